@@ -1,0 +1,16 @@
+# System packages. tools/install-packages names the Debian package of each.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(TBB REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+if(WASTE_USE_URING)
+  pkg_check_modules(URING IMPORTED_TARGET liburing)
+endif()

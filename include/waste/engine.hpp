@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "waste/error.hpp"
+#include "waste/export.h"
+#include "waste/model.hpp"
+#include "waste/stats.hpp"
+#include "waste/tokenizer.hpp"
+
+namespace waste {
+
+/// An open model. Thread-safe; copies share it, and it closes when the last copy and the last session are gone.
+class WASTE_API Engine {
+ public:
+  /// Loads the container in directory `model`. Throws Error, with ErrorCode::cancelled after a stop request.
+  explicit Engine(const std::filesystem::path& model, const EngineOptions& options = {},
+                  const std::stop_token& stop = {});
+
+  const ModelInfo& info() const;
+  const MemoryPlan& plan() const;
+  Stats stats() const;
+
+  bool has_tokenizer() const;
+  /// Throws if the container has no vocabulary.
+  const Tokenizer& tokenizer() const;
+
+  /// The context positions that `prompt` takes, its images expanded.
+  std::size_t positions(const Prompt& prompt) const;
+
+  /// Records the experts now cached, for later opens to preload. Returns the file written, which is in the user's
+  /// cache directory if the container is read-only.
+  std::filesystem::path save_usage() const;
+
+ private:
+  friend class Session;
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+struct PrefillOptions {
+  Progress on_progress;  ///< in positions, several times within a step
+  /// If set, every position is computed, and its logits are passed here in order.
+  std::function<void(std::size_t position, std::span<const float> logits)> on_logits;
+};
+
+struct GenerateOptions {
+  std::size_t max_tokens = 128;
+  float temperature = 0;              ///< 0 is greedy, with the lowest id on a tie
+  std::size_t top_k = 0;              ///< 0 is off
+  float top_p = 1;                    ///< in (0, 1]
+  std::optional<std::uint64_t> seed;  ///< none: a different one each time
+  /// End the reply, and are not part of its text. They may span tokens.
+  std::vector<std::string> stop_strings;
+  /// End the reply, as the model's own end token does.
+  std::vector<Token> stop_tokens;
+  bool ignore_end_token = false;  ///< for benchmarks
+};
+
+/// One generated token. The views last until the callback returns.
+struct Piece {
+  Token token = 0;
+  /// The text that this token made certain: whole UTF-8 characters that cannot belong to a stop string. Often the
+  /// token's own text; empty for an end token or without a tokenizer.
+  std::string_view text;
+  std::span<const float> logits;  ///< those that the token was drawn from
+};
+
+enum class StopReason { end_token, stop_string, max_tokens, context_full, cancelled };
+
+struct Reply {
+  std::vector<Token> tokens;  ///< an end token included
+  std::string text;           ///< the pieces' text; after a cancellation, also what was being held back
+  StopReason reason = StopReason::end_token;
+};
+
+/// One sequence and its state. A session is for one thread at a time. Sessions of one engine that generate at the
+/// same time share steps, which changes none of their results. A session stays usable after any error.
+class WASTE_API Session {
+ public:
+  /// Throws if EngineOptions::sessions are alive already.
+  explicit Session(const Engine& engine);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Makes `prompt` the session's whole content, computing only what its state and the engine's snapshots lack.
+  /// Returns the positions that needed no computing. Throws ErrorCode::context_full, with the session unchanged, if
+  /// the prompt does not fit, and ErrorCode::cancelled within a layer's time of a stop request.
+  std::size_t prefill(const Prompt& prompt, const PrefillOptions& options = {}, const std::stop_token& stop = {});
+
+  /// Extends the content, calling `on_piece` for each token. A stop request ends the reply without an error.
+  Reply generate(const GenerateOptions& options = {}, const std::function<void(const Piece&)>& on_piece = {},
+                 const std::stop_token& stop = {});
+
+  /// The last prompt and all that was generated after it. To continue a conversation, append to a copy and prefill.
+  const Prompt& content() const;
+  /// The logits of the token after the content, valid until the next call. Throws if the session is empty.
+  std::span<const float> logits();
+
+  /// Writes content and state atomically, with a `note` of the caller's own.
+  void save(const std::filesystem::path& file, std::string_view note = {}) const;
+  /// Returns the note. A damaged file, or another model's, is refused with the session unchanged.
+  std::string load(const std::filesystem::path& file);
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace waste

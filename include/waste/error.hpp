@@ -1,0 +1,30 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "waste/export.h"
+
+namespace waste {
+
+enum class ErrorCode {
+  invalid_argument = 1,  ///< an option or input that cannot be honoured
+  bad_file,              ///< a file that is malformed, truncated or damaged
+  io,                    ///< a file that is missing, or a failed read or write
+  unsupported,           ///< a model, format or feature that this release or machine lacks
+  out_of_memory,         ///< a budget below the floor, or a failed allocation
+  context_full,          ///< more positions than the context holds
+  cancelled,             ///< a stop was requested
+};
+
+/// What the library throws. what() is one line that names the cause and, where there is one, the file.
+class WASTE_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  ErrorCode code() const noexcept { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+}  // namespace waste

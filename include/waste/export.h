@@ -1,0 +1,7 @@
+#ifndef WASTE_EXPORT_H
+#define WASTE_EXPORT_H
+
+/* Marks what the shared library exports; everything else is hidden. */
+#define WASTE_API __attribute__((visibility("default")))
+
+#endif

@@ -1,0 +1,95 @@
+#pragma once
+// What can be learnt about a model without loading its weights.
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "waste/export.h"
+#include "waste/pipeline_options.hpp"
+
+namespace waste {
+
+/// Reports work done out of a total, on the thread that asked for the work.
+using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+struct EngineOptions {
+  /// Ceiling on the resident memory of a process that holds this engine and little else. 0 chooses one from the
+  /// memory available. A budget too small for the trunk streams part of it from disk.
+  std::uint64_t budget_bytes = 0;
+  std::size_t context = 4096;  ///< most positions in a session
+  /// Most prompt positions per step; 0 takes as many as the budget allows. Another batch rounds differently.
+  std::size_t batch = 0;
+  std::size_t sessions = 1;          ///< most sessions alive at once
+  bool kv_f16 = false;               ///< halves the attention cache; lossy
+  std::size_t image_patches = 1024;  ///< most patches per image; four patches make a position
+
+  /// Keeps snapshots of prompts' beginnings, inside the budget, for later prompts of any session to start from.
+  bool snapshots = false;
+  std::filesystem::path state_dir;  ///< if set, snapshots are also kept here, across restarts
+  std::uint64_t state_dir_bytes = std::uint64_t{8} << 30;
+
+  bool verify = false;                         ///< check each record's checksum when it is read
+  bool lock_trunk = false;                     ///< pin the resident trunk in RAM where allowed
+  std::vector<std::filesystem::path> mirrors;  ///< full or partial copies of the container on other drives
+  /// The list of experts to preload, which Engine::save_usage() writes. Empty: usage.waste in the container.
+  std::filesystem::path usage_file;
+
+  PipelineOptions pipeline;
+
+  Progress on_load;  ///< in bytes
+  /// Told of fall-backs and costs that a user would want to know of, a line each. May be called from any thread
+  /// that is using the engine.
+  std::function<void(std::string_view)> on_note;
+};
+
+struct ModelInfo {
+  std::string architecture;
+  std::string quantization;
+  std::size_t layers = 0;
+  std::size_t experts = 0;
+  std::size_t top_k = 0;
+  std::size_t hidden = 0;
+  std::size_t vocab = 0;
+  std::uint64_t params_total = 0;
+  std::uint64_t params_active = 0;
+  std::uint64_t record_bytes = 0;  ///< one expert on disk
+  std::uint64_t expert_bytes = 0;  ///< all experts on disk
+  bool has_vision = false;
+};
+
+/// How a budget is divided. Where the budget is below the floor, the division is the floor's.
+struct MemoryPlan {
+  std::uint64_t budget_bytes = 0;
+  std::uint64_t floor_bytes = 0;           ///< the smallest budget that opens, with most of the trunk streamed
+  std::uint64_t resident_floor_bytes = 0;  ///< the smallest that keeps the whole trunk in memory
+  std::uint64_t recommended_bytes = 0;     ///< that, and three tokens' experts
+
+  std::uint64_t trunk_bytes = 0;           ///< all of the trunk that a token passes through
+  std::uint64_t streamed_trunk_bytes = 0;  ///< the part of it read from disk at every step
+  std::uint64_t state_bytes = 0;           ///< every session at full context
+  std::uint64_t scratch_bytes = 0;         ///< activations, tables, read buffers, the tokenizer and the program
+  std::uint64_t snapshot_bytes = 0;
+  std::uint64_t min_expert_cache_bytes = 0;
+  std::uint64_t expert_cache_bytes = 0;
+  std::uint64_t vision_bytes = 0;  ///< borrowed from the expert cache while an image is encoded
+
+  std::uint64_t token_expert_bytes = 0;  ///< the experts that one token uses
+  std::size_t batch = 0;
+  std::uint64_t physical_ram_bytes = 0;  ///< 0 if unknown
+  std::uint64_t usable_ram_bytes = 0;    ///< the same, less what cgroups forbid
+};
+
+/// `model` is a container directory or, for what convert would make of it by default, a config.json.
+WASTE_API ModelInfo describe(const std::filesystem::path& model);
+/// The plan that Engine would allocate by. `model` is as for describe().
+WASTE_API MemoryPlan plan(const std::filesystem::path& model, const EngineOptions& options = {});
+
+/// This release, as MAJOR.MINOR.PATCH.
+WASTE_API const char* version();
+
+}  // namespace waste

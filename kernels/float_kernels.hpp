@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "kernels/isa.hpp"
+#include "kernels/rows.hpp"
+
+namespace waste::kernels {
+
+/// φ(gate, up) of a gated feed-forward block.
+struct Activation {
+  enum class Kind { silu, situ };
+  Kind kind = Kind::silu;
+  float gate_beta = 1;  ///< situ: the bound on the gate
+  float up_beta = 0;    ///< situ: the bound on up; 0 leaves it linear
+};
+
+/// Keys and values of `count` positions. They may overlap, as in latent attention.
+struct KeysAndValues {
+  const std::byte* keys = nullptr;
+  const std::byte* values = nullptr;
+  std::size_t stride_bytes = 0;
+  std::size_t count = 0;
+  bool is_f16 = false;
+};
+
+/// One head of Kimi Delta Attention over consecutive positions, a row each. All widths are the head's, D.
+struct DeltaRuleInputs {
+  ConstRows q, k, v;  ///< q and k already normalised
+  ConstRows decay;    ///< e^g per key channel
+  ConstRows beta;     ///< width 1
+};
+
+/// Operations on f32 activations. Stateless and thread-safe. Outputs may be the inputs themselves where sizes match.
+/// An element's result never depends on its place in a span.
+class FloatKernels {
+ public:
+  /// Size of the `scratch` of one thread, which is 64-byte aligned.
+  static constexpr std::size_t scratch_bytes = std::size_t{1} << 20;
+
+  virtual float dot(std::span<const float> a, std::span<const float> b) const = 0;
+  /// y += a · x
+  virtual void add_scaled(float a, std::span<const float> x, std::span<float> y) const = 0;
+  /// y = a · x
+  virtual void scale(float a, std::span<const float> x, std::span<float> y) const = 0;
+  virtual void rms_norm(std::span<const float> x, std::span<const float> weight, float epsilon,
+                        std::span<float> y) const = 0;
+  virtual void softmax(std::span<float> x) const = 0;
+  virtual void sigmoid(std::span<float> x) const = 0;
+  /// y ⊙= σ(gate)
+  virtual void sigmoid_gate(std::span<const float> gate, std::span<float> y) const = 0;
+  /// The tanh form of GELU.
+  virtual void gelu_tanh(std::span<float> x) const = 0;
+  virtual void activate(const Activation& activation, std::span<const float> gate, std::span<const float> up,
+                        std::span<float> y) const = 0;
+
+  /// Causal depthwise convolution, then SiLU, in place over consecutive positions. `taps` has K rows, the last for
+  /// the current position; `history` has the K − 1 previous inputs, oldest first, and is advanced.
+  virtual void short_convolution(ConstRows taps, Rows history, Rows x) const = 0;
+  /// z ← e^g with g = lower_bound · σ(alpha · (z + bias)) if lower_bound < 0, else −alpha · softplus(z + bias).
+  virtual void delta_decay(float alpha, float lower_bound, std::span<const float> bias, std::span<float> z) const = 0;
+  /// For each position: S ← diag(decay) S; S ← S + β k (v − Sᵀk)ᵀ; out = Sᵀq. `state` is S, [key][value].
+  /// Dividing the positions between calls does not change the result.
+  virtual void delta_rule(const DeltaRuleInputs& inputs, std::span<float> state, Rows out) const = 0;
+
+  /// out[i] = softmax(scale · queries[i] · keys) values, over the first visible[i] positions. A query's result does
+  /// not depend on the other queries. `out` must not overlap `queries`. Widths are at most 4,096.
+  virtual void attend(ConstRows queries, std::span<const std::uint32_t> visible, const KeysAndValues& cache,
+                      float scale, Rows out, std::byte* scratch) const = 0;
+
+  /// Reads every byte, to measure the rate of memory; the result only keeps the reads from being optimised away.
+  virtual std::uint64_t read_memory(std::span<const std::byte> bytes) const = 0;
+
+ protected:
+  ~FloatKernels() = default;
+};
+
+/// `isa` must be supported.
+const FloatKernels& float_kernels(Isa isa);
+
+}  // namespace waste::kernels

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace waste::kernels {
+
+enum class Isa { portable, avx2, avx512, neon };
+
+/// The instruction sets that this build has and this processor runs, slowest first. Never empty.
+std::vector<Isa> supported_isas();
+
+std::string_view isa_name(Isa isa);
+std::optional<Isa> parse_isa(std::string_view name);
+
+}  // namespace waste::kernels

@@ -1,0 +1,29 @@
+find_package(Catch2 REQUIRED)
+
+add_library(waste_test_main STATIC support/main.cpp)
+target_include_directories(waste_test_main PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(waste_test_main PUBLIC Catch2::Catch2)
+target_compile_definitions(waste_test_main PUBLIC WASTE_CATCH_VERSION=${Catch2_VERSION_MAJOR}
+                           WASTE_TEST_DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
+# Test bodies are long and run once; optimising them costs far more time than it saves.
+target_compile_options(waste_test_main PUBLIC -O0)
+
+# waste_test(NAME [CONFORMANCE] [library...]): the program test_NAME from the .cpp files in this folder.
+# With CONFORMANCE, its cases tagged [conformance] are a second test, skipped without WASTE_CONFORMANCE_DIR.
+function(waste_test name)
+  cmake_parse_arguments(arg "CONFORMANCE" "" "" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE waste_test_main ${arg_UNPARSED_ARGUMENTS})
+  add_test(NAME ${name} COMMAND test_${name} "~[conformance]")
+  if(arg_CONFORMANCE)
+    add_test(NAME ${name}-conformance COMMAND test_${name} "[conformance]")
+    set_tests_properties(${name}-conformance PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
