@@ -1,0 +1,76 @@
+#pragma once
+// manifest.json, apart from the files that it describes.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "container/record.hpp"
+#include "kernels/trunk_matrix.hpp"
+#include "support/json.hpp"
+#include "support/sizes.hpp"
+
+namespace waste::container {
+
+inline constexpr std::string_view manifest_file = "manifest.json";
+inline constexpr std::string_view trunk_file = "trunk.bin";
+inline constexpr std::string_view codebooks_file = "codebooks.bin";
+inline constexpr std::string_view usage_file = "usage.waste";
+
+inline constexpr std::uint64_t max_manifest_bytes = 8 * mib;
+
+/// A tensor of trunk.bin, as rows of its last dimension.
+struct TrunkTensor {
+  std::string name;  ///< with the prefix, if it takes one
+  std::vector<std::size_t> shape;
+  kernels::RowFormat row;
+  std::size_t rows = 0;
+  std::uint64_t code_offset = 0;
+  std::uint64_t scale_offset = 0;
+  std::optional<std::uint32_t> code_crc;  ///< always there in v1
+  std::optional<std::uint32_t> scale_crc;
+
+  std::uint64_t elements() const { return rows * row.cols; }
+  std::uint64_t code_bytes() const { return rows * row.code_bytes(); }
+  std::uint64_t scale_bytes() const { return rows * row.scale_bytes(); }
+};
+
+struct Manifest {
+  FormatVersion version = FormatVersion::v0;
+  std::string architecture;            ///< a label
+  std::string prefix;                  ///< of the text model's tensor names
+  std::shared_ptr<const Json> config;  ///< flat, or flattened with the outer keys under _outer
+  RecordLayout record;                 ///< with the experts' format and shape; only the format, if there are no banks
+  std::vector<Bank> banks;             ///< by ascending layer
+  std::vector<TrunkTensor> trunk;      ///< by ascending name, without duplicates
+
+  /// Null if there is none.
+  const TrunkTensor* find_tensor(std::string_view full_name) const;
+  const Bank* find_bank(std::size_t layer) const;
+
+  /// The least sizes of trunk.bin and codebooks.bin, and of those and the banks together.
+  std::uint64_t trunk_bytes() const;
+  std::uint64_t codebooks_bytes() const;
+  std::uint64_t total_bytes() const;
+};
+
+/// Makes every check that needs neither another file nor knowledge of the model. Throws, naming `source`.
+Manifest parse_manifest(std::string_view text, std::string_view source);
+std::string format_manifest(const Manifest& manifest);
+
+struct FlatConfig {
+  std::shared_ptr<const Json> config;
+  std::string prefix;  ///< language_model. if the config was nested, else empty
+};
+
+/// A published config.json in the form that a manifest holds. Throws, naming `source`, if it is not an object.
+FlatConfig flatten_config(const Json& config, std::string_view source);
+
+/// As VQ3R, VQ4P, nibble-3 or mxfp4.
+std::string format_label(const kernels::ExpertFormat& format);
+
+}  // namespace waste::container

@@ -1,0 +1,44 @@
+#pragma once
+// Writing a container: lay it out, fill its files in any order, then publish the manifest.
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "container/manifest.hpp"
+
+namespace waste::container {
+
+struct TensorSpec {
+  std::string name;  ///< with the prefix, if it takes one
+  std::vector<std::size_t> shape;
+  kernels::TrunkFormat format = kernels::TrunkFormat::f32;
+};
+
+struct ContainerSpec {
+  std::string architecture;
+  std::string prefix;
+  std::shared_ptr<const Json> config;  ///< from flatten_config()
+  bool is_kimi = false;                ///< with vq experts, makes it v0
+
+  kernels::ExpertFormat format;
+  ExpertShape shape;
+  std::size_t experts = 0;
+  std::vector<std::size_t> moe_layers;
+
+  std::vector<TensorSpec> trunk;  ///< in the order that trunk.bin is to have
+};
+
+/// Every offset and size, as a manifest without checksums. A pure function. For v0 the config is respelled as WASTE
+/// needs it. Throws, naming `source`, if no container can hold the model.
+Manifest lay_out(const ContainerSpec& spec, std::string_view source);
+
+/// Makes the container open. The files must be complete, at the manifest's sizes. Computes from them whichever
+/// checksums the manifest lacks, makes them durable, and then writes manifest.json atomically.
+void publish(const std::filesystem::path& directory, Manifest manifest, const std::stop_token& stop = {});
+
+}  // namespace waste::container
