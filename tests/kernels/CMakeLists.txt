@@ -1,0 +1,1 @@
+waste_test(kernels waste_kernels)

@@ -1,0 +1,20 @@
+#include "kernels/isa.hpp"
+
+#include <algorithm>
+
+#include "tests/support/catch.hpp"
+
+using namespace waste::kernels;
+
+TEST_CASE("the supported instruction sets start with portable and are ordered") {
+  const auto isas = supported_isas();
+  REQUIRE(isas.front() == Isa::portable);
+  CHECK(std::is_sorted(isas.begin(), isas.end()));
+}
+
+TEST_CASE("an instruction set is found by its name alone") {
+  CHECK(isa_name(Isa::avx512) == "avx512");
+  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512, Isa::neon}) CHECK(parse_isa(isa_name(isa)) == isa);
+  CHECK_FALSE(parse_isa("sse2"));
+  CHECK_FALSE(parse_isa(""));
+}
