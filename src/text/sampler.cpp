@@ -1,0 +1,135 @@
+#include "text/sampler.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "support/fail.hpp"
+
+namespace waste::text {
+namespace {
+
+/// Masses are integers, so their sums do not depend on the order in which a standard library leaves a partition.
+constexpr int mass_bits = 40;
+std::uint64_t mass(float weight) { return static_cast<std::int64_t>(weight); }
+
+/// 2^x for x in [-1, mass_bits], to 2e-7, by arithmetic that rounds alike everywhere; std::exp2 does not.
+float power_of_two(float x) {
+  const int whole = static_cast<int>(x + 1.5F) - 1;
+  const float f = (x - static_cast<float>(whole)) * 0.69314718F;
+  const float series = 1 + f * (1 + f * (0.5F + f * (1.F / 6 + f * (1.F / 24 + f * (1.F / 120 + f * (1.F / 720))))));
+  return series * std::bit_cast<float>((whole + 127) << 23);
+}
+
+/// Larger for a larger logit, then for a lower id.
+std::uint64_t rank_key(float logit, std::size_t id) {
+  const auto bits = std::bit_cast<std::uint32_t>(logit + 0.0F);  // the sum turns -0 into +0
+  const std::uint32_t ordered = (bits >> 31) != 0 ? ~bits : bits | 0x80000000U;
+  return std::uint64_t{ordered} << 32 | ~static_cast<std::uint32_t>(id);
+}
+std::uint32_t id_of_key(std::uint64_t key) { return ~static_cast<std::uint32_t>(key); }
+
+Token greedy(std::span<const float> logits) {
+  std::size_t best = 0;
+  float largest = -std::numeric_limits<float>::infinity();
+  for (std::size_t id = 0; id < logits.size(); ++id) {
+    if (logits[id] > largest) {
+      largest = logits[id];
+      best = id;
+    }
+  }
+  return static_cast<Token>(best);
+}
+
+std::uint64_t fresh_seed() {
+  std::random_device device;
+  return std::uint64_t{device()} << 32 | device();
+}
+
+}  // namespace
+
+Sampler::Sampler(const SamplerOptions& options)
+    : options_(options), random_(options.seed ? *options.seed : fresh_seed()) {
+  if (!std::isfinite(options.temperature) || options.temperature < 0) {
+    fail(ErrorCode::invalid_argument, "the temperature is {}; it must be 0 or more", options.temperature);
+  }
+  if (!(options.top_p > 0 && options.top_p <= 1)) {
+    fail(ErrorCode::invalid_argument, "top-p is {}; it must be above 0 and at most 1", options.top_p);
+  }
+}
+
+Token Sampler::sample(std::span<const float> logits) {
+  const Token best = greedy(logits);
+  constexpr float coldest = 1e-30F;  // below it, the reciprocal overflows
+  if (options_.temperature < coldest || !std::isfinite(logits[best])) return best;
+  weigh(logits, logits[best]);
+  if (options_.top_k != 0 || options_.top_p < 1) truncate(logits);
+  return draw();
+}
+
+void Sampler::weigh(std::span<const float> logits, float largest) {
+  weights_.resize(logits.size());
+  const float scale = 1.44269504F / options_.temperature;
+  for (std::size_t id = 0; id < logits.size(); ++id) {
+    const float exponent = (logits[id] - largest) * scale + mass_bits;
+    weights_[id] = power_of_two(exponent > -1 ? exponent : -1);  // -1, for NaN too, is a mass of 0
+  }
+}
+
+/// Takes the weight from all that top-k and top-p exclude. Selects and never sorts.
+void Sampler::truncate(std::span<const float> logits) {
+  ranks_.clear();
+  ranks_.reserve(logits.size());
+  for (std::size_t id = 0; id < logits.size(); ++id) {
+    if (mass(weights_[id]) != 0) ranks_.push_back(rank_key(logits[id], id));
+  }
+  const auto keep = [&](std::size_t count) {
+    for (std::size_t rank = count; rank < ranks_.size(); ++rank) weights_[id_of_key(ranks_[rank])] = 0;
+    ranks_.resize(count);
+  };
+  if (options_.top_k != 0 && options_.top_k < ranks_.size()) {
+    std::nth_element(ranks_.data(), &ranks_[options_.top_k], ranks_.data() + ranks_.size(), std::greater{});
+    keep(options_.top_k);
+  }
+  if (options_.top_p < 1) keep(nucleus_size());
+}
+
+/// Moves the nucleus to the front of ranks_, by bisection.
+std::size_t Sampler::nucleus_size() {
+  std::size_t inside = 0;
+  std::size_t end = ranks_.size();
+  auto lacking = static_cast<std::uint64_t>(std::ceil(static_cast<double>(mass_of(0, end)) * options_.top_p));
+  while (end - inside > 1) {
+    const std::size_t middle = inside + (end - inside) / 2;
+    std::nth_element(&ranks_[inside], &ranks_[middle], ranks_.data() + end, std::greater{});
+    const std::uint64_t upper = mass_of(inside, middle);
+    if (upper >= lacking) {
+      end = middle;
+    } else {
+      lacking -= upper;
+      inside = middle;
+    }
+  }
+  return end;
+}
+
+std::uint64_t Sampler::mass_of(std::size_t first_rank, std::size_t end_rank) const {
+  std::uint64_t total = 0;
+  for (std::size_t rank = first_rank; rank < end_rank; ++rank) total += mass(weights_[id_of_key(ranks_[rank])]);
+  return total;
+}
+
+Token Sampler::draw() {
+  std::uint64_t total = 0;
+  for (const float weight : weights_) total += mass(weight);
+  // Scaling, unlike a remainder, leaves the choice alone when rounding moves the logits slightly.
+  const double uniform = static_cast<double>(random_() >> 11) * 0x1p-53;
+  std::uint64_t point = std::min(static_cast<std::uint64_t>(uniform * static_cast<double>(total)), total - 1);
+  Token id = 0;
+  for (; point >= mass(weights_[id]); ++id) point -= mass(weights_[id]);
+  return id;
+}
+
+}  // namespace waste::text

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "text/vocabulary_files.hpp"
+#include "waste/tokenizer.hpp"
+
+namespace waste::text {
+
+struct BpeModel;
+
+enum class Mode {
+  plain,   ///< text stays text
+  markup,  ///< spellings of control tokens become those tokens
+};
+
+/// A byte-level BPE tokenizer. Immutable and cheap to copy. Errors name the file.
+class Vocabulary {
+ public:
+  /// Throws if the container has no vocabulary.
+  static Vocabulary load(const std::filesystem::path& container);
+  /// From the bytes of tokenizer.model, and of specials.json or nothing.
+  static Vocabulary from_tiktoken(std::string_view ranks, std::string_view specials,
+                                  const std::filesystem::path& ranks_file = "tokenizer.model");
+  static Vocabulary from_tokenizer_json(std::string_view json, const std::filesystem::path& file = "tokenizer.json");
+
+  /// Appends to `tokens`. Bytes that are not UTF-8 are encoded one by one, so decoding gives them back.
+  void encode(std::string_view text, Mode mode, std::vector<Token>& tokens) const;
+  /// Empty for an id that has no token: models pad their vocabularies.
+  std::string_view bytes(Token token) const;
+  /// One more than the largest id.
+  std::size_t size() const;
+
+  std::optional<Token> control_token(std::string_view spelling) const;
+  bool is_control(Token token) const;
+
+ private:
+  explicit Vocabulary(BpeModel model);
+  std::shared_ptr<const BpeModel> model_;
+};
+
+}  // namespace waste::text
