@@ -1,0 +1,67 @@
+#include "checkpoint/checkpoint.hpp"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::checkpoint {
+namespace {
+
+constexpr const char* index_file = "model.safetensors.index.json";
+constexpr const char* single_file = "model.safetensors";
+/// Enough for most headers, which then take one request.
+constexpr std::uint64_t first_read_bytes = 64 * kib;
+
+}  // namespace
+
+Checkpoint::Checkpoint(const Source& source) : source_(source) {
+  auto index = source.read_whole(index_file, max_index_bytes);
+  if (!index) {
+    const auto info = source.find(single_file);
+    if (!info) fail(ErrorCode::io, "{} has neither {} nor {}", source.name(), single_file, index_file);
+    tensors_ = add_shard(single_file, *info);
+    return;
+  }
+  const std::string index_name = source.name_of(index_file);
+  const auto listed = parse_index(decode_text(std::move(*index), index_name), index_name);
+  for (const auto& [file, names] : listed) {
+    const auto info = source.find(file);
+    if (!info) fail(ErrorCode::io, "{} is missing, though the index names it", source.name_of(file));
+    Tensors held = add_shard(file, *info);
+    for (const std::string& name : names) {
+      auto tensor = held.extract(name);
+      if (!tensor) {
+        fail(ErrorCode::bad_file, "{} lacks {}, which the index puts there", source.name_of(file), printable(name));
+      }
+      tensors_.insert(std::move(tensor));
+    }
+  }
+}
+
+Tensors Checkpoint::add_shard(const std::string& file, const FileInfo& info) {
+  std::string start;
+  const auto read_up_to = [&](std::uint64_t end) {
+    const std::size_t have = start.size();
+    if (end <= have) return;
+    start.resize(end);
+    source_.read(file, have, std::as_writable_bytes(std::span(start)).subspan(have));
+  };
+  read_up_to(std::min(info.bytes, first_read_bytes));
+  const std::uint64_t header_end = header_bytes(start, info.bytes, source_.name_of(file));
+  read_up_to(header_end);
+
+  Tensors held = parse_header(start, info.bytes, source_.name_of(file));
+  for (auto& [name, tensor] : held) tensor.shard = shards_.size();
+  shards_.push_back({file, info, header_end});
+  return held;
+}
+
+const Tensor* Checkpoint::find(std::string_view name) const {
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() ? nullptr : &found->second;
+}
+
+}  // namespace waste::checkpoint

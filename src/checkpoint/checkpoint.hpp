@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "checkpoint/safetensors.hpp"
+#include "checkpoint/source.hpp"
+
+namespace waste::checkpoint {
+
+struct Shard {
+  std::string file;
+  FileInfo info;
+  std::uint64_t header_bytes = 0;
+};
+
+/// Where every tensor of a sharded or single-file checkpoint is. Holds no weights.
+class Checkpoint {
+ public:
+  /// Reads all headers, so that a missing or short shard is named now. `source` must outlive this.
+  explicit Checkpoint(const Source& source);
+
+  const Source& source() const { return source_; }
+  const std::vector<Shard>& shards() const { return shards_; }
+  const Tensors& tensors() const { return tensors_; }
+
+  /// Null if there is none.
+  const Tensor* find(std::string_view name) const;
+  /// The tensor's file, as messages name it.
+  std::string file_of(const Tensor& tensor) const { return source_.name_of(shards_[tensor.shard].file); }
+
+ private:
+  Tensors add_shard(const std::string& file, const FileInfo& info);
+
+  const Source& source_;
+  std::vector<Shard> shards_;
+  Tensors tensors_;
+};
+
+}  // namespace waste::checkpoint
