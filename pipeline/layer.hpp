@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+
+#include "kernels/rows.hpp"
+#include "pipeline/function_ref.hpp"
+
+namespace waste::pipeline {
+
+/// Guesses a later bank's routes from the current hidden state: fills ids[token * width + rank], best first, for
+/// each token of the call. Places left alone, and ids out of range, are ignored. May use the executor.
+using Predictor = FunctionRef<void(std::size_t bank, std::size_t width, std::span<std::uint32_t> ids)>;
+
+/// Polled often, by one compute thread at a time. Must be quick and must not call the pipeline.
+using CancelCheck = FunctionRef<bool()>;
+
+/// Thrown when a CancelCheck returns true.
+class Cancelled : public std::runtime_error {
+ public:
+  Cancelled() : std::runtime_error("cancelled") {}
+};
+
+/// One MoE layer of a step: output[t] = Σ weights[t][k] · expert ids[t][k] (input[t]), summed by ascending id.
+/// The callables are optional, and borrowed: name them, since a lambda assigned in place dies with its statement.
+struct Layer {
+  std::size_t bank = 0;
+  std::span<const std::uint32_t> ids;  ///< [token][top_k], distinct within a token
+  std::span<const float> weights;      ///< [token][top_k]
+  kernels::ConstRows input;            ///< a row per token
+  kernels::Rows output;                ///< overwritten; may be the input
+  kernels::Arithmetic arithmetic = kernels::Arithmetic::matvec;
+
+  /// Runs on the calling thread after the reads are issued and `predictor` is asked, and before `input` is read or
+  /// `output` written. May use the executor and a TrunkStream.
+  FunctionRef<void()> meanwhile;
+  Predictor predictor;
+  CancelCheck cancelled;
+};
+
+}  // namespace waste::pipeline

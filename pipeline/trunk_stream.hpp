@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "pipeline/pipeline.hpp"
+
+namespace waste::pipeline {
+
+struct Extent {
+  std::uint64_t offset = 0;
+  std::size_t bytes = 0;
+};
+
+/// Reads a cyclic list of extents ahead of their use, into a ring of buffers, sharing a pipeline's reader, depth and
+/// counters. Reading starts at the first acquire(). One caller at a time. Destroy it before the pipeline.
+class TrunkStream {
+  class Ring;
+
+ public:
+  /// Keeps an extent in memory. Its buffer is refilled once the lease is gone, so drop it before the next acquire().
+  class Lease {
+   public:
+    /// Aligned as the extent's offset is, up to io::block_bytes.
+    std::span<const std::byte> bytes() const { return bytes_; }
+
+   private:
+    friend class TrunkStream;
+    struct Release {
+      std::size_t buffer;
+      void operator()(Ring* ring) const;
+    };
+    Lease(Ring& ring, std::size_t buffer, std::span<const std::byte> bytes) : ring_(&ring, {buffer}), bytes_(bytes) {}
+
+    std::unique_ptr<Ring, Release> ring_;
+    std::span<const std::byte> bytes_;
+  };
+
+  /// The memory of one buffer.
+  static std::size_t buffer_bytes(std::size_t largest_extent_bytes);
+
+  TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers);
+  /// Waits for reads in flight. No lease may remain.
+  ~TrunkStream();
+
+  /// Waits for extents[index]. Any index works; the one after the last acquired is the quick one. Throws io::Error or
+  /// Cancelled and stays usable. Needs a buffer that is not leased.
+  Lease acquire(std::size_t index, CancelCheck cancelled = {});
+
+ private:
+  std::unique_ptr<Ring> ring_;
+};
+
+}  // namespace waste::pipeline
