@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "support/json.hpp"
+#include "waste/model.hpp"
+
+namespace waste::cli {
+
+/// Whoever was reading standard output has gone. Ends the command quietly.
+class OutputClosed : public std::exception {};
+
+/// Results go to standard output; notes, progress and errors to standard error. Thread-safe.
+class Console {
+ public:
+  enum class Unit { bytes, items };
+
+  Console();
+
+  /// Unbuffered, so that text shows as it is made. Throws OutputClosed, or Error if the write fails.
+  void print(std::string_view text);
+  /// One object on one line.
+  void print_json(const Json& value);
+
+  /// A line that starts with the command's name. --quiet drops it.
+  void note(std::string_view line);
+  /// A line as it is, such as statistics. --quiet drops it.
+  void report(std::string_view line);
+  /// As note(), but never dropped.
+  void error(std::string_view line);
+
+  /// A callback that shows the share done, the rate and the time left. It draws only on a terminal and only for work
+  /// that takes a noticeable time. The line goes when the work is complete or anything else is printed.
+  Progress progress(std::string label, Unit unit);
+
+  void silence() { quiet_ = true; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void write_line(std::string_view prefix, std::string_view line);
+  void erase_progress();
+
+  std::mutex mutex_;
+  bool quiet_ = false;
+  bool error_is_terminal_;
+  bool output_is_terminal_;
+  bool progress_shown_ = false;
+  bool output_line_open_ = false;
+};
+
+/// As "45 s", "12 min" or "3 h 20 min".
+std::string format_duration(double seconds);
+
+}  // namespace waste::cli
