@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <stop_token>
 
@@ -25,7 +26,10 @@ class File {
   std::uint64_t size() const;
   /// Fills `bytes`; meeting the end of the file first is an error.
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
-  /// The CRC-32 of a range, in little memory.
+  /// Reads a range in blocks of 1 MiB, the last perhaps shorter. Throws if stopped.
+  void scan(std::uint64_t offset, std::uint64_t count, const std::stop_token& stop,
+            const std::function<void(std::span<const std::byte>)>& on_block) const;
+  /// The CRC-32 of a range.
   std::uint32_t checksum(std::uint64_t offset, std::uint64_t count, const std::stop_token& stop = {}) const;
 
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;

@@ -22,6 +22,9 @@ inline constexpr std::string_view codebooks_file = "codebooks.bin";
 inline constexpr std::string_view usage_file = "usage.waste";
 
 inline constexpr std::uint64_t max_manifest_bytes = 8 * mib;
+inline constexpr std::uint64_t max_file_bytes = std::uint64_t{1} << 48;
+inline constexpr std::size_t max_layers = 4096;
+inline constexpr std::size_t max_experts = 65536;
 
 /// A tensor of trunk.bin, as rows of its last dimension.
 struct TrunkTensor {
@@ -44,9 +47,12 @@ struct Manifest {
   std::string architecture;            ///< a label
   std::string prefix;                  ///< of the text model's tensor names
   std::shared_ptr<const Json> config;  ///< flat, or flattened with the outer keys under _outer
-  RecordLayout record;                 ///< with the experts' format and shape; only the format, if there are no banks
+  RecordLayout record;                 ///< with the experts' format and shape; empty if there are no banks
   std::vector<Bank> banks;             ///< by ascending layer
   std::vector<TrunkTensor> trunk;      ///< by ascending name, without duplicates
+
+  /// Puts `banks` and `trunk` in their order. Of tensors with one name the first is kept.
+  void sort();
 
   /// Null if there is none.
   const TrunkTensor* find_tensor(std::string_view full_name) const;
@@ -57,6 +63,10 @@ struct Manifest {
   std::uint64_t codebooks_bytes() const;
   std::uint64_t total_bytes() const;
 };
+
+/// A tensor of that shape and format, at offset 0. Throws, naming `source`, if the shape is beyond the limits.
+TrunkTensor describe_tensor(std::string name, std::vector<std::size_t> shape, kernels::TrunkFormat format,
+                            std::size_t group, std::string_view source);
 
 /// Makes every check that needs neither another file nor knowledge of the model. Throws, naming `source`.
 Manifest parse_manifest(std::string_view text, std::string_view source);

@@ -1,0 +1,130 @@
+#include "container/container.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "container/codebooks.hpp"
+#include "container/file.hpp"
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::container {
+namespace {
+
+/// Says what `directory` is instead, if it has no manifest.
+void require_manifest(const std::filesystem::path& directory) {
+  std::error_code error;
+  const auto type = std::filesystem::status(directory, error).type();
+  if (error) fail(ErrorCode::io, "cannot open {}: {}", directory.string(), error.message());
+  if (type != std::filesystem::file_type::directory) {
+    fail(ErrorCode::io, "{} is a file, but a container is a directory with a {} in it", directory.string(),
+         manifest_file);
+  }
+  const auto lacks = [&](std::string_view name) {
+    return std::filesystem::symlink_status(directory / name, error).type() == std::filesystem::file_type::not_found;
+  };
+  if (!lacks(manifest_file)) return;
+  const char* advice = "it is not a container";
+  if (!lacks("config.json")) advice = "it looks like a checkpoint, which `waste-pipe convert` makes into a container";
+  if (!lacks(trunk_file)) advice = "its conversion or copy did not finish";
+  fail(ErrorCode::io, "{} has no {}; {}", directory.string(), manifest_file, advice);
+}
+
+Manifest read_manifest(const std::filesystem::path& directory) {
+  require_manifest(directory);
+  const File regular(directory / manifest_file);
+  const std::string source = regular.path().string();
+  return parse_manifest(decode_text(read_file(regular.path(), max_manifest_bytes), source), source);
+}
+
+/// Returns the file's size.
+std::uint64_t require_size(const std::filesystem::path& path, std::uint64_t needed) {
+  const std::uint64_t size = File(path).size();
+  if (size >= needed) return size;
+  const bool look_alike = format_size(size) == format_size(needed);
+  const auto describe = [&](std::uint64_t bytes) {
+    return look_alike ? fmt::format("{} bytes", bytes) : format_size(bytes);
+  };
+  fail(ErrorCode::bad_file, "{} is {} but the manifest says {}; the copy is incomplete", path.string(), describe(size),
+       describe(needed));
+}
+
+/// 64-bit FNV-1a.
+class Fingerprint {
+ public:
+  void add(std::span<const std::byte> bytes) {
+    for (const std::byte byte : bytes) value_ = (value_ ^ static_cast<std::uint8_t>(byte)) * 0x100000001B3U;
+  }
+  /// Adds the beginning of a range.
+  void sample(const File& file, std::uint64_t offset, std::uint64_t count) {
+    std::array<std::byte, 512> buffer{};
+    const auto bytes = std::span(buffer).first(std::min<std::uint64_t>(count, buffer.size()));
+    file.read(offset, bytes);
+    add(bytes);
+  }
+  std::uint64_t value() const { return value_; }
+
+ private:
+  std::uint64_t value_ = 0xCBF29CE484222325U;
+};
+
+}  // namespace
+
+Container::Container(std::filesystem::path directory)
+    : directory_(std::move(directory)), manifest_(read_manifest(directory_)) {
+  require_size(trunk_path(), manifest_.trunk_bytes());
+  for (const Bank& bank : manifest_.banks) require_size(bank_path(bank), bank.bytes());
+  if (const std::uint64_t needed = manifest_.codebooks_bytes(); needed > 0) {
+    const auto path = directory_ / codebooks_file;
+    if (require_size(path, needed) % codebook_bytes(manifest_.record.format) != 0) {
+      fail(ErrorCode::bad_file, "{} does not hold a whole number of the manifest's codebooks", path.string());
+    }
+  }
+}
+
+std::vector<float> Container::read_codebooks(const Bank& bank) const {
+  const kernels::ExpertFormat& format = manifest_.record.format;
+  std::vector<std::byte> block(codebook_block_bytes(format));
+  if (block.empty()) return {};
+  const File file(directory_ / codebooks_file);
+  file.read(codebook_block_offset(format, bank), block);
+  return decode_codebooks(format, bank, block, file.path().string());
+}
+
+void Container::check_record(std::span<const std::byte> record, std::size_t layer, std::size_t expert,
+                             Checksum checksum) const {
+  const Bank* bank = manifest_.find_bank(layer);
+  if (bank == nullptr || expert >= bank->experts) {
+    fail(ErrorCode::invalid_argument, "{} has no expert {} in layer {}", directory_.string(), expert, layer);
+  }
+  if (const auto fault = record_fault(manifest_.record, *bank, expert, record, checksum); !fault.empty()) {
+    fail(ErrorCode::bad_file, "{}: the record of layer {}, expert {} is damaged: {}", bank_path(*bank).string(), layer,
+         expert, fault);
+  }
+}
+
+void Container::check_tensor(const TrunkTensor& tensor, std::uint32_t code_crc, std::uint32_t scale_crc) const {
+  if (tensor.code_crc.value_or(code_crc) != code_crc || tensor.scale_crc.value_or(scale_crc) != scale_crc) {
+    fail(ErrorCode::bad_file, "{}: tensor {} is damaged: its checksum does not match", trunk_path().string(),
+         tensor.name);
+  }
+}
+
+std::uint64_t Container::fingerprint() const {
+  Fingerprint fingerprint;
+  const std::string text = format_manifest(manifest_);
+  fingerprint.add(std::as_bytes(std::span(text)));
+
+  // Tensors with checksums are in the manifest already.
+  constexpr std::size_t most_tensors = 256;
+  const File trunk(trunk_path());
+  for (std::size_t at = 0; at < manifest_.trunk.size(); at += 1 + manifest_.trunk.size() / most_tensors) {
+    const TrunkTensor& tensor = manifest_.trunk[at];
+    if (!tensor.code_crc) fingerprint.sample(trunk, tensor.code_offset, tensor.code_bytes());
+  }
+  // A record's header holds its checksum, so each of these stands for a whole expert.
+  for (const Bank& bank : manifest_.banks) fingerprint.sample(File(bank_path(bank)), 0, bank.stride);
+  return fingerprint.value();
+}
+
+}  // namespace waste::container

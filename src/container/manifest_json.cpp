@@ -1,0 +1,298 @@
+// The manifest to and from its text.
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "container/manifest.hpp"
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::container {
+namespace {
+
+using kernels::ExpertEncoding;
+using kernels::ExpertFormat;
+using kernels::TrunkFormat;
+
+constexpr std::size_t max_name_bytes = 255;
+constexpr std::uint64_t max_small_number = std::uint64_t{1} << 20;
+constexpr std::uint64_t max_v0_codebook_base = 65535;
+
+/// The manifest's `fmt` for each TrunkFormat, and its `encoding` for each ExpertEncoding.
+constexpr std::array<std::uint64_t, 4> trunk_format_ids{0, 2, 3, 7};
+constexpr std::array<std::string_view, 3> encoding_names{"vq", "nibble", "mxfp4"};
+
+/// Whether a name can go into a one-line message as it is.
+bool is_plain_name(std::string_view name) {
+  return name.size() <= max_name_bytes &&
+         std::ranges::none_of(name, [](unsigned char c) { return c < 32 || c == 127; });
+}
+
+/// A JSON object whose members are read with their ranges checked. A member of the wrong type counts as absent.
+class Section {
+ public:
+  /// `path` is how messages name the object: empty, or ending in a dot.
+  Section(const Json& object, std::string path, std::string_view source)
+      : object_(object), path_(std::move(path)), source_(source) {}
+
+  [[noreturn]] void refuse(std::string_view key, std::string_view fault) const {
+    fail(ErrorCode::bad_file, "{}: {}{} {}", source_, path_, key, fault);
+  }
+
+  const Json& member(const char* key) const {
+    static const Json absent;
+    const auto found = object_.find(key);
+    return found == object_.end() ? absent : *found;
+  }
+
+  std::optional<std::uint64_t> number(const char* key, std::uint64_t least, std::uint64_t most) const {
+    const Json& value = member(key);
+    if (!value.is_number()) return std::nullopt;
+    const auto real = value.get<double>();  // exact within every range that is asked for
+    if (real < static_cast<double>(least) || real > static_cast<double>(most) || real != std::floor(real)) {
+      refuse(key, fmt::format("is {}; it must be a whole number from {} to {}", real, least, most));
+    }
+    return static_cast<std::uint64_t>(real);
+  }
+
+  std::uint64_t required_number(const char* key, std::uint64_t least, std::uint64_t most) const {
+    const auto value = number(key, least, most);
+    if (!value) refuse(key, "is missing or not a number");
+    return *value;
+  }
+
+  std::optional<std::uint32_t> checksum(const char* key, bool required) const {
+    return required ? required_number(key, 0, UINT32_MAX) : number(key, 0, UINT32_MAX);
+  }
+
+  /// Empty if absent.
+  std::string name(const char* key) const {
+    const Json& value = member(key);
+    if (!value.is_string()) return {};
+    if (!is_plain_name(value.get_ref<const std::string&>())) {
+      refuse(key, fmt::format("is longer than {} bytes or holds a control character", max_name_bytes));
+    }
+    return value.get<std::string>();
+  }
+
+  std::string_view source() const { return source_; }
+
+ private:
+  const Json& object_;
+  std::string path_;
+  std::string_view source_;
+};
+
+FormatVersion read_version(const Section& top) {
+  const std::uint64_t version = top.required_number("format_version", 0, UINT32_MAX);
+  if (version > 1) {
+    fail(ErrorCode::unsupported, "{} is of format version {}, and this release reads 0 and 1; upgrade waste-pipe",
+         top.source(), version);
+  }
+  return version == 0 ? FormatVersion::v0 : FormatVersion::v1;
+}
+
+/// Ranges are left to lay_out_record().
+ExpertFormat read_expert_format(const Section& quant, FormatVersion version) {
+  ExpertFormat format;
+  if (version == FormatVersion::v1) {
+    const std::string name = quant.name("encoding");
+    const auto known = std::ranges::find(encoding_names, name);
+    if (known == encoding_names.end()) {
+      fail(ErrorCode::unsupported, "{}: expert_quant.encoding is \"{}\", and this release reads vq, nibble and mxfp4",
+           quant.source(), name);
+    }
+    format.encoding = static_cast<ExpertEncoding>(known - encoding_names.begin());
+  }
+  if (format.encoding == ExpertEncoding::mxfp4) return ExpertFormat::mxfp4();
+  if (format.encoding == ExpertEncoding::nibble) {
+    format = ExpertFormat::nibble(0);
+    format.stages = quant.required_number("stages", 0, max_small_number);
+    return format;
+  }
+  format.stages = quant.number("stages", 0, max_small_number).value_or(3);
+  format.vec_dim = quant.number("vec_dim", 0, max_small_number).value_or(8);
+  format.entries = quant.number("entries", 0, max_small_number).value_or(256);
+  format.index_bits = quant.number("index_bits", 0, max_small_number).value_or(8);
+  format.index_block = quant.number("index_block", 0, max_small_number).value_or(0);
+  return format;
+}
+
+ExpertShape read_expert_shape(const Section& quant, const Section& config, FormatVersion version) {
+  if (version == FormatVersion::v1) {
+    return {quant.required_number("width", 1, max_small_number),
+            quant.required_number("intermediate", 1, max_small_number)};
+  }
+  const std::uint64_t latent = config.number("routed_expert_hidden_size", 0, max_small_number).value_or(0);
+  return {latent > 0 ? latent : config.required_number("hidden_size", 1, max_small_number),
+          config.required_number("moe_intermediate_size", 1, max_small_number)};
+}
+
+std::size_t read_layer_number(const std::string& key, const Section& top) {
+  std::size_t layer = max_layers;
+  std::from_chars(key.data(), key.data() + key.size(), layer);
+  if (layer >= max_layers || std::to_string(layer) != key) {
+    top.refuse("layers", fmt::format("has a key that is not a layer number below {}", max_layers));
+  }
+  return layer;
+}
+
+Bank read_bank(std::size_t layer, const Section& entry, const RecordLayout& record) {
+  Bank bank{layer, entry.name("file"), entry.required_number("experts", 1, max_experts)};
+  if (!is_bare_name(bank.file)) entry.refuse("file", "must name a file in the container's own directory");
+  const std::uint64_t bytes = entry.required_number("bytes", 1, max_file_bytes);
+  bank.stride = bytes / bank.experts;
+  if (bytes % (bank.experts * record_alignment) != 0 || bank.stride < record.stride) {
+    entry.refuse("bytes", fmt::format("is {}, but {} experts of this shape and format take {}", bytes, bank.experts,
+                                      bank.experts * record.stride));
+  }
+  if (record.format.stages > 0) {
+    const bool v1 = record.version == FormatVersion::v1;
+    bank.codebook_base = entry.number("codebook_base", 0, v1 ? max_small_number : max_v0_codebook_base).value_or(0);
+    bank.codebooks_crc = entry.checksum("codebooks_crc32", v1);
+  }
+  return bank;
+}
+
+void read_experts(const Section& top, Manifest& manifest) {
+  const Json& layers = top.member("layers");
+  if (!layers.is_object()) top.refuse("layers", "is missing or not an object");
+  if (layers.empty()) return;
+  const Section quant(top.member("expert_quant"), "expert_quant.", top.source());
+  const Section config(*manifest.config, "config.", top.source());
+  const ExpertFormat format = read_expert_format(quant, manifest.version);
+  manifest.record =
+      lay_out_record(manifest.version, format, read_expert_shape(quant, config, manifest.version), top.source());
+  for (const auto& item : layers.items()) {
+    const std::size_t layer = read_layer_number(item.key(), top);
+    const Section entry(item.value(), fmt::format("layers.{}.", layer), top.source());
+    manifest.banks.push_back(read_bank(layer, entry, manifest.record));
+  }
+}
+
+std::vector<std::size_t> read_shape(const Section& entry) {
+  const Json& shape = entry.member("shape");
+  if (!shape.is_array() || !std::ranges::all_of(shape, &Json::is_number_unsigned)) {
+    entry.refuse("shape", "is missing or not a list of whole numbers");
+  }
+  return shape.get<std::vector<std::size_t>>();
+}
+
+TrunkTensor read_tensor(const Json& object, FormatVersion version, std::string_view source) {
+  const Section unnamed(object, "a trunk tensor's ", source);
+  std::string name = unnamed.name("name");
+  if (name.empty()) unnamed.refuse("name", "is missing");
+  const Section entry(object, fmt::format("tensor {}: ", name), source);
+
+  const auto id = std::ranges::find(trunk_format_ids, entry.number("fmt", 0, max_small_number).value_or(0));
+  if (id == trunk_format_ids.end()) entry.refuse("fmt", "must be 0 (F32), 2 (Q8G), 3 (Q4G) or 7 (Q3G)");
+  const auto format = static_cast<TrunkFormat>(id - trunk_format_ids.begin());
+  const bool quantised = format != TrunkFormat::f32;
+  const std::size_t usual_group = kernels::RowFormat().group;
+  const std::size_t group = quantised ? entry.number("group", 1, max_small_number).value_or(usual_group) : usual_group;
+
+  TrunkTensor tensor = describe_tensor(std::move(name), read_shape(entry), format, group, source);
+  tensor.code_offset = entry.number("off", 0, max_file_bytes).value_or(0);
+  tensor.code_crc = entry.checksum("crc32", version == FormatVersion::v1);
+  if (quantised) {
+    tensor.scale_offset = entry.number("scale_off", 0, max_file_bytes).value_or(0);
+    tensor.scale_crc = entry.checksum("scale_crc32", version == FormatVersion::v1);
+  }
+  return tensor;
+}
+
+Json expert_quant_json(const RecordLayout& record) {
+  const ExpertFormat& format = record.format;
+  Json quant = Json::object();
+  if (format.encoding != ExpertEncoding::mxfp4) quant["stages"] = format.stages;
+  if (format.encoding == ExpertEncoding::vq) {
+    quant["vec_dim"] = format.vec_dim;
+    quant["entries"] = format.entries;
+    quant["index_bits"] = format.index_bits;
+    quant["index_block"] = format.index_block;
+  }
+  if (record.version == FormatVersion::v0) {
+    quant["fmt"] = format.index_bits == 6 || format.stages == 2 ? format_label(format) : "VQ3R";
+    quant["bits_per_weight"] = static_cast<double>(format.stages * format.index_bits) / format.vec_dim;
+  } else {
+    quant["encoding"] = encoding_names[static_cast<std::size_t>(format.encoding)];
+    quant["width"] = record.shape.width;
+    quant["intermediate"] = record.shape.intermediate;
+  }
+  return quant;
+}
+
+Json bank_json(const Bank& bank) {
+  Json entry;
+  entry["file"] = bank.file;
+  entry["experts"] = bank.experts;
+  entry["bytes"] = bank.bytes();
+  entry["codebook_base"] = bank.codebook_base;
+  if (bank.codebooks_crc) entry["codebooks_crc32"] = *bank.codebooks_crc;
+  return entry;
+}
+
+Json tensor_json(const TrunkTensor& tensor) {
+  Json entry;
+  entry["name"] = tensor.name;
+  entry["fmt"] = trunk_format_ids[static_cast<std::size_t>(tensor.row.format)];
+  entry["shape"] = tensor.shape;
+  entry["off"] = tensor.code_offset;
+  entry["bytes"] = tensor.code_bytes() + tensor.scale_bytes();
+  if (tensor.row.format != TrunkFormat::f32) {
+    entry["group"] = tensor.row.group;
+    entry["scale_off"] = tensor.scale_offset;
+  }
+  if (tensor.code_crc) entry["crc32"] = *tensor.code_crc;
+  if (tensor.scale_crc) entry["scale_crc32"] = *tensor.scale_crc;
+  return entry;
+}
+
+}  // namespace
+
+FlatConfig flatten_config(const Json& config, std::string_view source) {
+  if (!config.is_object()) fail(ErrorCode::bad_file, "{}: the config is missing or not an object", source);
+  const auto text = config.find("text_config");
+  if (text == config.end() || !text->is_object()) return {std::make_shared<Json>(config), ""};
+  auto flat = std::make_shared<Json>(*text);
+  Json& outer = (*flat)["_outer"] = config;
+  outer.erase("text_config");
+  return {std::move(flat), "language_model."};
+}
+
+Manifest parse_manifest(std::string_view text, std::string_view source) {
+  if (text.size() > max_manifest_bytes) {
+    fail(ErrorCode::bad_file, "{} is larger than the limit of {}", source, format_size(max_manifest_bytes));
+  }
+  const Json json = parse_json(text, source);
+  const Section top(json, "", source);
+  Manifest manifest{read_version(top), top.name("arch"), top.name("tensor_prefix")};
+  FlatConfig flat = flatten_config(top.member("config"), source);
+  manifest.config = std::move(flat.config);
+  if (manifest.prefix.empty()) manifest.prefix = flat.prefix;
+
+  read_experts(top, manifest);
+  const Json& trunk = top.member("trunk");
+  if (!trunk.is_array()) top.refuse("trunk", "is missing or not a list");
+  for (const Json& entry : trunk) manifest.trunk.push_back(read_tensor(entry, manifest.version, source));
+  manifest.sort();
+  return manifest;
+}
+
+std::string format_manifest(const Manifest& manifest) {
+  Json json;
+  json["format_version"] = manifest.version == FormatVersion::v0 ? 0 : 1;
+  json["arch"] = manifest.architecture;
+  json["tensor_prefix"] = manifest.prefix;
+  json["config"] = *manifest.config;
+  if (!manifest.banks.empty()) json["expert_quant"] = expert_quant_json(manifest.record);
+  Json& layers = json["layers"] = Json::object();
+  for (const Bank& bank : manifest.banks) layers[std::to_string(bank.layer)] = bank_json(bank);
+  Json& trunk = json["trunk"] = Json::array();
+  for (const TrunkTensor& tensor : manifest.trunk) trunk.push_back(tensor_json(tensor));
+  return json.dump() + "\n";
+}
+
+}  // namespace waste::container
