@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -35,9 +36,13 @@ class Vocabulary {
   std::string_view bytes(Token token) const;
   /// One more than the largest id.
   std::size_t size() const;
+  std::size_t longest_token_bytes() const;
 
   std::optional<Token> control_token(std::string_view spelling) const;
   bool is_control(Token token) const;
+  /// Passes on the control tokens that `markup` spells, and the text around them.
+  void split_markup(std::string_view markup, const std::function<void(std::string_view)>& on_text,
+                    const std::function<void(Token)>& on_control) const;
 
  private:
   explicit Vocabulary(BpeModel model);
