@@ -23,9 +23,9 @@ struct PipelineOptions {
   std::size_t io_threads = 4;              ///< readers of the `threads` back end
   std::uint64_t io_limit_bytes_per_s = 0;  ///< 0: no limit
 
-  std::size_t fetch_queue = 512;      ///< demands and hints waiting to be read
-  std::size_t ready_queue = 32;       ///< experts being read for, or waiting for, a worker
-  std::size_t merge_queue = 32;       ///< experts being computed or waiting for their turn to be summed
+  std::size_t fetch_queue = 1024;     ///< demands and hints waiting to be read
+  std::size_t ready_queue = 64;       ///< experts being read for, or waiting for, a worker
+  std::size_t merge_queue = 64;       ///< experts being computed or waiting for their turn to be summed
   std::size_t prefetch_distance = 1;  ///< layers ahead; 0 is off
   std::size_t prefetch_width = 0;     ///< experts per predicted layer; 0 adapts to precision and the disk's load
 

@@ -36,6 +36,9 @@ struct ExpertSource {
   std::size_t first_column = 0;
 };
 
+/// Gate, up and down.
+using ExpertSources = std::function<std::array<ExpertSource, 3>(std::size_t layer, std::size_t expert)>;
+
 struct CheckpointPlan {
   std::string architecture;  ///< the manifest's label, such as kimi-k3
   /// Whether this is a model that WASTE runs. A container of any other must be one that it refuses.
@@ -46,8 +49,7 @@ struct CheckpointPlan {
   std::size_t experts = 0;
   std::size_t expert_width = 0;         ///< Z: gate and up are I × Z, down is Z × I
   std::size_t expert_intermediate = 0;  ///< I
-  /// Gate, up and down.
-  std::function<std::array<ExpertSource, 3>(std::size_t layer, std::size_t expert)> expert_sources;
+  ExpertSources expert_sources;
 };
 
 /// `config` is in the manifest's flat or flattened form. Throws, naming `source` and the key, if the model is

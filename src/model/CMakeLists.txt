@@ -1,0 +1,1 @@
+waste_library(waste_model waste_container waste_pipeline)

@@ -1,0 +1,138 @@
+#include "model/compute.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace waste::model {
+namespace {
+
+using kernels::Arithmetic;
+using kernels::TrunkKernels;
+
+constexpr std::size_t kernel_scratch_bytes =
+    std::max(TrunkKernels::scratch_bytes, kernels::FloatKernels::scratch_bytes);
+constexpr std::size_t most_jobs = 8;
+constexpr std::size_t rows_per_light_task = 8;
+/// Enough tasks to even out the workers, few enough that each streams a long run of memory.
+constexpr std::size_t tasks_per_worker = 8;
+constexpr std::size_t matmul_task_rows = 256;
+constexpr std::size_t matmul_task_tokens = 512;
+
+}  // namespace
+
+ComputeShape::ComputeShape(const Weights& weights, kernels::Isa isa, std::size_t rows, std::size_t tile_floats_per_row)
+    : tile_bytes(Compute::tile_rows * tile_floats_per_row * sizeof(float)) {
+  const TrunkKernels& trunk = kernels::trunk_kernels(isa);
+  for (const Matrix& matrix : weights.matrices()) {
+    const std::size_t bytes = std::max(trunk.packed_bytes(matrix.stored.row, Arithmetic::matvec),
+                                       trunk.packed_bytes(matrix.stored.row, Arithmetic::matmul));
+    if (matrix.access == Matrix::Access::by_head) {
+      tile_packed_bytes = std::max(tile_packed_bytes, Compute::tile_rows * bytes);
+    } else {
+      packed_bytes = std::max(packed_bytes, rows * bytes);
+    }
+  }
+}
+
+std::size_t ComputeShape::worker_bytes() const { return kernel_scratch_bytes + tile_packed_bytes + tile_bytes; }
+
+Compute::Compute(const ComputeShape& shape, kernels::Isa isa, pipeline::Executor& executor,
+                 pipeline::TrunkStream* stream)
+    : shape_(shape),
+      floats_(kernels::float_kernels(isa)),
+      trunk_(kernels::trunk_kernels(isa)),
+      executor_(executor),
+      stream_(stream),
+      packed_(shape.packed_bytes, io::Memory::Pages::huge),
+      worker_memory_(executor.workers() * shape.worker_bytes(), io::Memory::Pages::huge) {}
+
+void Compute::begin(Arithmetic arithmetic, pipeline::CancelCheck cancelled) {
+  arithmetic_ = arithmetic;
+  cancelled_ = cancelled;
+}
+
+void Compute::for_each_row(std::size_t rows, pipeline::FunctionRef<void(std::size_t)> body) {
+  const auto task = [&](std::size_t index, std::size_t) {
+    const std::size_t end = std::min(rows, (index + 1) * rows_per_light_task);
+    for (std::size_t row = index * rows_per_light_task; row < end; ++row) body(row);
+  };
+  if (rows <= rows_per_light_task) return task(0, 0);
+  executor_.parallel_for(divide_up(rows, rows_per_light_task), task);
+}
+
+void Compute::multiply(ConstRows x, std::initializer_list<Product> products) {
+  if (cancelled_ && cancelled_()) throw pipeline::Cancelled();
+  for (const Product* next = products.begin(); next != products.end();) {
+    const kernels::RowFormat& format = next->matrix.stored.row;
+    pack(format, x);
+    std::array<Job, most_jobs> resident;
+    std::size_t count = 0;
+    for (; next != products.end() && next->matrix.stored.row == format && count < most_jobs; ++next) {
+      if (next->matrix.extent_rows > 0) {
+        run_streamed(*next);
+      } else {
+        resident[count++] = {next->matrix.stored, next->y};
+      }
+    }
+    if (count > 0) run(std::span(resident).first(count));
+  }
+}
+
+void Compute::pack(const kernels::RowFormat& format, ConstRows x) {
+  const std::size_t bytes = trunk_.packed_bytes(format, arithmetic_);
+  for_each_row(x.count,
+               [&](std::size_t row) { trunk_.pack(format, arithmetic_, x[row], packed_.data() + row * bytes); });
+}
+
+void Compute::run(std::span<const Job> jobs) {
+  const std::size_t tokens = jobs.front().y.count;
+  const std::size_t packed_bytes = trunk_.packed_bytes(jobs.front().w.row, arithmetic_);
+  std::size_t all_rows = 0;
+  for (const Job& job : jobs) all_rows += job.w.rows;
+
+  std::size_t task_rows = round_up(divide_up(all_rows, workers() * tasks_per_worker), TrunkKernels::row_tile);
+  if (arithmetic_ == Arithmetic::matmul) task_rows = std::min(task_rows, matmul_task_rows);
+  const std::size_t task_tokens = divide_up(tokens, divide_up(tokens, matmul_task_tokens));
+  std::size_t row_tasks = 0;
+  for (const Job& job : jobs) row_tasks += divide_up(job.w.rows, task_rows);
+
+  executor_.parallel_for(row_tasks * divide_up(tokens, task_tokens), [&](std::size_t task, std::size_t worker) {
+    const std::size_t token = task / row_tasks * task_tokens;
+    std::size_t row = task % row_tasks * task_rows;
+    const Job* job = jobs.data();
+    for (; row >= job->w.rows; ++job) row -= round_up(job->w.rows, task_rows);
+    const std::size_t rows = std::min(task_rows, job->w.rows - row);
+    trunk_.multiply(job->w.slice(row, rows), arithmetic_, packed_.data() + token * packed_bytes,
+                    job->y.rows(token, std::min(task_tokens, tokens - token)).columns(row, rows),
+                    kernel_scratch(worker));
+  });
+}
+
+void Compute::run_streamed(const Product& product) {
+  const Matrix& matrix = product.matrix;
+  for (std::size_t row = 0; row < matrix.rows(); row += matrix.extent_rows) {
+    const auto lease = stream_->acquire(matrix.first_extent + row / matrix.extent_rows, cancelled_);
+    const std::size_t rows = std::min(matrix.extent_rows, matrix.rows() - row);
+    const std::byte* scales = matrix.stored.scales + row * matrix.stored.row.scale_bytes();
+    const Job job{{matrix.stored.row, rows, lease.bytes().data(), scales}, product.y.columns(row, rows)};
+    run({&job, 1});
+  }
+}
+
+void Compute::multiply_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y) {
+  std::byte* packed = kernel_scratch(worker) + kernel_scratch_bytes;
+  const std::size_t bytes = trunk_.packed_bytes(w.row, arithmetic_);
+  for (std::size_t row = 0; row < x.count; ++row) trunk_.pack(w.row, arithmetic_, x[row], packed + row * bytes);
+  trunk_.multiply(w, arithmetic_, packed, y, kernel_scratch(worker));
+}
+
+void Compute::multiply_transposed_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y) {
+  trunk_.multiply_transposed(w, x, y, kernel_scratch(worker));
+}
+
+Scratch Compute::tile_scratch(std::size_t worker) const {
+  return {reinterpret_cast<float*>(kernel_scratch(worker) + kernel_scratch_bytes + shape_.tile_packed_bytes),
+          tile_rows};
+}
+
+}  // namespace waste::model

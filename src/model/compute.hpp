@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+
+#include "io/memory.hpp"
+#include "kernels/float_kernels.hpp"
+#include "kernels/trunk_kernels.hpp"
+#include "model/scratch.hpp"
+#include "model/weights.hpp"
+#include "pipeline/executor.hpp"
+#include "pipeline/trunk_stream.hpp"
+
+namespace waste::model {
+
+/// y = matrix · x, row by row.
+struct Product {
+  const Matrix& matrix;
+  Rows y;
+};
+
+/// What sizes a Compute.
+struct ComputeShape {
+  /// For steps of up to `rows` rows through `weights`, whose formats must be known.
+  ComputeShape(const Weights& weights, kernels::Isa isa, std::size_t rows, std::size_t tile_floats_per_row = 0);
+
+  std::size_t worker_bytes() const;
+  std::size_t bytes(std::size_t workers) const { return packed_bytes + workers * worker_bytes(); }
+
+  std::size_t packed_bytes = 0;
+  std::size_t tile_packed_bytes = 0;
+  std::size_t tile_bytes = 0;
+};
+
+/// Spreads kernels over the workers, and knows nothing of any model. How work is divided never changes a result.
+/// One caller at a time; the functions that take a `worker` are for use inside parallel_for().
+class Compute {
+ public:
+  /// Rows of tile_scratch().
+  static constexpr std::size_t tile_rows = 64;
+
+  /// `stream` supplies the matrices that are not resident.
+  Compute(const ComputeShape& shape, kernels::Isa isa, pipeline::Executor& executor,
+          pipeline::TrunkStream* stream = nullptr);
+
+  /// Applies until the next call, and `cancelled` must last as long. Once it returns true, multiply() throws
+  /// pipeline::Cancelled.
+  void begin(kernels::Arithmetic arithmetic, pipeline::CancelCheck cancelled);
+  kernels::Arithmetic arithmetic() const { return arithmetic_; }
+  pipeline::CancelCheck cancelled() const { return cancelled_; }
+
+  const kernels::FloatKernels& floats() const { return floats_; }
+  std::size_t workers() const { return executor_.workers(); }
+  void parallel_for(std::size_t tasks, pipeline::FunctionRef<void(std::size_t task, std::size_t worker)> body) {
+    executor_.parallel_for(tasks, body);
+  }
+  /// For light work on each row: in parallel only where there are enough rows to pay for it.
+  void for_each_row(std::size_t rows, pipeline::FunctionRef<void(std::size_t row)> body);
+
+  /// Several products of one input share its packing and one parallel region.
+  void multiply(ConstRows x, std::initializer_list<Product> products);
+
+  /// Products with a slice of an Access::by_head matrix, for up to tile_rows rows.
+  void multiply_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y);
+  void multiply_transposed_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y);
+  std::byte* kernel_scratch(std::size_t worker) const { return worker_memory_.data() + worker * shape_.worker_bytes(); }
+  Scratch tile_scratch(std::size_t worker) const;
+
+ private:
+  struct Job {
+    kernels::TrunkMatrix w;
+    Rows y;
+  };
+  void pack(const kernels::RowFormat& format, ConstRows x);
+  void run(std::span<const Job> jobs);
+  void run_streamed(const Product& product);
+
+  ComputeShape shape_;
+  const kernels::FloatKernels& floats_;
+  const kernels::TrunkKernels& trunk_;
+  pipeline::Executor& executor_;
+  pipeline::TrunkStream* stream_;
+  kernels::Arithmetic arithmetic_ = kernels::Arithmetic::matvec;
+  pipeline::CancelCheck cancelled_;
+  io::Memory packed_;
+  io::Memory worker_memory_;  ///< for each worker: the kernels' scratch, a packed tile, the blocks' tile
+};
+
+}  // namespace waste::model

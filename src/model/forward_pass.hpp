@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "model/model.hpp"
+
+namespace waste::model {
+
+/// Runs steps through a loaded model. Generation is a step of one row per sequence, and prefill one of many rows;
+/// there is no other path. One caller at a time, inside Executor::run(). Allocates nothing after construction.
+class ForwardPass {
+ public:
+  struct Request {
+    std::span<const Position> positions;
+    kernels::Arithmetic arithmetic = kernels::Arithmetic::matvec;
+    /// Fills a row with its token's embedding, or an image's.
+    pipeline::FunctionRef<void(std::size_t row, std::span<float>)> embed;
+    pipeline::CancelCheck cancelled;
+    /// Optional; called before each layer, when the pipeline is at rest.
+    pipeline::FunctionRef<void(std::size_t layer)> before_layer;
+  };
+
+  /// The most memory that steps of up to `rows` rows touch, whatever larger size the pass was made for.
+  static std::uint64_t bytes(const Model& model, kernels::Isa isa, std::size_t rows, std::size_t workers);
+
+  ForwardPass(const Model& model, std::size_t rows, const pipeline::Context& context, pipeline::Pipeline& pipeline,
+              pipeline::TrunkStream* stream);
+
+  /// Advances the positions' states. If it throws, recurrent state is left between two positions and is useless.
+  void run(const Request& request);
+  /// The logits after rows first_row onward of the last step. Throws if any is not finite.
+  void logits(std::size_t first_row, Rows out, kernels::Arithmetic arithmetic, pipeline::CancelCheck cancelled = {});
+
+ private:
+  const Model& model_;
+  pipeline::Pipeline& pipeline_;
+  pipeline::Tracer* tracer_;
+  Compute compute_;
+  io::Memory scratch_;
+  std::vector<std::uint32_t> route_ids_;
+  std::vector<float> route_weights_;
+  Rows normalised_;
+};
+
+}  // namespace waste::model

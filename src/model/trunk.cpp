@@ -1,0 +1,194 @@
+#include "model/trunk.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "container/file.hpp"
+#include "kernels/trunk_kernels.hpp"
+#include "support/checksum.hpp"
+#include "support/fail.hpp"
+
+namespace waste::model {
+namespace {
+
+using container::TrunkTensor;
+
+constexpr std::size_t read_bytes = 4 * mib;
+/// Smaller reads cost more in latency than they save in memory, so such matrices are the first to be kept.
+constexpr std::size_t small_matrix_bytes = mib;
+
+std::uint64_t aligned(std::uint64_t bytes) { return round_up(bytes, 64); }
+bool codes_are_resident(const Matrix& matrix) {
+  return matrix.access != Matrix::Access::by_row && matrix.extent_rows == 0;
+}
+
+void dequantise(const kernels::TrunkMatrix& matrix, std::span<float> out) {
+  kernels::trunk_kernels(kernels::Isa::portable)
+      .dequantise(matrix, {out.data(), matrix.rows, matrix.row.cols, matrix.row.cols});
+}
+
+void read_vector(const container::Container& container, const io::File& file, const TrunkTensor& tensor,
+                 const Vector& vector, std::span<float> out) {
+  std::vector<std::byte> codes(tensor.code_bytes());
+  std::vector<std::byte> scales(tensor.scale_bytes());
+  file.read_exact(tensor.code_offset, codes);
+  if (!scales.empty()) file.read_exact(tensor.scale_offset, scales);
+  container.check_tensor(tensor, crc32(codes), crc32(scales));
+  std::vector<float> values(tensor.elements());
+  dequantise({tensor.row, tensor.rows, codes.data(), scales.data()}, values);
+
+  const std::size_t last = vector.transposed ? vector.need.shape.back() : 1;
+  for (std::size_t i = 0; i < out.size(); ++i) out[i % last * (out.size() / last) + i / last] = values[i];
+}
+
+}  // namespace
+
+Trunk::Trunk(Weights& weights, const container::Manifest& manifest, std::string_view prefix, std::string_view source) {
+  const auto find = [&](const std::string& name, bool optional) {
+    const TrunkTensor* tensor = manifest.find_tensor(std::string(prefix) + name);
+    if (tensor == nullptr && !optional) fail(ErrorCode::bad_file, "{} lacks the tensor {}{}", source, prefix, name);
+    return tensor;
+  };
+  const auto refuse = [&](const TrunkTensor& tensor, const std::vector<std::size_t>& shape) {
+    fail(ErrorCode::bad_file, "{}: {} has shape {} but the config calls for {}", source, tensor.name, tensor.shape,
+         shape);
+  };
+
+  for (Matrix& matrix : weights.matrices()) {
+    const TrunkTensor& tensor = *find(matrix.name, false);
+    if (const std::vector shape{matrix.rows(), matrix.cols()}; tensor.shape != shape) refuse(tensor, shape);
+    matrix.stored.row = tensor.row;
+    matrices_.push_back({&matrix, &tensor});
+  }
+  for (Vector& vector : weights.vectors()) {
+    const TrunkTensor* tensor = find(vector.need.name, vector.need.optional);
+    // Padding is bounded because the whole tensor is read.
+    const std::size_t most = vector.need.may_be_longer ? 2 * vector.size + mib : vector.size;
+    if (tensor != nullptr && (tensor->elements() < vector.size || tensor->elements() > most))
+      refuse(*tensor, vector.need.shape);
+    vectors_.push_back({&vector, tensor});
+  }
+}
+
+std::uint64_t Trunk::resident_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [matrix, tensor] : matrices_) {
+    bytes += aligned(tensor->scale_bytes()) + (codes_are_resident(*matrix) ? aligned(tensor->code_bytes()) : 0);
+  }
+  for (const auto& bound : vectors_) bytes += aligned(bound.weight->size * sizeof(float));
+  return bytes;
+}
+
+std::uint64_t Trunk::streamed_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const pipeline::Extent& extent : extents_) bytes += extent.bytes;
+  return bytes;
+}
+
+std::size_t Trunk::largest_extent_bytes() const {
+  return extents_.empty() ? 0 : std::ranges::max(extents_, {}, &pipeline::Extent::bytes).bytes;
+}
+
+void Trunk::keep_at_most(std::uint64_t bytes) {
+  std::vector<Bound<Matrix>> streamed;
+  std::uint64_t streamable_bytes = 0;
+  for (const auto& bound : matrices_) {
+    bound.weight->extent_rows = 0;
+    if (bound.weight->access != Matrix::Access::whole) continue;
+    streamed.push_back(bound);
+    streamable_bytes += aligned(bound.tensor->code_bytes());
+  }
+  const auto keep_if = [&](auto wanted) {
+    std::erase_if(streamed, [&](const Bound<Matrix>& bound) {
+      const std::uint64_t size = aligned(bound.tensor->code_bytes());
+      if (!wanted(size) || size > bytes) return false;
+      bytes -= size;
+      streamable_bytes -= size;
+      return true;
+    });
+  };
+  keep_if([](std::uint64_t size) { return size < small_matrix_bytes; });
+  const double share = static_cast<double>(bytes) / static_cast<double>(streamable_bytes + 1);
+  double credit = 0;
+  keep_if([&](std::uint64_t size) {
+    credit += share * static_cast<double>(size);
+    if (credit < static_cast<double>(size)) return false;
+    credit -= static_cast<double>(size);
+    return true;
+  });
+  keep_if([](std::uint64_t) { return true; });
+
+  extents_.clear();
+  for (const auto& [matrix, tensor] : streamed) {
+    const std::size_t row_bytes = tensor->row.code_bytes();
+    const std::size_t fitting = std::max<std::size_t>(1, read_bytes / row_bytes);
+    const std::size_t tile = kernels::TrunkKernels::row_tile;
+    matrix->extent_rows = fitting < tile ? fitting : fitting / tile * tile;
+    matrix->first_extent = extents_.size();
+    for (std::size_t row = 0; row < tensor->rows; row += matrix->extent_rows) {
+      extents_.push_back(
+          {tensor->code_offset + row * row_bytes, std::min(matrix->extent_rows, tensor->rows - row) * row_bytes});
+    }
+  }
+}
+
+void Trunk::load(const container::Container& container, const io::File& file, pipeline::Executor& executor,
+                 bool check_unread, LoadProgress progress) {
+  memory_ = io::Memory(resident_bytes(), io::Memory::Pages::huge);
+  std::byte* free = memory_.data();
+  const auto take = [&](std::size_t bytes) { return std::span(std::exchange(free, free + aligned(bytes)), bytes); };
+
+  std::vector<std::pair<std::uint64_t, std::span<std::byte>>> reads;
+  const auto place = [&](std::uint64_t offset, std::size_t bytes) {
+    const std::span<std::byte> to = take(bytes);
+    for (std::size_t at = 0; at < bytes; at += read_bytes) {
+      reads.emplace_back(offset + at, to.subspan(at, std::min(read_bytes, bytes - at)));
+    }
+    return to.data();
+  };
+  for (const auto& [matrix, tensor] : matrices_) {
+    if (codes_are_resident(*matrix)) matrix->stored.codes = place(tensor->code_offset, tensor->code_bytes());
+    matrix->stored.scales = place(tensor->scale_offset, tensor->scale_bytes());
+  }
+  const std::size_t wave = 16 * executor.workers();
+  for (std::size_t first = 0; first < reads.size(); first += wave) {
+    if (progress) progress(static_cast<std::uint64_t>(reads[first].second.data() - memory_.data()), memory_.size());
+    executor.parallel_for(std::min(wave, reads.size() - first), [&](std::size_t task, std::size_t) {
+      file.read_exact(reads[first + task].first, reads[first + task].second);
+    });
+  }
+  check_matrices(container, executor, check_unread);
+
+  for (const auto& [vector, tensor] : vectors_) {
+    const std::span values(reinterpret_cast<float*>(take(vector->size * sizeof(float)).data()), vector->size);
+    if (tensor != nullptr) read_vector(container, file, *tensor, *vector, values);
+    vector->values = values;
+  }
+  if (progress) progress(memory_.size(), memory_.size());
+}
+
+void Trunk::check_matrices(const container::Container& container, pipeline::Executor& executor,
+                           bool check_unread) const {
+  executor.parallel_for(matrices_.size(), [&](std::size_t task, std::size_t) {
+    const auto [matrix, tensor] = matrices_[task];
+    if (!tensor->code_crc) return;
+    std::uint32_t code_crc = *tensor->code_crc;
+    if (codes_are_resident(*matrix)) {
+      code_crc = crc32({matrix->stored.codes, tensor->code_bytes()});
+    } else if (check_unread) {
+      code_crc = container::File(container.trunk_path()).checksum(tensor->code_offset, tensor->code_bytes());
+    }
+    container.check_tensor(*tensor, code_crc, crc32({matrix->stored.scales, tensor->scale_bytes()}));
+  });
+}
+
+void Trunk::read_row(const io::File& file, const Matrix& matrix, std::size_t row, std::span<float> out) {
+  const TrunkTensor& tensor = *std::ranges::find(matrices_, &matrix, &Bound<Matrix>::weight)->tensor;
+  row_codes_.resize(tensor.row.code_bytes());
+  file.read_exact(tensor.code_offset + row * row_codes_.size(), row_codes_);
+  dequantise({tensor.row, 1, row_codes_.data(), matrix.stored.scales + row * tensor.row.scale_bytes()}, out);
+}
+
+}  // namespace waste::model

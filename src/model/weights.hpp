@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/trunk_matrix.hpp"
+#include "model/checkpoint_plan.hpp"
+
+namespace waste::model {
+
+struct Matrix {
+  enum class Access {
+    whole,     ///< once a step, in the order declared, so it can be streamed
+    any_time,  ///< out of turn, so it stays in memory
+    by_head,   ///< in slices, on the workers, so it stays in memory
+    by_row,    ///< a row at a time from disk
+  };
+
+  std::string name;
+  Access access = Access::whole;
+  kernels::TrunkMatrix stored;  ///< `codes` is null unless the matrix is resident
+
+  /// A streamed matrix is the trunk stream's extents from `first_extent` on, each `extent_rows` rows. Else 0.
+  std::size_t extent_rows = 0;
+  std::size_t first_extent = 0;
+
+  std::size_t rows() const { return stored.rows; }
+  std::size_t cols() const { return stored.row.cols; }
+};
+
+struct Vector {
+  TensorNeed need;
+  std::size_t size = 0;
+  bool transposed = false;  ///< loaded with its last dimension first
+  std::span<const float> values;
+
+  operator std::span<const float>() const { return values; }
+};
+
+/// The tensors that a model's parts declare as they are built. The one list serves to convert, to plan memory and
+/// to load; Trunk fills in the values. References stay valid.
+class Weights {
+ public:
+  const Matrix& matrix(std::string name, std::size_t rows, std::size_t cols,
+                       Matrix::Access access = Matrix::Access::whole, TensorRole role = TensorRole::matrix);
+  /// Without `transposed`, the values are in the stored order.
+  const Vector& vector(TensorNeed need, bool transposed = false);
+  const Vector& norm(std::string name, std::size_t width) { return vector({std::move(name), {width}}); }
+
+  /// Each name once, in the order declared.
+  const std::vector<TensorNeed>& needs() const { return needs_; }
+  std::deque<Matrix>& matrices() { return matrices_; }
+  const std::deque<Matrix>& matrices() const { return matrices_; }
+  std::deque<Vector>& vectors() { return vectors_; }
+
+ private:
+  std::vector<TensorNeed> needs_;
+  std::deque<Matrix> matrices_;
+  std::deque<Vector> vectors_;
+};
+
+}  // namespace waste::model
