@@ -62,7 +62,7 @@ class FloatKernels {
   /// z ← e^g with g = lower_bound · σ(alpha · (z + bias)) if lower_bound < 0, else −alpha · softplus(z + bias).
   virtual void delta_decay(float alpha, float lower_bound, std::span<const float> bias, std::span<float> z) const = 0;
   /// For each position: S ← diag(decay) S; S ← S + β k (v − Sᵀk)ᵀ; out = Sᵀq. `state` is S, [key][value].
-  /// Dividing the positions between calls does not change the result.
+  /// Dividing the positions between calls does not change the result. Of the inputs, only v may be `out`.
   virtual void delta_rule(const DeltaRuleInputs& inputs, std::span<float> state, Rows out) const = 0;
 
   /// out[i] = softmax(scale · queries[i] · keys) values, over the first visible[i] positions. A query's result does

@@ -40,3 +40,18 @@
 #endif
 
 #define WASTE_INLINE [[gnu::always_inline]] inline
+
+namespace waste::kernels {
+
+inline constexpr std::size_t cache_line = 64;
+/// How far ahead of a pass through RAM to prefetch.
+inline constexpr std::size_t stream_ahead_bytes = 4096;
+
+constexpr std::size_t round_up(std::size_t n, std::size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
+
+/// Starts to load a range into the caches. It never faults, so the range may run past the end of a buffer.
+WASTE_INLINE void prefetch(const void* start, std::size_t bytes) {
+  for (std::size_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(static_cast<const char*>(start) + i);
+}
+
+}  // namespace waste::kernels

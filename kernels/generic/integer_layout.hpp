@@ -1,0 +1,95 @@
+#pragma once
+// Trunk products in integers: weights are exact, and activations have 16 bits with a scale per group.
+//
+// An instruction set supplies them as a class `Dot`:
+//   Simd, Ints             its vectors of f32 and of 32-bit lanes
+//   lane_weights           weights that one lane multiplies at once: 2 of 16 bits, or 4 of 8 bits
+//   load_codes<bits>       one vector of a group's codes, with 4 weights (Q8G) or 8 in each lane
+//   plane<bits>            every n-th weight of those, widened to fill the lanes, and still biased
+//   store_activation       puts an activation at its place in a packed group
+//   Operand                activations for a plane, from load_operand, or one lane's in all from splat_operand
+//   Sum                    an accumulator, from sum_in_first_lane or sum_in_every_lane, read by to_float
+//   add_products           Sum + the products of a plane and an Operand, lane by lane
+//   zip                    interleaves the lanes of two vectors
+//   matmul_vectors, matmul_tokens   the register tile
+
+namespace waste::kernels::generic {
+
+inline constexpr std::size_t integer_group = 128;
+
+/// What a group of packed activations needs beside its integers.
+struct GroupFactors {
+  float scale;
+  std::int32_t bias;  ///< cancels the bias of the weights' codes
+};
+
+/// A token is packed as its groups' integers, then their GroupFactors. Within a group the activations are ordered by
+/// plane, so that the stored weights never need shuffling.
+template <class Dot, int bits>
+struct IntegerLayout {
+  static constexpr std::size_t lane_codes = bits == 8 ? 4 : 8;
+  static constexpr std::size_t planes = lane_codes / Dot::lane_weights;
+  /// Lanes, and vectors, in a group of codes or in one of its planes.
+  static constexpr std::size_t plane_lanes = integer_group / lane_codes;
+  static constexpr std::size_t parts = plane_lanes / Dot::Simd::lanes;
+  static constexpr std::size_t code_bytes = integer_group * bits / 8;
+  static constexpr std::size_t activation_bytes = 2 * integer_group;
+  static constexpr std::int32_t code_bias = bits == 8 ? 0 : 1 << (bits - 1);
+
+  /// An odd number of cache lines, which spreads the tokens over the cache's sets.
+  static std::size_t packed_bytes(std::size_t groups) {
+    return round_up(groups * (activation_bytes + sizeof(GroupFactors)), cache_line) | cache_line;
+  }
+
+  /// Index of a lane among all the planes of a group; its activations start at 4 times that.
+  static constexpr std::size_t lane_index(std::size_t plane, std::size_t part) {
+    return plane * plane_lanes + part * Dot::Simd::lanes;
+  }
+
+  static const GroupFactors* factors(const std::byte* packed, std::size_t groups) {
+    return reinterpret_cast<const GroupFactors*>(packed + groups * activation_bytes);
+  }
+
+  static void pack(std::span<const float> x, std::byte* packed) {
+    const std::size_t whole = x.size() / integer_group;
+    const std::size_t groups = (x.size() + integer_group - 1) / integer_group;
+    auto* out = reinterpret_cast<GroupFactors*>(packed + groups * activation_bytes);
+    for (std::size_t g = 0; g < whole; ++g) out[g] = pack_group(&x[g * integer_group], packed + g * activation_bytes);
+    if (whole < groups) {
+      float padded[integer_group] = {};
+      std::copy(x.begin() + whole * integer_group, x.end(), padded);
+      out[whole] = pack_group(padded, packed + whole * activation_bytes);
+    }
+  }
+
+ private:
+  /// A NaN or an infinity ends up in the scale, and so in every result.
+  static GroupFactors pack_group(const float* __restrict x, std::byte* __restrict packed) {
+    constexpr float top = 127 * 256 + 127;  // the most that two signed bytes can sum to
+    constexpr float negligible = 1e-30F;
+    std::int32_t largest_bits = 0;
+    for (std::size_t i = 0; i < integer_group; ++i) {
+      const std::int32_t magnitude = __builtin_bit_cast(std::int32_t, x[i]) & 0x7FFFFFFF;
+      largest_bits = magnitude > largest_bits ? magnitude : largest_bits;
+    }
+    const auto largest = std::bit_cast<float>(largest_bits);
+    const float inverse = largest < negligible ? 0 : top / largest;
+
+    std::int16_t levels[integer_group];
+    for (std::size_t i = 0; i < integer_group; ++i) {
+      // The addition rounds to an integer and leaves it in the lowest bits; unlike a cast it is defined for NaN.
+      levels[i] = static_cast<std::int16_t>(__builtin_bit_cast(std::int32_t, x[i] * inverse + 0x1.8p23F));
+    }
+    std::int32_t sum = 0;
+    for (const std::int16_t level : levels) sum += level;
+    constexpr std::size_t plane_size = integer_group / planes;
+    for (std::size_t i = 0; i < plane_size; ++i) {
+      WASTE_UNROLL for (std::size_t p = 0; p < planes; ++p) {
+        Dot::store_activation(packed, p * plane_size + i, levels[i * planes + p]);
+      }
+    }
+    return {largest < negligible ? 0 : largest / top, -code_bias * sum};
+  }
+};
+
+}  // namespace waste::kernels::generic
