@@ -1,0 +1,127 @@
+#include <vector>
+
+#include "kernels/float_kernels.hpp"
+#include "kernels/half.hpp"
+#include "tests/kernels/buffers.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace waste::kernels;
+using namespace waste::test;
+
+namespace {
+
+struct AttentionShape {
+  std::size_t queries, positions, key_width, value_width;
+  std::size_t value_offset;  ///< 0 for latent attention
+};
+
+/// A cache whose values f16 holds exactly, in both precisions.
+class AttentionCase {
+ public:
+  AttentionCase(AttentionShape shape, Noise& noise)
+      : queries(shape.queries, shape.key_width, noise),
+        shape_(shape),
+        scale_(8 / std::sqrt(static_cast<float>(shape.key_width))),
+        cache_(shape.positions, std::max(shape.key_width, shape.value_offset + shape.value_width)),
+        halves_(2 * ((cache_.count - 1) * cache_.stride + cache_.width)) {
+    for (std::size_t p = 0; p < cache_.count; ++p) {
+      for (std::size_t c = 0; c < cache_.width; ++c) set(p, c, noise.uniform());
+    }
+    // Pairs of queries see the same positions, as the heads of a token do.
+    for (std::size_t q = 0; q < shape.queries; ++q) {
+      visible.push_back(q == 0 ? shape.positions : q % 2 == 1 ? 1 + noise.bits() % shape.positions : visible.back());
+    }
+  }
+
+  void set(std::size_t position, std::size_t column, float value) {
+    const std::uint16_t half = to_half(value);
+    cache_.at(position, column) = from_half(half);
+    std::memcpy(halves_.data() + 2 * (position * cache_.stride + column), &half, 2);
+  }
+
+  void attend(Isa isa, bool is_f16, std::size_t first, Rows out) const {
+    static const GuardedBytes scratch(FloatKernels::scratch_bytes);
+    const std::size_t size = is_f16 ? 2 : 4;
+    const std::byte* keys = is_f16 ? halves_.data() : reinterpret_cast<const std::byte*>(cache_.data);
+    const KeysAndValues cache{keys, keys + size * shape_.value_offset, size * cache_.stride, cache_.count, is_f16};
+    float_kernels(isa).attend(queries.rows(first, out.count), std::span(visible).subspan(first, out.count), cache,
+                              scale_, out, scratch.data());
+  }
+
+  std::vector<double> exact(std::size_t q) const {
+    std::vector<double> result(shape_.value_width);
+    double* sums = result.data();
+    const float* query = &queries.at(q, 0);
+    double total = 0;
+    for (std::size_t p = 0; p < visible[q]; ++p) {
+      const float* row = &cache_.at(p, 0);
+      double score = 0;
+      for (std::size_t c = 0; c < shape_.key_width; ++c) score += double{query[c]} * row[c];
+      const double weight = std::exp(scale_ * score);
+      for (std::size_t c = 0; c < shape_.value_width; ++c) sums[c] += weight * row[shape_.value_offset + c];
+      total += weight;
+    }
+    for (double& value : result) value /= total;
+    return result;
+  }
+
+  TestRows queries;
+  std::vector<std::uint32_t> visible;
+
+ private:
+  AttentionShape shape_;
+  float scale_;
+  TestRows cache_;
+  GuardedBytes halves_;
+};
+
+}  // namespace
+
+TEST_CASE("attention agrees with double precision, and a query's result is the same alone and from f16") {
+  Noise noise;
+  for (const AttentionShape shape : {AttentionShape{1, 1, 1, 1, 1},
+                                     {3, 97, 64, 64, 64},
+                                     {17, 200, 15, 33, 15},
+                                     {70, 110, 20, 17, 0},
+                                     {5, 96, 9, 20, 0},
+                                     {2, 100, 576, 512, 0},
+                                     {2, 26, 4096, 4096, 0},
+                                     {35, 2, 2100, 3, 0}}) {
+    const AttentionCase attention(shape, noise);
+    std::vector<std::vector<double>> exact(shape.queries);
+    for (std::size_t q = 0; q < shape.queries; ++q) exact[q] = attention.exact(q);
+    for (const Isa isa : supported_isas()) {
+      const TestRows together(shape.queries, shape.value_width);
+      const TestRows alone(shape.queries, shape.value_width);
+      attention.attend(isa, false, 0, together);
+      WorstError worst;
+      for (std::size_t q = 0; q < shape.queries; ++q) {
+        attention.attend(isa, true, q, alone.rows(q, 1));
+        // A score's rounding error grows as the root of its number of terms.
+        const double allowed = 1e-6 + 3e-7 * std::sqrt(shape.key_width);
+        for (std::size_t c = 0; c < shape.value_width; ++c) worst.add(together.at(q, c), exact[q][c], allowed);
+      }
+      CAPTURE(isa_name(isa), shape.queries, shape.positions, shape.key_width);
+      CHECK(worst.ratio <= 1);
+      CHECK((alone == together));
+      CHECK(together.gaps_untouched());
+    }
+  }
+}
+
+TEST_CASE("a hidden position cannot reach a query, even as NaN") {
+  for (const Isa isa : supported_isas()) {
+    Noise noise;
+    AttentionCase attention({3, 10, 16, 16, 0}, noise);
+    attention.visible = {9, 0, 10};
+    const TestRows before(3, 16);
+    const TestRows after(3, 16);
+    attention.attend(isa, false, 0, before);
+    attention.set(9, 0, std::numeric_limits<float>::quiet_NaN());
+    attention.attend(isa, false, 0, after);
+    CAPTURE(isa_name(isa));
+    CHECK(std::ranges::equal(after[0], before[0]));
+    CHECK(std::ranges::count(after[1], 0.0F) == 16);
+    CHECK(std::isnan(after.at(2, 5)));
+  }
+}
