@@ -1,0 +1,38 @@
+#include "kernels/avx512/ints.hpp"
+#include "kernels/expert_codecs.hpp"
+#include "kernels/tuned_codec.hpp"
+
+WASTE_AVX512_BEGIN
+#include "kernels/avx512/expert_nibble.hpp"
+#include "kernels/avx512/expert_vq.hpp"
+#include "kernels/generic/expert_entries.hpp"
+#include "kernels/generic/expert_mxfp4.hpp"
+WASTE_TARGET_END
+
+namespace waste::kernels::avx512 {
+namespace {
+
+template <class MatvecKind, class DecoderKind>
+std::unique_ptr<ExpertCodec> assemble(const ExpertFormat& format) {
+  return make_tuned_codec<MatvecKind, DecoderKind>(format, generic::multiply_tile<Ints>);
+}
+
+template <std::size_t stages, std::size_t index_bits>
+std::unique_ptr<ExpertCodec> by_permutes(const ExpertFormat& format) {
+  return assemble<PermuteMatvec<stages, index_bits>, PermuteDecoder<stages, index_bits>>(format);
+}
+
+}  // namespace
+
+std::unique_ptr<ExpertCodec> make_codec(const ExpertFormat& format) {
+  using namespace generic;
+  if (format.encoding == ExpertEncoding::mxfp4) return make_mxfp4_codec<Ints>();
+  if (format.encoding == ExpertEncoding::nibble) return assemble<NibbleMatvec<Ints>, NibbleDecoder>(format);
+  if (format.index_bits == 6) return by_permutes<4, 6>(format);
+  if (format.stages == 2) return by_permutes<2, 8>(format);
+  if (format.stages == 3) return by_permutes<3, 8>(format);
+  if (format.stages == 4) return by_permutes<4, 8>(format);
+  return make_entry_codec<Ints, ByteCells<Ints, 0>>(format);
+}
+
+}  // namespace waste::kernels::avx512

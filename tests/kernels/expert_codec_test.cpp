@@ -1,0 +1,294 @@
+#include "kernels/expert_codec.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "tests/support/catch.hpp"
+
+namespace waste::kernels {
+namespace {
+
+using Tokens = std::vector<std::vector<float>>;
+
+/// 64-byte aligned memory of the exact size, full of NaN.
+class CodecBuffer {
+ public:
+  explicit CodecBuffer(std::size_t bytes) : lines_(bytes / 64) {
+    REQUIRE(bytes % 64 == 0);
+    if (bytes != 0) std::memset(data(), 0xFF, bytes);
+  }
+  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
+
+ private:
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  std::vector<Line> lines_;
+};
+
+/// A matrix whose codes are random bytes, `shift` bytes off the alignment of their allocation.
+struct RandomExpert {
+  ExpertFormat format;
+  std::size_t rows;
+  std::size_t cols;
+  std::size_t shift = 1;
+  std::mt19937 random{7};
+  std::vector<float> codebooks;
+  std::vector<std::byte> codes;
+  std::vector<std::byte> scales;
+
+  RandomExpert(const ExpertFormat& expert_format, std::size_t row_count, std::size_t col_count)
+      : format(expert_format),
+        rows(row_count),
+        cols(col_count),
+        codebooks(gaussian(format.codebook_values())),
+        codes(shift + format.code_bytes(rows, cols)),
+        scales(shift + format.scale_bytes(rows, cols)) {
+    for (std::byte& code : codes) code = static_cast<std::byte>(random());
+    // Like trained residual stages, each is smaller than the one before.
+    for (std::size_t i = 0; i < codebooks.size(); ++i) {
+      const std::size_t stage = i / (format.entries * format.vec_dim);
+      codebooks[i] *= std::pow(0.93F, static_cast<float>(stage * format.index_bits));
+    }
+    for (std::size_t i = shift; i < scales.size(); ++i) {
+      const bool is_exponent = (i - shift) % 2 == 1;
+      const auto half_byte = is_exponent ? 0x28 + random() % 4 : random();
+      scales[i] = static_cast<std::byte>(format.encoding == ExpertEncoding::mxfp4 ? 120 + random() % 4 : half_byte);
+    }
+  }
+
+  ExpertMatrix matrix() const { return {rows, cols, &codes[shift], &scales[shift]}; }
+
+  void move_by(std::size_t bytes) {
+    codes.insert(codes.begin(), bytes, std::byte{});
+    scales.insert(scales.begin(), bytes, std::byte{});
+    shift += bytes;
+  }
+
+  std::vector<float> gaussian(std::size_t count) {
+    std::normal_distribution<float> normal;
+    std::vector<float> values(count);
+    for (float& value : values) value = normal(random);
+    return values;
+  }
+
+  Tokens tokens(std::size_t count) {
+    Tokens x;
+    while (x.size() < count) x.push_back(gaussian(cols));
+    return x;
+  }
+
+  std::vector<double> exact_products(const Tokens& x) const {
+    std::vector<float> weights(rows * cols);
+    dequantise(format, codebooks, matrix(), weights);
+    std::vector<double> y;
+    for (const std::vector<float>& token : x) {
+      const float* input = token.data();
+      for (std::size_t row = 0; row < rows; ++row) {
+        const float* weight = &weights[row * cols];
+        double sum = 0;
+        for (std::size_t col = 0; col < cols; ++col) sum += static_cast<double>(weight[col]) * input[col];
+        y.push_back(sum);
+      }
+    }
+    return y;
+  }
+};
+
+/// One way to compute products.
+struct CodecRoute {
+  Isa isa;
+  Arithmetic arithmetic;
+
+  static std::vector<CodecRoute> all() {
+    std::vector<CodecRoute> routes;
+    for (const Isa isa : supported_isas()) {
+      routes.push_back({isa, Arithmetic::matvec});
+      routes.push_back({isa, Arithmetic::matmul});
+    }
+    return routes;
+  }
+
+  std::string name(const ExpertFormat& format) const {
+    return std::string(isa_name(isa)) + (arithmetic == Arithmetic::matvec ? " matvec" : " matmul") + " of " +
+           std::to_string(format.stages) + " stages, " + std::to_string(format.entries) + " entries, vec_dim " +
+           std::to_string(format.vec_dim) + ", block " + std::to_string(format.index_block);
+  }
+
+  /// Of the error's norm over the product's: f32 rounding, or that of two 16-bit operands.
+  double bound() const { return isa == Isa::portable ? 1e-6 : 3e-4; }
+
+  /// [token][row], in calls of `call_rows` rows.
+  std::vector<float> products(const RandomExpert& expert, const Tokens& x, std::size_t call_rows = 1024) const {
+    static CodecBuffer scratch(ExpertCodec::scratch_bytes);
+    const auto codec = make_expert_codec(expert.format, isa);
+    CodecBuffer books(codec->books_bytes());
+    codec->prepare_books(expert.codebooks, books.data());
+    std::vector<CodecBuffer> inputs;
+    std::vector<const std::byte*> pointers;
+    inputs.reserve(x.size());
+    for (const std::vector<float>& token : x) {
+      if (arithmetic == Arithmetic::matvec) {
+        codec->build_table(books.data(), token, inputs.emplace_back(codec->table_bytes(expert.cols)).data());
+      } else {
+        codec->pack(token, inputs.emplace_back(codec->packed_bytes(expert.cols)).data());
+      }
+      pointers.push_back(inputs.back().data());
+    }
+    std::vector<float> values(x.size() * expert.rows, std::numeric_limits<float>::quiet_NaN());
+    for (std::size_t first = 0; first < expert.rows; first += call_rows) {
+      const RowRange range{first, std::min(call_rows, expert.rows - first)};
+      const Rows y{&values[first], x.size(), range.count, expert.rows};
+      if (arithmetic == Arithmetic::matmul) {
+        codec->matmul(expert.matrix(), range, books.data(), pointers, y, scratch.data());
+        continue;
+      }
+      for (std::size_t t = 0; t < x.size(); ++t) {
+        codec->matvec(expert.matrix(), range, books.data(), pointers[t], y[t], scratch.data());
+      }
+    }
+    return values;
+  }
+};
+
+void check_expert_products(const RandomExpert& expert, const Tokens& x) {
+  const std::vector<double> exact = expert.exact_products(x);
+  for (const CodecRoute& route : CodecRoute::all()) {
+    INFO(route.name(expert.format) << ", " << expert.rows << " by " << expert.cols);
+    const std::vector<float> y = route.products(expert, x);
+    double error = 0;
+    double size = 0;
+    for (std::size_t i = 0; i < y.size(); ++i) {
+      error += (y[i] - exact[i]) * (y[i] - exact[i]);
+      size += exact[i] * exact[i];
+    }
+    CHECK(std::sqrt(error / size) < route.bound());
+  }
+}
+
+constexpr ExpertFormat vq4p_format{ExpertEncoding::vq, 4, 8, 64, 6, 64};
+
+std::vector<ExpertFormat> main_expert_formats() {
+  return {ExpertFormat::vq(3), vq4p_format, ExpertFormat::nibble(3), ExpertFormat::mxfp4()};
+}
+
+TEST_CASE("expert products match the weights for every stage count") {
+  std::vector<ExpertFormat> formats = {vq4p_format};
+  for (std::size_t bits = 1; bits <= 8; ++bits) formats.push_back(ExpertFormat::vq(bits));
+  for (std::size_t bits = 2; bits <= 8; ++bits) formats.push_back(ExpertFormat::nibble(bits));
+  for (const ExpertFormat& format : formats) {
+    RandomExpert expert(format, 70, 152);
+    check_expert_products(expert, expert.tokens(2));
+  }
+}
+
+TEST_CASE("expert products match the weights for unusual vq cells") {
+  for (const ExpertFormat& format :
+       {ExpertFormat{ExpertEncoding::vq, 3, 8, 200, 8, 64}, ExpertFormat{ExpertEncoding::vq, 5, 8, 100, 8, 64},
+        ExpertFormat{ExpertEncoding::vq, 3, 8, 256, 8, 0}, ExpertFormat{ExpertEncoding::vq, 4, 4, 64, 6, 0},
+        ExpertFormat{ExpertEncoding::vq, 2, 1, 17, 8, 64}, ExpertFormat{ExpertEncoding::vq, 1, 7, 256, 8, 0},
+        ExpertFormat{ExpertEncoding::vq, 8, 64, 31, 8, 64}}) {
+    RandomExpert expert(format, 67, (520 / format.vec_dim + 1) * format.vec_dim);
+    check_expert_products(expert, expert.tokens(2));
+  }
+}
+
+TEST_CASE("expert products match the weights for shapes around the tile sizes") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    for (const auto& [rows, vectors] : {std::pair{3, 1}, {64, 8}, {63, 7}, {321, 9}, {5, 18}}) {
+      RandomExpert expert(format, rows, vectors * format.vec_dim);
+      check_expert_products(expert, expert.tokens(7));
+    }
+  }
+}
+
+TEST_CASE("outliers in an expert's input do not coarsen the rest of it") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    RandomExpert expert(format, 64, 2304);
+    Tokens x = expert.tokens(2);
+    x[0][5] = 100;
+    x[1][2000] = -100;
+    check_expert_products(expert, x);
+  }
+}
+
+TEST_CASE("expert products hold their accuracy for very small and very large inputs") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    for (const float size : {1e-15F, 1e15F}) {
+      RandomExpert expert(format, 64, 128);
+      Tokens x = expert.tokens(1);
+      for (float& value : x[0]) value *= size;
+      std::fill_n(x[0].begin(), 64, 0.0F);
+      check_expert_products(expert, x);
+    }
+  }
+}
+
+TEST_CASE("expert products do not overflow when every weight is the largest and lines up with the input") {
+  std::vector<ExpertFormat> formats = main_expert_formats();
+  formats.push_back(ExpertFormat::nibble(8));
+  for (const ExpertFormat& format : formats) {
+    RandomExpert expert(format, 64, 128);
+    std::ranges::fill(expert.codebooks, 1.0F);
+    std::ranges::fill(expert.codes, std::byte{0x77});
+    check_expert_products(expert, {std::vector(128, 3.0F), std::vector(128, -3.0F)});
+  }
+}
+
+TEST_CASE("a token's expert product does not depend on other tokens, row ranges or alignment") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    for (const CodecRoute& route : CodecRoute::all()) {
+      INFO(route.name(format));
+      RandomExpert expert(format, 330, 96);
+      const Tokens x = expert.tokens(13);
+      const std::vector<float> together = route.products(expert, x);
+      expert.move_by(7);
+      CHECK(route.products(expert, x, 64) == together);
+      for (const std::ptrdiff_t count : {1, 2, 5}) {
+        const std::vector<float> last(together.end() - count * 330, together.end());
+        CHECK(route.products(expert, Tokens(x.end() - count, x.end()), 192) == last);
+      }
+    }
+  }
+}
+
+TEST_CASE("an expert multiplies more tokens than one pass takes") {
+  RandomExpert expert(ExpertFormat::nibble(3), 66, 16);
+  check_expert_products(expert, expert.tokens(301));
+}
+
+TEST_CASE("an input that is not finite spoils its own expert product and no other") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    for (const CodecRoute& route : CodecRoute::all()) {
+      INFO(route.name(format));
+      RandomExpert expert(format, 64, 96);
+      Tokens x = expert.tokens(3);
+      x[0][3] = std::numeric_limits<float>::quiet_NaN();
+      x[1][70] = std::numeric_limits<float>::infinity();
+      const std::vector<float> y = route.products(expert, x);
+      CHECK(std::none_of(y.begin(), y.end() - 64, [](float value) { return std::isfinite(value); }));
+      CHECK(std::vector(y.end() - 64, y.end()) == route.products(expert, {x[2]}));
+    }
+  }
+}
+
+TEST_CASE("an expert's scale that is not finite spoils its own row and no other") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    for (const CodecRoute& route : CodecRoute::all()) {
+      INFO(route.name(format));
+      RandomExpert expert(format, 20, 96);
+      expert.scales[expert.shift + 1] = std::byte{0xFF};
+      const std::vector<float> y = route.products(expert, expert.tokens(1));
+      CHECK_FALSE(std::isfinite(y[0]));
+      CHECK(std::all_of(y.begin() + 1, y.end(), [](float value) { return std::isfinite(value); }));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace waste::kernels
