@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 
 namespace waste::encoder {
 
@@ -18,5 +19,12 @@ struct Distortion {
     return *this;
   }
 };
+
+/// Summed in order, so that the result does not depend on which thread made which part.
+inline Distortion total(std::span<const Distortion> parts) {
+  Distortion sum;
+  for (const Distortion& part : parts) sum += part;
+  return sum;
+}
 
 }  // namespace waste::encoder

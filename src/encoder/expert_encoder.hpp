@@ -19,10 +19,11 @@ enum class Recipe {
 
 /// Residual vector quantisation of expert matrices, for the vq and nibble encodings. Make one for a whole model.
 /// Thread-safe; the work runs on the calling thread's oneTBB arena. The bytes that come out depend on the arguments
-/// alone, never on the threads or the instruction set. Weights must be finite.
+/// alone, never on the threads or the instruction set. A weight that is not finite, or too large for an f16 scale,
+/// throws.
 class ExpertEncoder {
  public:
-  /// Throws unless the format has vectors of 8, at most 16 stages, and 16 to 256 entries in multiples of 16.
+  /// Throws unless the format has vectors of 8, at most 16 stages, and 16, 32, 64, 128 or 256 entries.
   explicit ExpertEncoder(const kernels::ExpertFormat& format, Recipe recipe = Recipe::beam,
                          kernels::Isa isa = kernels::supported_isas().back());
   ~ExpertEncoder();

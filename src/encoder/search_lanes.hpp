@@ -1,0 +1,232 @@
+#pragma once
+// Beam search with one vector in each SIMD lane, so that nothing branches on the data. Included as kernels/target.hpp
+// describes, after search.hpp.
+//
+// A candidate is a kept encoding extended by one entry. Its key is the bits of its squared error, which order as
+// integers do, with the lowest ones replaced by its number; so choosing the best is a matter of integer minima.
+
+namespace waste::encoder {
+
+template <class Simd>
+class LaneSearch {
+ public:
+  explicit LaneSearch(const SearchJob& job)
+      : job_(job),
+        books_(job.books),
+        entry_bits_(std::countr_zero(books_.entries)),
+        number_mask_(static_cast<std::int32_t>(std::bit_ceil(job.beam) * books_.entries - 1)) {}
+
+  void run() {
+    const std::size_t count = job_.vectors.size() / vec_dim;
+    for (std::size_t first = 0; first < count; first += lanes) {
+      const std::size_t used = std::min(lanes, count - first);
+      if (used < lanes) std::memset(residuals_[0][0], 0, sizeof residuals_[0][0]);
+      std::memcpy(residuals_[0][0], &job_.vectors[first * vec_dim], used * vector_bytes);
+      for (std::size_t stage = 0; stage < books_.stages; ++stage) advance(stage);
+      std::memcpy(&job_.residuals[first * vec_dim], residuals_[books_.stages % 2][0], used * vector_bytes);
+      for (std::size_t lane = 0; lane < used; ++lane) trace_back(lane, &job_.indices[(first + lane) * books_.stages]);
+    }
+  }
+
+ private:
+  using Vec = typename Simd::Vec;
+  using Keys = decltype(Vec{} < Vec{});
+  static constexpr std::size_t lanes = Simd::lanes;
+  static constexpr std::size_t vector_bytes = vec_dim * sizeof(float);
+  /// Candidates first compete within a bucket, and only the winners are sorted. That seldom loses a good one.
+  static constexpr std::size_t buckets = 4 * max_beam;
+  static constexpr std::size_t term_count = SearchBooks::terms_per_entry;
+  /// Entries scored side by side, to hide the latency of each one's chain of sums.
+  static constexpr std::size_t entry_tile = 4;
+
+  WASTE_INLINE static Keys lesser(Keys a, Keys b) { return a < b ? a : b; }
+
+  WASTE_INLINE static void order(Keys& a, Keys& b) {
+    const Keys least = lesser(a, b);
+    b = a < b ? b : a;
+    a = least;
+  }
+
+  /// Sorts a run that first rises and then falls, or the reverse.
+  template <std::size_t count>
+  WASTE_INLINE static void sort_bitonic(Keys* keys) {
+    if constexpr (count > 1) {
+      WASTE_UNROLL
+      for (std::size_t i = 0; i < count / 2; ++i) order(keys[i], keys[i + count / 2]);
+      sort_bitonic<count / 2>(keys);
+      sort_bitonic<count / 2>(keys + count / 2);
+    }
+  }
+
+  template <std::size_t count>
+  WASTE_INLINE static void sort(Keys* keys) {
+    if constexpr (count > 1) {
+      sort<count / 2>(keys);
+      sort<count / 2>(keys + count / 2);
+      WASTE_UNROLL
+      for (std::size_t i = 0; i < count / 2; ++i) order(keys[i], keys[count - 1 - i]);
+      sort_bitonic<count / 2>(keys);
+      sort_bitonic<count / 2>(keys + count / 2);
+    }
+  }
+
+  template <std::size_t parity, std::size_t... lane>
+  WASTE_INLINE static Vec every_other(Vec a, Vec b, std::index_sequence<lane...> /*lanes*/) {
+    return __builtin_shufflevector(a, b, (2 * lane + parity)...);
+  }
+
+  /// Turns `lanes` consecutive vectors into a register for each component, and returns their squared norms.
+  /// Components are cut to 13 bits. Their products with f16 entries are then exact, and so the same whether or not
+  /// the instruction set fuses them with the sum.
+  WASTE_INLINE static Vec load_components(const float* vectors, Vec* components) {
+    WASTE_UNROLL
+    for (std::size_t i = 0; i < vec_dim; ++i) components[i] = Simd::load(vectors + i * lanes);
+    WASTE_UNROLL
+    for (std::size_t step = 1; step < vec_dim; step *= 2) {
+      WASTE_UNROLL
+      for (std::size_t i = 0; i < vec_dim; ++i) {
+        if ((i & step) != 0) continue;
+        const Vec even = every_other<0>(components[i], components[i + step], std::make_index_sequence<lanes>());
+        components[i + step] = every_other<1>(components[i], components[i + step], std::make_index_sequence<lanes>());
+        components[i] = even;
+      }
+    }
+    Vec squared_norm = Simd::zero();
+    WASTE_UNROLL
+    for (std::size_t i = 0; i < vec_dim; ++i) {
+      components[i] = reinterpret_cast<Vec>(reinterpret_cast<Keys>(components[i]) & ~0x7FF);
+      squared_norm += components[i] * components[i];
+    }
+    return squared_norm;
+  }
+
+  /// Offers every extension of some kept encodings to the buckets from `first_bucket` on.
+  template <std::size_t together>
+  void score(std::size_t stage, std::array<std::size_t, together> kept, std::size_t first_bucket) {
+    Vec components[together][vec_dim];
+    Vec squared_norms[together];
+    Keys numbers[together];
+    WASTE_UNROLL
+    for (std::size_t k = 0; k < together; ++k) {
+      squared_norms[k] = load_components(residuals_[stage % 2][kept[k]], components[k]);
+      numbers[k] = Keys{} + static_cast<std::int32_t>(kept[k] << entry_bits_);
+    }
+    const std::size_t entries = books_.entries;
+    const Keys error_mask = Keys{} + ~number_mask_;
+    const float* terms = &books_.terms[stage * entries * term_count];
+    for (std::size_t entry = 0; entry < entries; entry += entry_tile, terms += entry_tile * term_count) {
+      Vec errors[entry_tile][together];
+      WASTE_UNROLL
+      for (std::size_t i = 0; i < term_count; ++i) {
+        WASTE_UNROLL
+        for (std::size_t e = 0; e < entry_tile; ++e) {
+          const Vec term = Simd::splat(terms[e * term_count + i]);
+          WASTE_UNROLL
+          for (std::size_t k = 0; k < together; ++k) {
+            errors[e][k] = i == 0 ? squared_norms[k] + term : Simd::fma(components[k][i - 1], term, errors[e][k]);
+          }
+        }
+      }
+      Keys* bucket = &buckets_[(first_bucket + entry) % buckets];
+      WASTE_UNROLL
+      for (std::size_t e = 0; e < entry_tile; ++e) {
+        WASTE_UNROLL
+        for (std::size_t k = 0; k < together; ++k) {
+          bucket[e] = lesser(bucket[e], (reinterpret_cast<Keys>(errors[e][k]) & error_mask) | numbers[k]);
+          numbers[k] += 1;
+        }
+      }
+    }
+  }
+
+  /// The max_beam least of the first `count` buckets, in order.
+  void keep_best(std::size_t count, Keys* kept) const {
+    for (std::size_t first = 0; first < count; first += max_beam) {
+      Keys keys[max_beam];
+      WASTE_UNROLL
+      for (std::size_t i = 0; i < max_beam; ++i) keys[i] = buckets_[first + i];
+      sort<max_beam>(keys);
+      if (first > 0) {
+        WASTE_UNROLL
+        for (std::size_t i = 0; i < max_beam; ++i) keys[i] = lesser(keys[i], kept[max_beam - 1 - i]);
+        sort_bitonic<max_beam>(keys);
+      }
+      WASTE_UNROLL
+      for (std::size_t i = 0; i < max_beam; ++i) kept[i] = keys[i];
+    }
+  }
+
+  /// Makes the residuals of the `count` best candidates. Each lane has its own sources, and plain loads beat gathers.
+  void subtract_entries(std::size_t stage, std::size_t count) {
+    for (std::size_t kept = 0; kept < count; ++kept) {
+      const Keys number = keys_[stage][kept] & number_mask_;
+      const Keys parent_offsets = (number >> entry_bits_) * static_cast<std::int32_t>(lanes * vec_dim);
+      const Keys entry_offsets =
+          (number & static_cast<std::int32_t>(books_.entries - 1)) * static_cast<std::int32_t>(vec_dim);
+      std::memcpy(parent_offsets_[kept], &parent_offsets, sizeof(Keys));
+      std::memcpy(entry_offsets_[kept], &entry_offsets, sizeof(Keys));
+    }
+    const auto* parents = reinterpret_cast<const float*>(&residuals_[stage % 2]);
+    const float* book = &books_.values[stage * books_.entries * vec_dim];
+    for (std::size_t kept = 0; kept < count; ++kept) {
+      auto* children = reinterpret_cast<Vector*>(residuals_[(stage + 1) % 2][kept]);
+      WASTE_UNROLL
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        children[lane] = *reinterpret_cast<const Vector*>(parents + parent_offsets_[kept][lane] + lane * vec_dim) -
+                         *reinterpret_cast<const Vector*>(book + entry_offsets_[kept][lane]);
+      }
+    }
+  }
+
+  /// Returns how many buckets it filled.
+  std::size_t fill_buckets(std::size_t stage) {
+    const std::size_t beam = stage == 0 ? 1 : job_.beam;
+    const std::size_t filled = std::min(buckets, beam * books_.entries);
+    for (std::size_t i = 0; i < filled; ++i) buckets_[i] = Keys{} + std::numeric_limits<std::int32_t>::max();
+    if (beam == 1) score<1>(stage, {0}, 0);
+    for (std::size_t good = 0; good < beam / 2; ++good) {
+      const std::size_t poor = beam - 1 - good;  // shares its buckets
+      if constexpr (Simd::registers >= 32) {
+        score<2>(stage, {good, poor}, good * max_beam);
+      } else {
+        score<1>(stage, {good}, good * max_beam);
+        score<1>(stage, {poor}, good * max_beam);
+      }
+    }
+    return filled;
+  }
+
+  void advance(std::size_t stage) {
+    const std::size_t filled = fill_buckets(stage);
+    const std::size_t count = stage + 1 == books_.stages ? 1 : job_.beam;
+    if (count == 1) {
+      Keys best = buckets_[0];
+      for (std::size_t i = 1; i < filled; ++i) best = lesser(best, buckets_[i]);
+      keys_[stage][0] = best;
+    } else {
+      keep_best(filled, keys_[stage]);
+    }
+    subtract_entries(stage, count);
+  }
+
+  void trace_back(std::size_t lane, std::uint8_t* indices) const {
+    std::size_t kept = 0;
+    for (std::size_t stage = books_.stages; stage-- > 0;) {
+      const auto number = static_cast<std::size_t>(keys_[stage][kept][lane] & number_mask_);
+      indices[stage] = static_cast<std::uint8_t>(number & (books_.entries - 1));
+      kept = number >> entry_bits_;
+    }
+  }
+
+  const SearchJob& job_;
+  const SearchBooks& books_;
+  const int entry_bits_;
+  const std::int32_t number_mask_;
+  alignas(64) float residuals_[2][max_beam][lanes * vec_dim];  ///< before and after a stage, by turns
+  alignas(64) Keys buckets_[buckets];
+  alignas(64) Keys keys_[max_stages][max_beam];
+  alignas(64) std::uint32_t parent_offsets_[max_beam][lanes];
+  alignas(64) std::uint32_t entry_offsets_[max_beam][lanes];
+};
+
+}  // namespace waste::encoder
