@@ -22,7 +22,7 @@ foreach(library ${libraries})
 endforeach()
 
 if(WASTE_BUILD_TOOLS)
-  foreach(tool server bench cli)
+  foreach(tool server measure cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/tools/${tool}/CMakeLists.txt)
       add_subdirectory(tools/${tool})
     endif()

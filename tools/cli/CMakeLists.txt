@@ -7,7 +7,7 @@ set_target_properties(waste-pipe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 target_include_directories(waste-pipe SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_compile_definitions(waste-pipe PRIVATE WASTE_DESCRIPTION="${PROJECT_DESCRIPTION}")
 target_link_libraries(waste-pipe PRIVATE waste_support PkgConfig::EDIT Threads::Threads)
-foreach(library engine chat convert checkpoint synth container server bench)
+foreach(library engine chat convert checkpoint synth container server measure)
   if(TARGET waste_${library})
     target_link_libraries(waste-pipe PRIVATE waste_${library})
   endif()

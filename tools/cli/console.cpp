@@ -24,6 +24,7 @@ namespace {
 constexpr std::string_view program_prefix = "waste-pipe: ";
 constexpr std::string_view erase_line = "\r\x1b[K";
 constexpr std::chrono::milliseconds redraw_interval{200};
+constexpr std::chrono::milliseconds log_interval{30'000};
 
 /// Returns errno, or 0.
 int write_all(int descriptor, std::string_view bytes) {
@@ -111,7 +112,7 @@ void Console::erase_progress() {
 }
 
 Progress Console::progress(std::string label, Unit unit) {
-  if (quiet_ || !error_is_terminal_) return [](std::uint64_t, std::uint64_t) {};
+  if (quiet_) return [](std::uint64_t, std::uint64_t) {};
   // The rate counts from the first report, since resumed work does not start at zero.
   struct Meter {
     std::optional<std::uint64_t> first_done;
@@ -124,13 +125,14 @@ Progress Console::progress(std::string label, Unit unit) {
     if (done >= total) return erase_progress();
     const Clock::time_point now = Clock::now();
     if (!meter->first_done || done < *meter->first_done) *meter = {done, now, meter->drawn};
-    if (output_line_open_ || now - meter->drawn < redraw_interval) return;
+    if (output_line_open_ || now - meter->drawn < (error_is_terminal_ ? redraw_interval : log_interval)) return;
     meter->drawn = now;
     const double seconds = std::chrono::duration<double>(now - meter->first_time).count();
     const double per_second = seconds > 0 ? static_cast<double>(done - *meter->first_done) / seconds : 0;
     const std::string line = fmt::format("{} {}", label, describe_progress(unit, done, total, per_second));
-    write_all(STDERR_FILENO, fmt::format("{}{}", erase_line, line.substr(0, terminal_columns() - 1)));
-    progress_shown_ = true;
+    progress_shown_ = error_is_terminal_;
+    write_all(STDERR_FILENO,
+              progress_shown_ ? std::string(erase_line) + line.substr(0, terminal_columns() - 1) : line + '\n');
   };
 }
 

@@ -34,8 +34,8 @@ class Console {
   /// As note(), but never dropped.
   void error(std::string_view line);
 
-  /// A callback that shows the share done, the rate and the time left. It draws only on a terminal and only for work
-  /// that takes a noticeable time. The line goes when the work is complete or anything else is printed.
+  /// A callback that shows the share done, the rate and the time left. On a terminal the line is redrawn, and goes when
+  /// the work is complete or anything else is printed. A log gets a line every 30 seconds.
   Progress progress(std::string label, Unit unit);
 
   void silence() { quiet_ = true; }
