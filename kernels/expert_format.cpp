@@ -9,7 +9,7 @@ namespace waste::kernels {
 
 std::size_t ExpertFormat::code_bytes(std::size_t rows, std::size_t cols) const {
   if (encoding == ExpertEncoding::mxfp4) return rows * (cols / 2);
-  return (index_block == 0 ? rows : padded_to(rows, block_rows)) * (cols / vec_dim) * cell_bytes(*this);
+  return (index_block == 0 ? rows : round_up(rows, block_rows)) * (cols / vec_dim) * cell_bytes(*this);
 }
 
 std::size_t ExpertFormat::scale_bytes(std::size_t rows, std::size_t cols) const {

@@ -70,7 +70,7 @@ std::vector<float> lookup_books(const ExpertFormat& format, std::span<const floa
     const float* high = low + stage_values;
     for (std::size_t entry = 0; entry < byte_entries; ++entry) {
       for (std::size_t i = 0; i < dim; ++i)
-        book[entry * dim + i] = low[entry % 16 * dim + i] + high[entry / 16 * dim + i];
+        book[entry * dim + i] = low[entry % nibble_entries * dim + i] + high[entry / nibble_entries * dim + i];
     }
   }
   return books;

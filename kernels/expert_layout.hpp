@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/expert_format.hpp"
+#include "kernels/target.hpp"
 
 namespace waste::kernels {
 
@@ -17,9 +18,9 @@ namespace waste::kernels {
 inline constexpr std::size_t block_rows = 64;
 /// Entries of a codebook once it is padded so that any byte is an index.
 inline constexpr std::size_t byte_entries = 256;
+inline constexpr std::size_t nibble_entries = 16;
 
 constexpr std::size_t whole_units(std::size_t count, std::size_t unit) { return (count + unit - 1) / unit; }
-constexpr std::size_t padded_to(std::size_t count, std::size_t unit) { return whole_units(count, unit) * unit; }
 
 /// Bytes that hold the indices of one row at one position, a position being vec_dim columns.
 inline std::size_t cell_bytes(const ExpertFormat& format) { return format.stages * format.index_bits / 8; }

@@ -35,7 +35,7 @@ void pack_input(std::span<const float> x, std::byte* packed) {
   constexpr float chunk_norm = 23000;
   const Chunked layout = packed_input(x.size());
   for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
-    const auto values = x.subspan(chunk * chunk_cols, std::min(chunk_cols, x.size() - chunk * chunk_cols));
+    const std::span<const float> values = chunk_of(x, chunk);
     Quad::Vec squares = Quad::zero();
     for (std::size_t at = 0; at < values.size(); at += position_cols) squares += position_squares(&values[at]);
     const float scale = std::sqrt(Quad::sum(squares) + least_square) / chunk_norm;

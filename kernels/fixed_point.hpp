@@ -5,6 +5,7 @@
 // A chunk is 8 positions. Inputs have a scale per chunk, so that an outlier coarsens only its neighbours. The scales
 // bound the norms of both sides, so by Cauchy–Schwarz no chunk's product overflows 32 bits, whatever the codes are.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -27,7 +28,7 @@ struct Chunked {
   std::size_t chunk_bytes;
 
   Chunked(std::size_t cols, std::size_t bytes) : chunks(whole_units(cols, chunk_cols)), chunk_bytes(bytes) {}
-  std::size_t bytes() const { return padded_to(scale_offset(chunks), 64); }
+  std::size_t bytes() const { return round_up(scale_offset(chunks), cache_line); }
   std::size_t scale_offset(std::size_t chunk) const { return chunks * chunk_bytes + chunk * sizeof(float); }
   float scale(const std::byte* base, std::size_t chunk) const {
     return *reinterpret_cast<const float*>(base + scale_offset(chunk));
@@ -36,6 +37,10 @@ struct Chunked {
     return *reinterpret_cast<float*>(base + scale_offset(chunk));
   }
 };
+
+inline std::span<const float> chunk_of(std::span<const float> x, std::size_t chunk) {
+  return x.subspan(chunk * chunk_cols, std::min(chunk_cols, x.size() - chunk * chunk_cols));
+}
 
 inline Chunked packed_input(std::size_t cols) { return {cols, chunk_cols * sizeof(std::int16_t)}; }
 

@@ -87,6 +87,12 @@ void EntryBooks::prepare(const ExpertFormat& format, std::span<const float> code
   round_to_pairs(entries, 1 / unit, reinterpret_cast<std::uint32_t*>(books + BooksHeader::bytes));
 }
 
+BlockMatvec::BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes,
+                         std::size_t (*place_of)(std::size_t))
+    : format_(format), table_chunk_bytes_(table_chunk_bytes) {
+  for (std::size_t row = 0; row < block_rows; ++row) places_[row] = static_cast<std::uint8_t>(place_of(row));
+}
+
 void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table,
                            std::span<float> y) const {
   constexpr std::size_t group_blocks = 4;
@@ -97,7 +103,7 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
   for (std::size_t first = 0; first < range.count; first += group_blocks * block_rows) {
     const std::size_t rows = std::min(group_blocks * block_rows, range.count - first);
     const std::byte* group = w.codes + cells.offset(range.first + first, 0);
-    alignas(cache_line_bytes) std::array<float, group_blocks * block_rows> totals{};
+    alignas(cache_line) std::array<float, group_blocks * block_rows> totals{};
     for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
       // Each block prefetches its next piece, and at its end the start of its counterpart in the next group.
       const std::size_t next =
@@ -109,12 +115,12 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
       for (std::size_t block = 0; block * block_rows < rows; ++block) {
         const std::byte* codes = group + block * cells.block_stride;
         piece.codes = codes + chunk * piece_bytes;
-        piece.ahead = address_of(codes) + next;
+        piece.ahead = codes + next;
         add_piece(piece, &totals[block * block_rows]);
       }
     }
     for (std::size_t row = 0; row < rows; ++row) {
-      const float total = totals[row / block_rows * block_rows + order_[row % block_rows]];
+      const float total = totals[row / block_rows * block_rows + places_[row % block_rows]];
       y[first + row] = total * BooksHeader::unit(books) * load_half(w.scales, range.first + first + row);
     }
   }

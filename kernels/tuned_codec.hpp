@@ -11,22 +11,13 @@
 #include "kernels/expert_codec.hpp"
 #include "kernels/expert_layout.hpp"
 #include "kernels/fixed_point.hpp"
+#include "kernels/target.hpp"
 
 namespace waste::kernels {
 
-inline constexpr std::size_t cache_line_bytes = 64;
-
-/// Starts to load `bytes` bytes from `address` into the cache. Any address is safe.
-inline void prefetch_bytes(std::uintptr_t address, std::size_t bytes) {
-  for (std::size_t at = 0; at < bytes; at += cache_line_bytes) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + at));  // NOLINT(performance-no-int-to-ptr)
-  }
-}
-inline std::uintptr_t address_of(const std::byte* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-
 /// Prepared codebooks start with a line that holds the value of one unit of the integers computed from them.
 struct BooksHeader {
-  static constexpr std::size_t bytes = cache_line_bytes;
+  static constexpr std::size_t bytes = cache_line;
   static float unit(const std::byte* books) { return *reinterpret_cast<const float*>(books); }
   static void set_unit(std::byte* books, float unit) { *reinterpret_cast<float*>(books) = unit; }
 };
@@ -58,6 +49,8 @@ class Matvec : public CodecPart {
                         std::span<float> y) const = 0;
 };
 
+inline std::size_t rows_in_order(std::size_t row) { return row; }
+
 /// A Matvec of cells in blocks of 64 rows. It takes a few blocks at a time through the columns, so that a chunk's
 /// table comes into the first-level cache once for all of them.
 class BlockMatvec : public Matvec {
@@ -70,17 +63,15 @@ class BlockMatvec : public Matvec {
   /// One chunk of one block.
   struct Piece {
     const std::byte* codes;
-    std::uintptr_t ahead;  ///< codes to prefetch, as many as are read
+    const std::byte* ahead;  ///< codes to prefetch, as many as are read
     std::size_t positions;
     const std::byte* books;
     const std::byte* table;
     float scale;
   };
-  /// For each row of a block, its place in the totals.
-  using RowOrder = std::array<std::uint8_t, block_rows>;
 
-  BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes, const RowOrder& order)
-      : format_(format), table_chunk_bytes_(table_chunk_bytes), order_(order) {}
+  /// `place_of` gives each row of a block its place in the totals.
+  BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes, std::size_t (*place_of)(std::size_t));
 
   /// Adds the piece's products, times its scale, to the block's 64 totals.
   virtual void add_piece(const Piece& piece, float* totals) const = 0;
@@ -89,11 +80,11 @@ class BlockMatvec : public Matvec {
   std::size_t table_chunk_bytes_;
 
  private:
-  RowOrder order_;
+  std::array<std::uint8_t, block_rows> places_{};
 };
 
 /// Up to a chunk of columns of 64 rows, decoded to 16 bits.
-struct alignas(cache_line_bytes) WeightTile {
+struct alignas(cache_line) WeightTile {
   std::array<std::array<std::uint32_t, block_rows>, chunk_cols / 2> pairs;  ///< [pair][row]
   std::array<float, block_rows> scales;  ///< of each row in this tile alone, if has_scales
   bool has_scales;
@@ -117,8 +108,6 @@ class CellDecoder : public TileDecoder {
   float row_scale(const ExpertMatrix& w, std::size_t row, const std::byte* books) const final;
 
  protected:
-  static constexpr std::size_t prefetch_distance_bytes = 3072;
-
   explicit CellDecoder(const ExpertFormat& format) : format_(format) {}
   /// Fills tile.cols columns from consecutive positions of a block. `entries` follow the header of the books.
   virtual void decode_cells(const std::byte* cells, const std::byte* entries, WeightTile& tile) const = 0;

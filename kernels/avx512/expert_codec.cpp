@@ -25,14 +25,13 @@ std::unique_ptr<ExpertCodec> by_permutes(const ExpertFormat& format) {
 }  // namespace
 
 std::unique_ptr<ExpertCodec> make_codec(const ExpertFormat& format) {
-  using namespace generic;
-  if (format.encoding == ExpertEncoding::mxfp4) return make_mxfp4_codec<Ints>();
-  if (format.encoding == ExpertEncoding::nibble) return assemble<NibbleMatvec<Ints>, NibbleDecoder>(format);
+  if (format.encoding == ExpertEncoding::mxfp4) return generic::make_mxfp4_codec<Ints>();
+  if (format.encoding == ExpertEncoding::nibble) return assemble<NibbleMatvec, NibbleDecoder>(format);
   if (format.index_bits == 6) return by_permutes<4, 6>(format);
   if (format.stages == 2) return by_permutes<2, 8>(format);
   if (format.stages == 3) return by_permutes<3, 8>(format);
   if (format.stages == 4) return by_permutes<4, 8>(format);
-  return make_entry_codec<Ints, ByteCells<Ints, 0>>(format);
+  return generic::make_entry_codec<Ints, generic::ByteCells<Ints, 0>>(format);
 }
 
 }  // namespace waste::kernels::avx512

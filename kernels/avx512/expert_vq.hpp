@@ -13,8 +13,8 @@ struct BytePlane {
   __m512i quarters[bytes / Ints::bytes];
 
   WASTE_INLINE void load(const std::byte* plane) {
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < bytes / Ints::bytes; ++i) quarters[i] = load_bytes(plane + i * Ints::bytes);
+    WASTE_UNROLL for (std::size_t i = 0; i < bytes / Ints::bytes; ++i) quarters[i] =
+        load_bytes(plane + i * Ints::bytes);
   }
   WASTE_INLINE __m512i look_up(__m512i indices) const {
     if constexpr (index_bits == 6) {
@@ -44,12 +44,14 @@ class IndexReader {
 
   /// With 6-bit indices, the top two bits of each byte are left as they fall: the permute ignores them.
   WASTE_INLINE void read(const std::byte* cells, __m512i (&indices)[stages]) const {
-    WASTE_UNROLL
-    for (std::size_t byte = 0; byte < cell; ++byte) indices[byte] = gather(cells, load_bytes(sources_[byte]));
+    WASTE_UNROLL for (std::size_t byte = 0; byte < cell; ++byte) indices[byte] =
+        gather(cells, load_bytes(sources_[byte]));
     if constexpr (index_bits == 6) {
       indices[3] = Ints::shift_right16<2>(indices[2]);
-      indices[2] = merge(0x0F0F0F0FU, Ints::shift_right16<4>(indices[1]), Ints::shift_left16<4>(indices[2]));
-      indices[1] = merge(0x03030303U, Ints::shift_right16<6>(indices[0]), Ints::shift_left16<2>(indices[1]));
+      indices[2] =
+          Ints::select_bits(0x0F0F0F0FU, Ints::shift_right16<4>(indices[1]), Ints::shift_left16<4>(indices[2]));
+      indices[1] =
+          Ints::select_bits(0x03030303U, Ints::shift_right16<6>(indices[0]), Ints::shift_left16<2>(indices[1]));
     }
   }
 
@@ -66,34 +68,26 @@ class IndexReader {
     }
   }
 
-  /// The bits of `a` where `mask` is set, and those of `b` elsewhere.
-  WASTE_INLINE static __m512i merge(std::uint32_t mask, __m512i a, __m512i b) {
-    return _mm512_ternarylogic_epi32(Ints::splat32(mask), a, b, 0xCA);
-  }
-
   alignas(64) std::uint8_t sources_[cell][block_rows];
 };
 
 template <std::size_t stages, std::size_t index_bits>
 class PermuteMatvec final : public generic::TableMatvec<Ints> {
  public:
-  explicit PermuteMatvec(const ExpertFormat& format) : TableMatvec(format), reader_(row_at) {}
+  explicit PermuteMatvec(const ExpertFormat& format) : TableMatvec(format), reader_(rows_in_order) {}
 
  private:
   using Plane = BytePlane<index_bits>;
   using Reader = IndexReader<stages, index_bits>;
 
-  static std::size_t row_at(std::size_t byte) { return byte; }
-
   void add_piece(const Piece& piece, float* totals) const override {
     ByteSums sums[2] = {};
     for (std::size_t position = 0; position < piece.positions; ++position) {
       const std::size_t at = position * block_rows * Reader::cell;
-      prefetch_bytes(piece.ahead + at, block_rows * Reader::cell);
+      prefetch(piece.ahead + at, block_rows * Reader::cell);
       __m512i indices[stages];
       reader_.read(piece.codes + at, indices);
-      WASTE_UNROLL
-      for (std::size_t i = 0; i < 2 * stages; ++i) {
+      WASTE_UNROLL for (std::size_t i = 0; i < 2 * stages; ++i) {
         Plane plane;
         plane.load(piece.table + (position * 2 * stages + i) * Plane::bytes);
         sums[i / stages].add(plane.look_up(indices[i % stages]));
@@ -109,7 +103,7 @@ class PermuteMatvec final : public generic::TableMatvec<Ints> {
 template <std::size_t stages, std::size_t index_bits>
 class PermuteDecoder final : public CellDecoder {
  public:
-  explicit PermuteDecoder(const ExpertFormat& format) : CellDecoder(format), reader_(row_at) {}
+  explicit PermuteDecoder(const ExpertFormat& format) : CellDecoder(format), reader_(transposed_row) {}
 
   std::size_t books_bytes() const override { return BooksHeader::bytes + position_cols * column_bytes; }
 
@@ -134,28 +128,22 @@ class PermuteDecoder final : public CellDecoder {
   using Indices = __m512i[stages];
   static constexpr std::size_t column_bytes = 2 * stages * Plane::bytes;
 
-  /// Interleaving bytes and then halves transposes the groups of four rows, so they start out transposed.
-  static std::size_t row_at(std::size_t byte) { return byte / 4 % 4 * 16 + byte / 16 * 4 + byte % 4; }
-
   /// The first half of each pair waits in the tile for the second.
   template <std::size_t half>
   WASTE_INLINE static void decode_column(const Indices* indices, std::size_t positions, const std::byte* entries,
                                          std::size_t pair, WeightTile& tile) {
     Plane planes[2 * stages];
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < 2 * stages; ++i)
-      planes[i].load(entries + (2 * pair + half) * column_bytes + i * Plane::bytes);
+    WASTE_UNROLL for (std::size_t i = 0; i < 2 * stages; ++i) planes[i].load(
+        entries + (2 * pair + half) * column_bytes + i * Plane::bytes);
     for (std::size_t position = 0; position < positions; ++position) {
       __m512i weights[2] = {};
-      WASTE_UNROLL
-      for (std::size_t stage = 0; stage < stages; ++stage) {
+      WASTE_UNROLL for (std::size_t stage = 0; stage < stages; ++stage) {
         const __m512i low = planes[2 * stage].look_up(indices[position][stage]);
         const __m512i high = planes[2 * stage + 1].look_up(indices[position][stage]);
         weights[0] = Ints::add16(weights[0], _mm512_unpacklo_epi8(low, high));
         weights[1] = Ints::add16(weights[1], _mm512_unpackhi_epi8(low, high));
       }
-      WASTE_UNROLL
-      for (std::size_t i = 0; i < 2; ++i) {
+      WASTE_UNROLL for (std::size_t i = 0; i < 2; ++i) {
         std::uint32_t* out = &tile.pairs[position * position_pairs + pair][2 * i * Ints::lanes];
         if constexpr (half == 0) {
           store_bytes(out, weights[i]);
@@ -176,7 +164,7 @@ class PermuteDecoder final : public CellDecoder {
     }
     for (std::size_t pair = 0; pair < position_pairs; ++pair) {
       constexpr std::size_t share_bytes = chunk_positions * block_rows * Reader::cell / position_pairs;
-      prefetch_bytes(address_of(cells) + prefetch_distance_bytes + pair * share_bytes, share_bytes);
+      prefetch(cells + stream_ahead_bytes + pair * share_bytes, share_bytes);
       decode_column<0>(indices, positions, entries, pair, tile);
       decode_column<1>(indices, positions, entries, pair, tile);
     }

@@ -65,7 +65,21 @@ struct Ints {
     const Vec spread = look_up(splat32(exponents), _mm512_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3));
     return _mm512_castsi512_ps(_mm512_srli_epi32(_mm512_slli_epi32(spread, 24), 1));
   }
+
+  // The rest is particular to AVX-512.
+  /// The bits of `a` where `mask` is set, and those of `b` elsewhere.
+  static Vec select_bits(std::uint32_t mask, Vec a, Vec b) {
+    return _mm512_ternarylogic_epi32(a, splat32(mask), b, 0xE2);
+  }
+  /// Adds each lane's four unsigned bytes to its sum.
+  static Sums add_bytes(Sums sums, Vec v) {
+    return reinterpret_cast<Sums>(_mm512_dpbusd_epi32(total(sums), v, splat32(0x01010101U)));
+  }
 };
+
+/// Interleaving 64 bytes into four vectors of lanes swaps the roles of segment and vector. This maps either order of
+/// the rows to the other.
+inline std::size_t transposed_row(std::size_t row) { return row / 4 % 4 * 16 + row / 16 * 4 + row % 4; }
 
 }  // namespace waste::kernels::avx512
 WASTE_TARGET_END

@@ -7,11 +7,17 @@
 
 namespace waste::kernels::generic {
 
+template <class Ints, std::size_t least_planes>
+std::unique_ptr<ExpertCodec> make_nibble_codec(const ExpertFormat& format) {
+  return make_tuned_codec<NibbleMatvec<Ints>, EntryDecoder<Ints, NibbleCells<Ints, least_planes>>>(format,
+                                                                                                   multiply_tile<Ints>);
+}
+
 template <class Ints>
 std::unique_ptr<ExpertCodec> make_codec(const ExpertFormat& format) {
   if (format.encoding == ExpertEncoding::mxfp4) return make_mxfp4_codec<Ints>();
   if (format.encoding == ExpertEncoding::nibble) {
-    return make_tuned_codec<NibbleMatvec<Ints>, EntryDecoder<Ints, NibbleCells<Ints>>>(format, multiply_tile<Ints>);
+    return format.stages == 4 ? make_nibble_codec<Ints, 2>(format) : make_nibble_codec<Ints, 3>(format);
   }
   if (format.index_bits == 6) return make_entry_codec<Ints, SixBitCells<Ints>>(format);
   if (format.stages == 2) return make_entry_codec<Ints, ByteCells<Ints, 2>>(format);

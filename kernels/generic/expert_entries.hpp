@@ -32,9 +32,10 @@ struct SixBitCells {
   }
 };
 
-template <class Ints>
+/// Unrolled for the first `least_planes`.
+template <class Ints, std::size_t least_planes>
 struct NibbleCells {
-  static constexpr std::size_t least_lookups = 2;
+  static constexpr std::size_t least_lookups = least_planes;
   std::size_t planes;
 
   explicit NibbleCells(const ExpertFormat& format) : planes(lookup_count(format)) {}
@@ -53,11 +54,9 @@ struct EntrySums {
   template <class Cells>
   WASTE_INLINE static void decode(Cells reader, const std::byte* cells, std::size_t row, const std::byte* entries,
                                   Vec (&weights)[4]) {
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < 4; ++i) weights[i] = Ints::zero();
-    WASTE_UNROLL
-    for (std::size_t lookup = 0; lookup < Cells::least_lookups; ++lookup)
-      add(reader, cells, row, lookup, entries, weights);
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) weights[i] = Ints::zero();
+    WASTE_UNROLL for (std::size_t lookup = 0; lookup < Cells::least_lookups; ++lookup)
+        add(reader, cells, row, lookup, entries, weights);
     for (std::size_t lookup = Cells::least_lookups; lookup < reader.lookups(); ++lookup)
       add(reader, cells, row, lookup, entries, weights);
   }
@@ -66,12 +65,10 @@ struct EntrySums {
   template <class Cells>
   WASTE_INLINE static void add(Cells reader, const std::byte* cells, std::size_t row, std::size_t lookup,
                                const std::byte* entries, Vec (&weights)[4]) {
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < 4; ++i) {
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
       std::size_t offsets[Ints::segments];
-      WASTE_UNROLL
-      for (std::size_t s = 0; s < Ints::segments; ++s)
-        offsets[s] = reader.index(cells, row + 4 * s + i, lookup) * EntryBooks::entry_bytes;
+      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) offsets[s] =
+          reader.index(cells, row + 4 * s + i, lookup) * EntryBooks::entry_bytes;
       weights[i] = Ints::add16(weights[i], Ints::gather_segments(entries + lookup * EntryBooks::book_bytes, offsets));
     }
   }
@@ -92,13 +89,12 @@ class EntryDecoder final : public CellDecoder {
     const Cells reader(format_);
     const std::size_t pairs = tile.cols / 2;
     for (std::size_t pair = 0; pair < pairs; pair += position_pairs, cells += reader.bytes()) {
-      prefetch_bytes(address_of(cells) + prefetch_distance_bytes, reader.bytes());
+      prefetch(cells + stream_ahead_bytes, reader.bytes());
       for (std::size_t row = 0; row < block_rows; row += Ints::lanes) {
         typename Ints::Vec weights[4];
         EntrySums<Ints>::decode(reader, cells, row, entries, weights);
         transpose_segments<Ints>(weights);
-        WASTE_UNROLL
-        for (std::size_t i = 0; i < 4; ++i) Ints::store(&tile.pairs[pair + i][row], weights[i]);
+        WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) Ints::store(&tile.pairs[pair + i][row], weights[i]);
       }
     }
   }
@@ -108,8 +104,7 @@ class EntryDecoder final : public CellDecoder {
 template <class Ints, class Cells>
 class EntryMatvec final : public BlockMatvec {
  public:
-  explicit EntryMatvec(const ExpertFormat& format)
-      : BlockMatvec(format, packed_input(0).chunk_bytes, rows_in_order()) {}
+  explicit EntryMatvec(const ExpertFormat& format) : BlockMatvec(format, packed_input(0).chunk_bytes, rows_in_order) {}
 
   std::size_t books_bytes() const override { return EntryBooks::bytes(format_); }
   void prepare_books(std::span<const float> codebooks, std::byte* books) const override {
@@ -120,27 +115,19 @@ class EntryMatvec final : public BlockMatvec {
   }
 
  private:
-  static RowOrder rows_in_order() {
-    RowOrder order{};
-    for (std::size_t row = 0; row < block_rows; ++row) order[row] = static_cast<std::uint8_t>(row);
-    return order;
-  }
-
   void add_piece(const Piece& piece, float* totals) const override {
     const Cells reader(format_);
     for (std::size_t row = 0; row < block_rows; row += Ints::lanes) {
       const std::size_t share_bytes = chunk_positions * reader.bytes() / block_rows;
-      prefetch_bytes(piece.ahead + row * share_bytes, Ints::lanes * share_bytes);
+      prefetch(piece.ahead + row * share_bytes, Ints::lanes * share_bytes);
       typename Ints::Sums sums[4] = {};
       typename Ints::Vec v[4];
       for (std::size_t position = 0; position < piece.positions; ++position) {
         const auto input = Ints::splat_segment(piece.table + position * EntryBooks::entry_bytes);
         EntrySums<Ints>::decode(reader, piece.codes + position * reader.bytes(), row, piece.books, v);
-        WASTE_UNROLL
-        for (std::size_t i = 0; i < 4; ++i) sums[i] = Ints::add_products(sums[i], v[i], input);
+        WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) sums[i] = Ints::add_products(sums[i], v[i], input);
       }
-      WASTE_UNROLL
-      for (std::size_t i = 0; i < 4; ++i) v[i] = Ints::total(sums[i]);
+      WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) v[i] = Ints::total(sums[i]);
       transpose_segments<Ints>(v);
       const auto products = Ints::add32(Ints::add32(v[0], v[1]), Ints::add32(v[2], v[3]));
       add_to_totals<typename Ints::Floats>(Ints::to_floats(products), piece.scale, totals + row);

@@ -41,8 +41,8 @@ class Mxfp4Decoder final : public TileDecoder {
     const std::size_t group = col / mxfp4_group;
     // Tiles go across rows, so each prefetches its share of the next block, in the order of memory.
     const std::size_t ahead = (first_row + block_rows) * groups + group * block_rows;
-    prefetch_bytes(address_of(w.codes) + ahead * group_bytes, block_rows * group_bytes);
-    prefetch_bytes(address_of(w.scales) + ahead, block_rows);
+    prefetch(w.codes + ahead * group_bytes, block_rows * group_bytes);
+    prefetch(w.scales + ahead, block_rows);
     const std::size_t last = (w.rows - 1) * groups + group;
     for (std::size_t row = 0; row < block_rows; row += Ints::lanes) {
       decode_rows(w, (first_row + row) * groups + group, groups, last, row, tile);
@@ -56,11 +56,9 @@ class Mxfp4Decoder final : public TileDecoder {
   WASTE_INLINE static void decode_rows(ExpertMatrix w, std::size_t first, std::size_t stride, std::size_t last,
                                        std::size_t row, WeightTile& tile) {
     typename Ints::Vec codes[4];
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < 4; ++i) {
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
       std::size_t offsets[Ints::segments];
-      WASTE_UNROLL
-      for (std::size_t s = 0; s < Ints::segments; ++s) {
+      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) {
         const std::size_t group = std::min(first + (4 * s + i) * stride, last);
         tile.scales[row + 4 * s + i] = std::bit_cast<float>(std::to_integer<std::uint32_t>(w.scales[group]) << 23);
         offsets[s] = group * group_bytes;
@@ -68,12 +66,11 @@ class Mxfp4Decoder final : public TileDecoder {
       codes[i] = Ints::gather_segments(w.codes, offsets);
     }
     transpose_segments<Ints>(codes);
-    WASTE_UNROLL
-    for (std::size_t position = 0; position < 4; ++position) {
+    WASTE_UNROLL for (std::size_t position = 0; position < 4; ++position) {
       typename Ints::Vec weights[4];
       Mxfp4Codes<Ints>::expand(codes[position], weights);
-      WASTE_UNROLL
-      for (std::size_t i = 0; i < 4; ++i) Ints::store(&tile.pairs[position * position_pairs + i][row], weights[i]);
+      WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i)
+          Ints::store(&tile.pairs[position * position_pairs + i][row], weights[i]);
     }
   }
 };
@@ -85,14 +82,14 @@ class Mxfp4Matvec final : public Matvec {
   std::size_t books_bytes() const override { return 0; }
   void prepare_books(std::span<const float> /*codebooks*/, std::byte* /*books*/) const override {}
   std::size_t table_bytes(std::size_t cols) const override {
-    return padded_to(whole_units(cols, step_cols) * sizeof(Step), cache_line_bytes);
+    return round_up(whole_units(cols, step_cols) * sizeof(Step), cache_line);
   }
 
   void build_table(const std::byte* /*books*/, std::span<const float> x, std::byte* table) const override {
     std::memset(table, 0, table_bytes(x.size()));
     for (std::size_t col = 0; col < x.size(); col += mxfp4_group) {
       const Chunked layout = packed_input(mxfp4_group);
-      alignas(cache_line_bytes) std::array<std::uint32_t, chunk_cols> pairs;
+      alignas(cache_line) std::array<std::uint32_t, chunk_cols> pairs;
       auto* packed = reinterpret_cast<std::byte*>(pairs.data());
       pack_input(x.subspan(col, mxfp4_group), packed);
       Step& step = reinterpret_cast<Step*>(table)[col / step_cols];
@@ -106,7 +103,6 @@ class Mxfp4Matvec final : public Matvec {
 
   void multiply(const ExpertMatrix& w, RowRange range, const std::byte* /*books*/, const std::byte* table,
                 std::span<float> y) const override {
-    constexpr std::size_t prefetch_distance_bytes = 4096;
     const auto* steps = reinterpret_cast<const Step*>(table);
     const std::size_t whole_steps = w.cols / step_cols;
     const std::size_t groups_left = w.cols % step_cols / mxfp4_group;
@@ -114,9 +110,9 @@ class Mxfp4Matvec final : public Matvec {
     const std::byte* scales = w.scales + range.first * (w.cols / mxfp4_group);
     for (std::size_t row = 0; row < range.count; ++row) {
       auto sum = Floats::zero();
-      prefetch_bytes(address_of(scales) + prefetch_distance_bytes / 4, w.cols / mxfp4_group);
+      prefetch(scales + stream_ahead_bytes / 4, w.cols / mxfp4_group);
       for (std::size_t step = 0; step < whole_steps; ++step, codes += Ints::bytes, scales += Ints::segments) {
-        prefetch_bytes(address_of(codes) + prefetch_distance_bytes, Ints::bytes);
+        prefetch(codes + stream_ahead_bytes, Ints::bytes);
         sum = add_step(sum, codes, scales, steps[step]);
       }
       if (groups_left != 0) {
@@ -147,8 +143,8 @@ class Mxfp4Matvec final : public Matvec {
     typename Ints::Vec weights[4];
     Mxfp4Codes<Ints>::expand(Ints::load(codes), weights);
     typename Ints::Sums products{};
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < 4; ++i) products = Ints::add_products(products, weights[i], Ints::load(step.pairs[i]));
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) products =
+        Ints::add_products(products, weights[i], Ints::load(step.pairs[i]));
     return Floats::fma(Ints::to_floats(Ints::total(products)) * Floats::load(step.scales), Ints::powers_of_two(scales),
                        sum);
   }

@@ -6,7 +6,18 @@
 
 namespace waste::kernels::generic {
 
-/// A position's table is a plane of low bytes and then one of high bytes, each [stage][entry], of products + 2^15.
+/// Rounds products, adds 2^15, and stores their low and their high bytes. Each segment takes four from each quarter.
+template <class Ints>
+WASTE_INLINE void store_planes(const typename Ints::Floats::Vec (&quarters)[4], std::byte* low, std::byte* high) {
+  const auto bias = Ints::splat32(0x80008000U);
+  const auto low_byte = Ints::splat32(0x00FF00FFU);
+  const auto a = Ints::add16(Ints::narrow32(Ints::nearest(quarters[0]), Ints::nearest(quarters[1])), bias);
+  const auto b = Ints::add16(Ints::narrow32(Ints::nearest(quarters[2]), Ints::nearest(quarters[3])), bias);
+  Ints::store(low, Ints::narrow16(Ints::bit_and(a, low_byte), Ints::bit_and(b, low_byte)));
+  Ints::store(high, Ints::narrow16(Ints::template shift_right16<8>(a), Ints::template shift_right16<8>(b)));
+}
+
+/// A position's table is its plane of low bytes and then its plane of high bytes, each [stage][entry].
 template <class Ints>
 class TableMatvec : public BlockMatvec {
  public:
@@ -32,7 +43,7 @@ class TableMatvec : public BlockMatvec {
   void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const final {
     const Chunked layout(x.size(), table_chunk_bytes_);
     for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
-      const auto values = x.subspan(chunk * chunk_cols, std::min(chunk_cols, x.size() - chunk * chunk_cols));
+      const std::span<const float> values = chunk_of(x, chunk);
       const float norm = largest_norm(values);
       layout.scale(table, chunk) = norm;
       std::byte* planes = table + chunk * table_chunk_bytes_;
@@ -61,8 +72,7 @@ class TableMatvec : public BlockMatvec {
   };
 
   explicit TableMatvec(const ExpertFormat& format)
-      : BlockMatvec(format, chunk_positions * 2 * plane_bytes(format), row_order()),
-        plane_bytes_(plane_bytes(format)) {}
+      : BlockMatvec(format, chunk_positions * 2 * plane_bytes(format), place_of), plane_bytes_(plane_bytes(format)) {}
 
   /// Joins the sums of the two planes over a piece, and adds them to Ints::bytes totals.
   WASTE_INLINE void add_sums(const ByteSums& low, const ByteSums& high, const Piece& piece, float* totals) const {
@@ -71,8 +81,7 @@ class TableMatvec : public BlockMatvec {
                            Ints::zip_high16(low.even_sums(0), high.even_sums(bias)),
                            Ints::zip_low16(low.odd_sums(0), high.odd_sums(bias)),
                            Ints::zip_high16(low.odd_sums(0), high.odd_sums(bias))};
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < 4; ++i) {
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
       const Vec sum = Ints::total(Ints::add_products(typename Ints::Sums{}, joined[i], Ints::splat32(256U << 16 | 1U)));
       add_to_totals<Floats>(Ints::to_floats(sum), piece.scale, totals + i * Ints::lanes);
     }
@@ -82,43 +91,26 @@ class TableMatvec : public BlockMatvec {
 
  private:
   static std::size_t plane_bytes(const ExpertFormat& format) {
-    return padded_to(format.stages << format.index_bits, Ints::bytes);
+    return round_up(format.stages << format.index_bits, Ints::bytes);
   }
 
   /// Where add_sums() leaves each row.
-  static RowOrder row_order() {
-    RowOrder order{};
-    for (std::size_t row = 0; row < block_rows; ++row) {
-      const std::size_t vector = row / Ints::bytes * 4 + row % 2 * 2 + row / 8 % 2;
-      order[row] = static_cast<std::uint8_t>(vector * Ints::lanes + row % Ints::bytes / 16 * 4 + row % 8 / 2);
-    }
-    return order;
+  static std::size_t place_of(std::size_t row) {
+    const std::size_t vector = row / Ints::bytes * 4 + row % 2 * 2 + row / 8 % 2;
+    return vector * Ints::lanes + row % Ints::bytes / 16 * 4 + row % 8 / 2;
   }
 
   void build_position(const float* books, const float* x, float factor, std::byte* planes) const {
     typename Floats::Vec inputs[position_cols];
-    WASTE_UNROLL
-    for (std::size_t col = 0; col < position_cols; ++col) inputs[col] = Floats::splat(x[col] * factor);
-    const Vec bias = Ints::splat32(0x80008000U);
-    const Vec low_byte = Ints::splat32(0x00FF00FFU);
+    WASTE_UNROLL for (std::size_t col = 0; col < position_cols; ++col) inputs[col] = Floats::splat(x[col] * factor);
     const std::size_t plane = plane_bytes_;
     for (std::size_t at = 0; at < plane; at += Ints::bytes) {
-      Vec quarters[4];
-      WASTE_UNROLL
-      for (std::size_t i = 0; i < 4; ++i) {
-        const float* entries = books + (at + i * Ints::lanes) * position_cols;
-        auto product = Floats::load(entries) * inputs[0];
-        WASTE_UNROLL
-        for (std::size_t col = 1; col < position_cols; ++col) {
-          product = Floats::fma(Floats::load(entries + col * Ints::lanes), inputs[col], product);
-        }
-        quarters[i] = Ints::nearest(product);
+      typename Floats::Vec quarters[4] = {};
+      WASTE_UNROLL for (std::size_t i = 0; i < 4 * position_cols; ++i) {
+        const auto entries = Floats::load(books + at * position_cols + i * Ints::lanes);
+        quarters[i / position_cols] = Floats::fma(entries, inputs[i % position_cols], quarters[i / position_cols]);
       }
-      const Vec a = Ints::add16(Ints::narrow32(quarters[0], quarters[1]), bias);
-      const Vec b = Ints::add16(Ints::narrow32(quarters[2], quarters[3]), bias);
-      Ints::store(planes + at, Ints::narrow16(Ints::bit_and(a, low_byte), Ints::bit_and(b, low_byte)));
-      Ints::store(planes + plane + at,
-                  Ints::narrow16(Ints::template shift_right16<8>(a), Ints::template shift_right16<8>(b)));
+      store_planes<Ints>(quarters, planes + at, planes + plane + at);
     }
   }
 };
@@ -144,9 +136,8 @@ class NibbleMatvec final : public TableMatvec<Ints> {
     for (std::size_t position = 0; position < piece.positions; ++position) {
       const std::byte* tables = piece.table + 2 * plane * position;
       for (const std::byte* table = tables; table != tables + used; table += 32, at += block_rows) {
-        prefetch_bytes(piece.ahead + at, block_rows);
-        WASTE_UNROLL
-        for (std::size_t v = 0; v < vectors; ++v) {
+        prefetch(piece.ahead + at, block_rows);
+        WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) {
           const Vec codes = Ints::load(piece.codes + at + v * Ints::bytes);
           const Vec first = Ints::bit_and(codes, nibble);
           const Vec second = Ints::bit_and(Ints::template shift_right16<4>(codes), nibble);
@@ -157,8 +148,8 @@ class NibbleMatvec final : public TableMatvec<Ints> {
         }
       }
     }
-    WASTE_UNROLL
-    for (std::size_t v = 0; v < vectors; ++v) this->add_sums(low[v], high[v], piece, totals + v * Ints::bytes);
+    WASTE_UNROLL for (std::size_t v = 0; v < vectors;
+                      ++v) this->add_sums(low[v], high[v], piece, totals + v * Ints::bytes);
   }
 };
 

@@ -29,30 +29,25 @@ WASTE_INLINE void multiply_tile_rows(const WeightTile& tile, std::size_t row, co
   constexpr std::size_t vectors = Ints::tile_vectors;
   const std::uint32_t* x[tokens];
   typename Ints::Sums sums[tokens][vectors];
-  WASTE_UNROLL
-  for (std::size_t t = 0; t < tokens; ++t) {
+  WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
     x[t] = reinterpret_cast<const std::uint32_t*>(inputs.packed[t] + inputs.pairs_offset);
-    WASTE_UNROLL
-    for (std::size_t v = 0; v < vectors; ++v) sums[t][v] = typename Ints::Sums{};
+    WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) sums[t][v] = typename Ints::Sums{};
   }
   std::size_t pair = 0;
   do {
     typename Ints::Vec weights[vectors];
-    WASTE_UNROLL
-    for (std::size_t v = 0; v < vectors; ++v) weights[v] = Ints::load(&tile.pairs[pair][row + v * Ints::lanes]);
-    WASTE_UNROLL
-    for (std::size_t t = 0; t < tokens; ++t) {
+    WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) weights[v] =
+        Ints::load(&tile.pairs[pair][row + v * Ints::lanes]);
+    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
       const auto input = Ints::splat32(x[t][pair]);
-      WASTE_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) sums[t][v] = Ints::add_products(sums[t][v], weights[v], input);
+      WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) sums[t][v] =
+          Ints::add_products(sums[t][v], weights[v], input);
     }
   } while (++pair < tile.cols / 2);
   const bool has_scales = tile.has_scales;
-  WASTE_UNROLL
-  for (std::size_t t = 0; t < tokens; ++t) {
+  WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
     const float scale = *reinterpret_cast<const float*>(inputs.packed[t] + inputs.scale_offset);
-    WASTE_UNROLL
-    for (std::size_t v = 0; v < vectors; ++v) {
+    WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) {
       const std::size_t at = row + v * Ints::lanes;
       auto products = Ints::to_floats(Ints::total(sums[t][v]));
       if (has_scales) products = products * Floats::load(&tile.scales[at]);
@@ -69,8 +64,7 @@ void multiply_tile_group(const WeightTile& tile, const TileInputs& inputs, float
   }
   // The inputs are more streams than the hardware follows.
   const std::size_t input_bytes = tile.cols * sizeof(std::int16_t);
-  for (const std::byte* input : inputs.packed)
-    prefetch_bytes(address_of(input) + inputs.pairs_offset + input_bytes, input_bytes);
+  for (const std::byte* input : inputs.packed) prefetch(input + inputs.pairs_offset + input_bytes, input_bytes);
   for (std::size_t row = 0; row < block_rows; row += Ints::tile_vectors * Ints::lanes) {
     multiply_tile_rows<Ints, tokens>(tile, row, inputs, totals);
   }

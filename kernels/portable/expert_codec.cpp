@@ -12,8 +12,7 @@ float dot_weights(std::span<const float> weights, const float* x) {
   std::array<Simd::Vec, chains> sums{};
   std::size_t at = 0;
   for (; at + chains * Simd::lanes <= weights.size(); at += chains * Simd::lanes) {
-    WASTE_UNROLL
-    for (std::size_t i = 0; i < chains; ++i) {
+    WASTE_UNROLL for (std::size_t i = 0; i < chains; ++i) {
       sums[i] += Simd::load(&weights[at + i * Simd::lanes]) * Simd::load(x + at + i * Simd::lanes);
     }
   }
@@ -43,7 +42,7 @@ class Codec final : public ExpertCodec {
     matmul(w, range, books, {&table, 1}, Rows::of(y), scratch);
   }
 
-  std::size_t packed_bytes(std::size_t cols) const override { return padded_to(cols * sizeof(float), 64); }
+  std::size_t packed_bytes(std::size_t cols) const override { return round_up(cols * sizeof(float), 64); }
   void pack(std::span<const float> x, std::byte* packed) const override {
     std::ranges::copy(x, reinterpret_cast<float*>(packed));
   }
