@@ -45,7 +45,7 @@ namespace waste::kernels {
 
 inline constexpr std::size_t cache_line = 64;
 /// How far ahead of a pass through RAM to prefetch.
-inline constexpr std::size_t stream_ahead_bytes = 4096;
+inline constexpr std::size_t stream_ahead_bytes = 8192;
 
 constexpr std::size_t round_up(std::size_t n, std::size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
 

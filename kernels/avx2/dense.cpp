@@ -34,7 +34,8 @@ struct Dot : generic::WordDot<Vectors> {
   }
 
   static Sum add_products(Sum sum, Ints weights, Operand x) {
-    return sum + reinterpret_cast<Ints>(_mm256_madd_epi16(reinterpret_cast<__m256i>(weights), reinterpret_cast<__m256i>(x)));
+    const __m256i products = _mm256_madd_epi16(reinterpret_cast<__m256i>(weights), reinterpret_cast<__m256i>(x));
+    return in_register(sum + reinterpret_cast<Ints>(products));
   }
 
   static void zip(Ints a, Ints b, Ints& low, Ints& high) {
@@ -43,10 +44,45 @@ struct Dot : generic::WordDot<Vectors> {
   }
 };
 
+/// Nibbles as bytes take half the unpacking, and a group's products with them still fit in 16-bit sums.
+struct NibbleDot : Dot {
+  struct Operand {
+    Ints high, low;
+  };
+  struct Sum {
+    Ints high, low;  ///< words
+    Ints start;
+  };
+  static constexpr std::size_t lane_weights = 4;
+
+  template <int bits>
+  static Ints plane(Ints codes, std::size_t p) {
+    return (p == 0 ? codes : codes >> bits) & 0x0F0F0F0F;
+  }
+
+  static Operand load_operand(const std::byte* p) {
+    return {Dot::load_operand(p), Dot::load_operand(p + generic::low_bytes_offset)};
+  }
+  static Sum sum_in_first_lane(std::int32_t x) { return {Ints{}, Ints{}, Ints{x}}; }
+  static Sum add_products(Sum sum, Ints weights, Operand x) {
+    return {add_to_words(sum.high, weights, x.high), add_to_words(sum.low, weights, x.low), sum.start};
+  }
+  static Simd::Vec to_float(Sum sum) {
+    const Ints low = Dot::add_products(sum.start, sum.low, Dot::sum_in_every_lane(0x00010001));
+    return Dot::to_float(Dot::add_products(low, sum.high, Dot::sum_in_every_lane(0x01000100)));
+  }
+
+ private:
+  static Ints add_to_words(Ints sum, Ints weights, Ints x) {
+    const __m256i products = _mm256_maddubs_epi16(reinterpret_cast<__m256i>(weights), reinterpret_cast<__m256i>(x));
+    return in_register(reinterpret_cast<Ints>(_mm256_add_epi16(reinterpret_cast<__m256i>(sum), products)));
+  }
+};
+
 }  // namespace
 
 DenseKernels dense_kernels() {
-  static constexpr generic::IntegerTrunk<Dot> trunk;
+  static constexpr generic::IntegerTrunk<Dot, NibbleDot> trunk;
   static constexpr generic::FloatKernelsOn<Simd> floats;
   return {trunk, floats};
 }

@@ -56,10 +56,19 @@ class Attention {
     const bool wide = std::max(queries_.width, out_.width) * max_positions > widened_floats;
     const std::size_t block = wide ? max_positions / 4 : max_positions;
     const bool latent = cache.values == cache.keys && out_.width <= queries_.width;
+    const std::size_t step = Gemm<Simd>::tile_height(padded_);
+    const std::size_t value_bytes = cache.is_f16 ? 2 : 4;
     for (std::size_t first = 0; first < end; first += block) {
       const std::size_t n = std::min(block, end - first);
       const ConstRows keys = read_block(cache, cache.keys, first, n, queries_.width);
-      score(keys);
+      for (std::size_t p = 0; p < n; p += step) {
+        // A little of the next block at a time, so that RAM works while the scores are computed.
+        for (std::size_t ahead = first + block + p; ahead < std::min(end, first + block + p + step); ++ahead) {
+          prefetch(cache.keys + ahead * cache.stride_bytes, queries_.width * value_bytes);
+          if (!latent) prefetch(cache.values + ahead * cache.stride_bytes, out_.width * value_bytes);
+        }
+        score(keys.rows(p, std::min(step, n - p)), p);
+      }
       weigh(first, n);
       add_values(latent ? keys.columns(0, out_.width) : read_block(cache, cache.values, first, n, out_.width));
     }
@@ -96,8 +105,8 @@ class Attention {
     return {buffers_.widened, count, width, width};
   }
 
-  void score(ConstRows keys) {
-    const Rows scores{buffers_.weights, keys.count, padded_, padded_};
+  void score(ConstRows keys, std::size_t place) {
+    const Rows scores{buffers_.weights + place * padded_, keys.count, padded_, padded_};
     for (std::size_t first = 0; first < padded_; first += panel) {
       const Rows columns = query_panel(first);
       Gemm<Simd>::multiply({keys.data, keys.stride, 1}, columns, scores.columns(first, columns.width), false);

@@ -23,6 +23,9 @@ class Gemm {
   static constexpr std::size_t tile_vectors = Simd::registers / 8;
   static constexpr std::size_t tile_width = tile_vectors * Simd::lanes;
 
+  /// Rows of a register tile when c has this width.
+  static constexpr std::size_t tile_height(std::size_t width) { return width >= tile_width ? 6 : 8; }
+
   /// With `accumulate`, adds to c.
   [[gnu::noinline]] static void multiply(Left a, ConstRows b, Rows c, bool accumulate) {
     strips<tile_vectors>(a, b, c, accumulate, 0);
@@ -34,7 +37,7 @@ class Gemm {
   template <std::size_t vectors>
   static void strips(Left a, ConstRows b, Rows c, bool accumulate, std::size_t first) {
     constexpr std::size_t width = vectors * Simd::lanes;
-    constexpr std::size_t height = vectors == tile_vectors ? 6 : 8;
+    constexpr std::size_t height = tile_height(width);
     for (; first + width <= c.width; first += width) {
       tiles<height, vectors, true>(a, b.columns(first, width), c.columns(first, width), accumulate, 0);
     }

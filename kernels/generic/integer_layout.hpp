@@ -6,7 +6,6 @@
 //   lane_weights           weights that one lane multiplies at once: 2 of 16 bits, or 4 of 8 bits
 //   load_codes<bits>       one vector of a group's codes, with 4 weights (Q8G) or 8 in each lane
 //   plane<bits>            every n-th weight of those, widened to fill the lanes, and still biased
-//   store_activation       puts an activation at its place in a packed group
 //   Operand                activations for a plane, from load_operand, or one lane's in all from splat_operand
 //   Sum                    an accumulator, from sum_in_first_lane or sum_in_every_lane, read by to_float
 //   add_products           Sum + the products of a plane and an Operand, lane by lane
@@ -16,6 +15,11 @@
 namespace waste::kernels::generic {
 
 inline constexpr std::size_t integer_group = 128;
+/// In a row; the scales of a few rows must fit in the scratch.
+inline constexpr std::size_t max_integer_groups = 8192;
+
+/// Where weights are bytes an activation is 256 · high + low, both signed, and a group has its high bytes first.
+inline constexpr std::size_t low_bytes_offset = integer_group;
 
 /// What a group of packed activations needs beside its integers.
 struct GroupFactors {
@@ -63,6 +67,15 @@ struct IntegerLayout {
   }
 
  private:
+  WASTE_INLINE static void store_activation(std::byte* group, std::size_t index, std::int16_t level) {
+    if constexpr (Dot::lane_weights == 2) {
+      std::memcpy(group + 2 * index, &level, sizeof level);
+    } else {
+      group[index] = static_cast<std::byte>((level + 128) >> 8);
+      group[index + low_bytes_offset] = static_cast<std::byte>(level);
+    }
+  }
+
   /// A NaN or an infinity ends up in the scale, and so in every result.
   static GroupFactors pack_group(const float* __restrict x, std::byte* __restrict packed) {
     constexpr float top = 127 * 256 + 127;  // the most that two signed bytes can sum to
@@ -85,7 +98,7 @@ struct IntegerLayout {
     constexpr std::size_t plane_size = integer_group / planes;
     for (std::size_t i = 0; i < plane_size; ++i) {
       WASTE_UNROLL for (std::size_t p = 0; p < planes; ++p) {
-        Dot::store_activation(packed, p * plane_size + i, levels[i * planes + p]);
+        store_activation(packed, p * plane_size + i, levels[i * planes + p]);
       }
     }
     return {largest < negligible ? 0 : largest / top, -code_bias * sum};

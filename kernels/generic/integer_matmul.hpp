@@ -9,6 +9,8 @@ namespace waste::kernels::generic {
 template <class Dot, int bits>
 class IntegerMatmul {
  public:
+  using Layout = IntegerLayout<Dot, bits>;
+
   static void multiply(const TrunkMatrix& w, const std::byte* packed, Rows y, std::byte* scratch) {
     const std::size_t token_bytes = Layout::packed_bytes(w.row.groups());
     for (std::size_t t = 0; t < y.count; t += max_tokens) {
@@ -25,7 +27,6 @@ class IntegerMatmul {
   using Simd = typename Dot::Simd;
   using Vec = typename Simd::Vec;
   using Ints = typename Dot::Ints;
-  using Layout = IntegerLayout<Dot, bits>;
   static constexpr std::size_t lanes = Simd::lanes;
   static constexpr std::size_t vectors = Dot::matmul_vectors;
   static constexpr std::size_t strip_rows = vectors * lanes;

@@ -26,13 +26,19 @@ struct WordDot {
     }
   }
 
-  static void store_activation(std::byte* group, std::size_t index, std::int16_t level) {
-    std::memcpy(group + 2 * index, &level, sizeof level);
+  /// Hides where a value came from. GCC would otherwise load it again for each use, or regroup a sum and spill its
+  /// terms.
+  WASTE_INLINE static Ints in_register(Ints lanes) {
+#if !defined(__clang__) && !defined(WASTE_SIMDE)
+    asm("" : "+v"(lanes));
+#endif
+    return lanes;
   }
+
   static Operand load_operand(const std::byte* p) {
     Ints lanes;
     std::memcpy(&lanes, p, sizeof lanes);
-    return lanes;
+    return in_register(lanes);
   }
   static Operand splat_operand(const std::byte* p) {
     std::int32_t lane = 0;

@@ -9,8 +9,7 @@ WASTE_NEON_DOT_BEGIN
 namespace waste::kernels::neon {
 namespace {
 
-/// See generic/integer_layout.hpp. SDOT multiplies bytes, so an activation is 256 · high + low, both signed; a packed
-/// group is its high bytes, then its low ones.
+/// See generic/integer_layout.hpp.
 struct ByteDot {
   using Simd = neon::Simd;
   using Ints = uint8x16_t;
@@ -23,7 +22,7 @@ struct ByteDot {
   static constexpr std::size_t lane_weights = 4;
   static constexpr std::size_t matmul_vectors = 4;
   static constexpr std::size_t matmul_tokens = 3;
-  static constexpr std::size_t low_offset = generic::integer_group;
+  static constexpr std::size_t low_offset = generic::low_bytes_offset;
 
   template <int bits>
   static Ints load_codes(const std::byte* group, std::size_t part) {
@@ -43,10 +42,6 @@ struct ByteDot {
     return p == 0 ? vandq_u8(codes, vdupq_n_u8(15)) : vshrq_n_u8(codes, 4);
   }
 
-  static void store_activation(std::byte* group, std::size_t index, std::int16_t level) {
-    group[index] = static_cast<std::byte>((level + 128) >> 8);
-    group[index + low_offset] = static_cast<std::byte>(level);
-  }
   static Operand load_operand(const std::byte* p) {
     const auto* bytes = reinterpret_cast<const std::int8_t*>(p);
     return {vld1q_s8(bytes), vld1q_s8(bytes + low_offset)};
