@@ -102,17 +102,17 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
   const std::size_t piece_bytes = chunk_positions * cells.position_stride;
   for (std::size_t first = 0; first < range.count; first += group_blocks * block_rows) {
     const std::size_t rows = std::min(group_blocks * block_rows, range.count - first);
+    const std::size_t blocks = whole_units(rows, block_rows);
     const std::byte* group = w.codes + cells.offset(range.first + first, 0);
     alignas(cache_line) std::array<float, group_blocks * block_rows> totals{};
     for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
       // Each block prefetches its next piece, and at its end the start of its counterpart in the next group.
-      const std::size_t next =
-          chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : group_blocks * cells.block_stride;
+      const std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
       Piece piece{.positions = std::min(chunk_positions, positions - chunk * chunk_positions),
                   .books = books + BooksHeader::bytes,
                   .table = table + chunk * table_chunk_bytes_,
                   .scale = layout.scale(table, chunk)};
-      for (std::size_t block = 0; block * block_rows < rows; ++block) {
+      for (std::size_t block = 0; block < blocks; ++block) {
         const std::byte* codes = group + block * cells.block_stride;
         piece.codes = codes + chunk * piece_bytes;
         piece.ahead = codes + next;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <deque>
 #include <limits>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "tests/kernels/buffers.hpp"
 #include "tests/support/catch.hpp"
 
 namespace waste::kernels {
@@ -15,28 +17,12 @@ namespace {
 
 using Tokens = std::vector<std::vector<float>>;
 
-/// 64-byte aligned memory of the exact size, full of NaN.
-class CodecBuffer {
- public:
-  explicit CodecBuffer(std::size_t bytes) : lines_(bytes / 64) {
-    REQUIRE(bytes % 64 == 0);
-    if (bytes != 0) std::memset(data(), 0xFF, bytes);
-  }
-  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
-
- private:
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-  std::vector<Line> lines_;
-};
-
-/// A matrix whose codes are random bytes, `shift` bytes off the alignment of their allocation.
+/// A matrix whose codes are random bytes.
 struct RandomExpert {
   ExpertFormat format;
   std::size_t rows;
   std::size_t cols;
-  std::size_t shift = 1;
+  std::size_t slack = 0;  ///< bytes between the matrix and unreadable memory, which set its alignment
   std::mt19937 random{7};
   std::vector<float> codebooks;
   std::vector<std::byte> codes;
@@ -47,27 +33,19 @@ struct RandomExpert {
         rows(row_count),
         cols(col_count),
         codebooks(gaussian(format.codebook_values())),
-        codes(shift + format.code_bytes(rows, cols)),
-        scales(shift + format.scale_bytes(rows, cols)) {
+        codes(format.code_bytes(rows, cols)),
+        scales(format.scale_bytes(rows, cols)) {
     for (std::byte& code : codes) code = static_cast<std::byte>(random());
     // Like trained residual stages, each is smaller than the one before.
     for (std::size_t i = 0; i < codebooks.size(); ++i) {
       const std::size_t stage = i / (format.entries * format.vec_dim);
       codebooks[i] *= std::pow(0.93F, static_cast<float>(stage * format.index_bits));
     }
-    for (std::size_t i = shift; i < scales.size(); ++i) {
-      const bool is_exponent = (i - shift) % 2 == 1;
+    for (std::size_t i = 0; i < scales.size(); ++i) {
+      const bool is_exponent = i % 2 == 1;
       const auto half_byte = is_exponent ? 0x28 + random() % 4 : random();
       scales[i] = static_cast<std::byte>(format.encoding == ExpertEncoding::mxfp4 ? 120 + random() % 4 : half_byte);
     }
-  }
-
-  ExpertMatrix matrix() const { return {rows, cols, &codes[shift], &scales[shift]}; }
-
-  void move_by(std::size_t bytes) {
-    codes.insert(codes.begin(), bytes, std::byte{});
-    scales.insert(scales.begin(), bytes, std::byte{});
-    shift += bytes;
   }
 
   std::vector<float> gaussian(std::size_t count) {
@@ -85,7 +63,7 @@ struct RandomExpert {
 
   std::vector<double> exact_products(const Tokens& x) const {
     std::vector<float> weights(rows * cols);
-    dequantise(format, codebooks, matrix(), weights);
+    dequantise(format, codebooks, {rows, cols, codes.data(), scales.data()}, weights);
     std::vector<double> y;
     for (const std::vector<float>& token : x) {
       const float* input = token.data();
@@ -125,13 +103,18 @@ struct CodecRoute {
 
   /// [token][row], in calls of `call_rows` rows.
   std::vector<float> products(const RandomExpert& expert, const Tokens& x, std::size_t call_rows = 1024) const {
-    static CodecBuffer scratch(ExpertCodec::scratch_bytes);
+    static const test::GuardedBytes scratch(ExpertCodec::scratch_bytes);
+    const test::GuardedBytes codes(expert.codes.size() + expert.slack);
+    const test::GuardedBytes scales(expert.scales.size() + expert.slack);
+    std::memcpy(codes.data(), expert.codes.data(), expert.codes.size());
+    std::memcpy(scales.data(), expert.scales.data(), expert.scales.size());
+    const ExpertMatrix w{expert.rows, expert.cols, codes.data(), scales.data()};
     const auto codec = make_expert_codec(expert.format, isa);
-    CodecBuffer books(codec->books_bytes());
+    REQUIRE((codec->books_bytes() | codec->table_bytes(w.cols) | codec->packed_bytes(w.cols)) % 64 == 0);
+    const test::GuardedBytes books(codec->books_bytes());
     codec->prepare_books(expert.codebooks, books.data());
-    std::vector<CodecBuffer> inputs;
+    std::deque<test::GuardedBytes> inputs;
     std::vector<const std::byte*> pointers;
-    inputs.reserve(x.size());
     for (const std::vector<float>& token : x) {
       if (arithmetic == Arithmetic::matvec) {
         codec->build_table(books.data(), token, inputs.emplace_back(codec->table_bytes(expert.cols)).data());
@@ -145,11 +128,11 @@ struct CodecRoute {
       const RowRange range{first, std::min(call_rows, expert.rows - first)};
       const Rows y{&values[first], x.size(), range.count, expert.rows};
       if (arithmetic == Arithmetic::matmul) {
-        codec->matmul(expert.matrix(), range, books.data(), pointers, y, scratch.data());
+        codec->matmul(w, range, books.data(), pointers, y, scratch.data());
         continue;
       }
       for (std::size_t t = 0; t < x.size(); ++t) {
-        codec->matvec(expert.matrix(), range, books.data(), pointers[t], y[t], scratch.data());
+        codec->matvec(w, range, books.data(), pointers[t], y[t], scratch.data());
       }
     }
     return values;
@@ -207,12 +190,29 @@ TEST_CASE("expert products match the weights for shapes around the tile sizes") 
   }
 }
 
-TEST_CASE("outliers in an expert's input do not coarsen the rest of it") {
+TEST_CASE("expert products match the weights for inputs with outliers") {
   for (const ExpertFormat& format : main_expert_formats()) {
     RandomExpert expert(format, 64, 2304);
     Tokens x = expert.tokens(2);
     x[0][5] = 100;
     x[1][2000] = -100;
+    check_expert_products(expert, x);
+  }
+}
+
+TEST_CASE("an outlier in an expert's input does not coarsen the columns far from it") {
+  for (const ExpertFormat& format : main_expert_formats()) {
+    // The first 64 columns have weights of zero, so that the outlier's own product does not hide the error.
+    RandomExpert expert(format, 64, 256);
+    for (std::size_t stage = 0; stage < format.stages; ++stage)
+      std::fill_n(&expert.codebooks[stage * format.entries * 8], 8, 0.0F);
+    if (format.encoding == ExpertEncoding::mxfp4) {
+      for (std::size_t row = 0; row < 64; ++row) std::fill_n(&expert.codes[row * 128], 32, std::byte{0});
+    } else {
+      std::fill_n(expert.codes.begin(), format.code_bytes(64, 64), std::byte{0});
+    }
+    Tokens x = expert.tokens(1);
+    x[0][5] = 1e4F;
     check_expert_products(expert, x);
   }
 }
@@ -247,7 +247,7 @@ TEST_CASE("a token's expert product does not depend on other tokens, row ranges 
       RandomExpert expert(format, 330, 96);
       const Tokens x = expert.tokens(13);
       const std::vector<float> together = route.products(expert, x);
-      expert.move_by(7);
+      expert.slack = 7;
       CHECK(route.products(expert, x, 64) == together);
       for (const std::ptrdiff_t count : {1, 2, 5}) {
         const std::vector<float> last(together.end() - count * 330, together.end());
@@ -282,7 +282,7 @@ TEST_CASE("an expert's scale that is not finite spoils its own row and no other"
     for (const CodecRoute& route : CodecRoute::all()) {
       INFO(route.name(format));
       RandomExpert expert(format, 20, 96);
-      expert.scales[expert.shift + 1] = std::byte{0xFF};
+      expert.scales[1] = std::byte{0xFF};
       const std::vector<float> y = route.products(expert, expert.tokens(1));
       CHECK_FALSE(std::isfinite(y[0]));
       CHECK(std::all_of(y.begin() + 1, y.end(), [](float value) { return std::isfinite(value); }));
