@@ -1,0 +1,1 @@
+waste_test(vision CONFORMANCE waste_vision)
