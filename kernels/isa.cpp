@@ -19,13 +19,9 @@ bool runs_avx2() {
 }
 
 bool runs_avx512() {
-#ifdef WASTE_SIMDE
-  return true;
-#else
   return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
          __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi");
-#endif
 }
 #endif
 
@@ -37,6 +33,8 @@ std::vector<Isa> supported_isas() {
   __builtin_cpu_init();
   if (runs_avx2()) isas.push_back(Isa::avx2);
   if (runs_avx512()) isas.push_back(Isa::avx512);
+#elif defined(WASTE_SIMDE)
+  isas.push_back(Isa::avx512);
 #endif
 #ifdef WASTE_HAS_NEON
   isas.push_back(Isa::neon);

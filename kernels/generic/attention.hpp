@@ -27,6 +27,7 @@ class Attention {
 
   static constexpr std::size_t max_width = 4096;
   static constexpr std::size_t max_queries = 64;
+  static constexpr std::size_t few_queries = 8;
   static constexpr std::size_t max_positions = 96;
   static constexpr std::size_t panel = Gemm<Simd>::tile_width;
   static constexpr std::size_t query_floats = max_width * max_queries / 2;
@@ -55,25 +56,35 @@ class Attention {
     const std::size_t end = *std::max_element(visible_.begin(), visible_.end());
     const bool wide = std::max(queries_.width, out_.width) * max_positions > widened_floats;
     const std::size_t block = wide ? max_positions / 4 : max_positions;
-    const bool latent = cache.values == cache.keys && out_.width <= queries_.width;
-    const std::size_t step = Gemm<Simd>::tile_height(padded_);
-    const std::size_t value_bytes = cache.is_f16 ? 2 : 4;
+    // A few queries would wait for RAM, so they fetch a little of the next block with each tile of scores.
+    const bool few = queries_.count <= few_queries;
+    const std::size_t step = few ? Gemm<Simd>::tile_height(padded_) : block;
     for (std::size_t first = 0; first < end; first += block) {
       const std::size_t n = std::min(block, end - first);
       const ConstRows keys = read_block(cache, cache.keys, first, n, queries_.width);
       for (std::size_t p = 0; p < n; p += step) {
-        // A little of the next block at a time, so that RAM works while the scores are computed.
-        for (std::size_t ahead = first + block + p; ahead < std::min(end, first + block + p + step); ++ahead) {
-          prefetch(cache.keys + ahead * cache.stride_bytes, queries_.width * value_bytes);
-          if (!latent) prefetch(cache.values + ahead * cache.stride_bytes, out_.width * value_bytes);
-        }
+        if (few) fetch(cache, first + block + p, std::min(end, first + block + p + step));
         score(keys.rows(p, std::min(step, n - p)), p);
       }
       weigh(first, n);
-      add_values(latent ? keys.columns(0, out_.width) : read_block(cache, cache.values, first, n, out_.width));
+      add_values(is_latent(cache) ? keys.columns(0, out_.width)
+                                  : read_block(cache, cache.values, first, n, out_.width));
     }
     for (std::size_t q = 0; q < out_.count; ++q) {
       if (visible_[q] > 0) scale_output(q, 1 / buffers_.total[q]);
+    }
+  }
+
+  /// Whether the values are the start of the keys.
+  bool is_latent(const KeysAndValues& cache) const {
+    return cache.values == cache.keys && out_.width <= queries_.width;
+  }
+
+  WASTE_INLINE void fetch(const KeysAndValues& cache, std::size_t first, std::size_t end) const {
+    const std::size_t size = cache.is_f16 ? 2 : 4;
+    for (std::size_t p = first; p < end; ++p) {
+      prefetch(cache.keys + p * cache.stride_bytes, queries_.width * size);
+      if (!is_latent(cache)) prefetch(cache.values + p * cache.stride_bytes, out_.width * size);
     }
   }
 

@@ -37,7 +37,7 @@ class FloatTrunk : public TrunkKernels {
 
   void multiply_transposed(const TrunkMatrix& w, ConstRows x, Rows y, std::byte* scratch) const override {
     constexpr std::size_t width = 512;
-    const std::size_t height = y.count <= 2 * tile_tokens ? 8 : 128;
+    const std::size_t height = y.count <= 2 * tile_tokens ? 16 : 128;
     for (std::size_t c = 0; c < w.row.cols; c += width) {
       const std::size_t cols = std::min(width, w.row.cols - c);
       for (std::size_t r = 0; r < w.rows; r += height) {

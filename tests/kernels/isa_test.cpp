@@ -1,6 +1,8 @@
 #include "kernels/isa.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <string>
 
 #include "tests/support/catch.hpp"
 
@@ -10,6 +12,14 @@ TEST_CASE("the supported instruction sets start with portable and are ordered") 
   const auto isas = supported_isas();
   REQUIRE(isas.front() == Isa::portable);
   CHECK(std::is_sorted(isas.begin(), isas.end()));
+}
+
+// Otherwise a run under an emulator could pass by testing the portable kernels alone.
+TEST_CASE("detection finds the instruction sets that WASTE_EXPECTED_ISAS lists, where it is set") {
+  std::string found;
+  for (const Isa isa : supported_isas()) found.append(found.empty() ? "" : " ").append(isa_name(isa));
+  if (has_neon_dot_product()) found += " dotprod";
+  if (const char* expected = std::getenv("WASTE_EXPECTED_ISAS")) CHECK(found == expected);
 }
 
 TEST_CASE("an instruction set is found by its name alone") {
