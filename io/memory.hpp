@@ -5,6 +5,8 @@
 
 namespace waste::io {
 
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
 /// Zeroed, page-aligned memory that becomes resident only as it is touched. Move-only.
 class Memory {
  public:
@@ -28,6 +30,8 @@ class Memory {
 
   /// Gives the whole pages inside a range back to the system. They stay usable, and read as zero.
   void release(std::size_t offset, std::size_t bytes);
+  /// Moves the point past which memory of Pages::huge uses none, so that touching less takes less.
+  void keep_huge_pages_below(std::size_t offset);
   /// Pins all of it in RAM. False where that is not allowed.
   bool lock();
 

@@ -13,6 +13,9 @@ namespace waste::io {
 
 struct Read;
 
+/// The most reads that a caller should have outstanding.
+inline constexpr std::size_t max_depth = 1024;
+
 class ReadHandler {
  public:
   /// Called once for each submit(), on a thread of the reader and with none of its locks held. May submit.
@@ -39,13 +42,15 @@ struct Read {
   std::size_t done_bytes = 0;
   std::atomic<bool> cancel_requested = false;
   Read* next = nullptr;
-  alignas(std::max_align_t) std::byte operation[128];
+  alignas(std::max_align_t) std::byte operation[128] = {};
 
   std::uint64_t rest_offset() const { return offset + done_bytes; }
   std::span<std::byte> rest() const { return buffer.subspan(done_bytes); }
   /// Accounts for an attempt at rest(), given the result that Source::read_some() would have. Returns whether the
   /// read is over and its status set; a short or interrupted one needs another attempt.
   bool advance(std::int64_t result);
+  /// Makes attempts on the calling thread until the read is over.
+  void finish_blocking();
 };
 
 /// Asynchronous reads. Thread-safe. Every read must have completed before the reader is destroyed.

@@ -33,6 +33,7 @@ struct Counters {
   std::uint64_t reads_retried = 0;
   double io_wait_s = 0;
   /// Share of a token's best top_k predictions that it then chose, at distance 1, 2, …; empty before any prediction.
+  /// A large batch is judged by its first tokens.
   std::vector<double> prediction_precision;
   std::uint64_t cache_bytes = 0;  ///< the slot limit, in bytes
   bool direct_io = false;         ///< every bank bypasses the page cache

@@ -23,7 +23,7 @@ class Executor {
   virtual void parallel_for(std::size_t tasks, FunctionRef<void(std::size_t, std::size_t)> task) = 0;
 };
 
-/// A oneTBB arena, its threads pinned to `cpus` unless that is empty.
+/// A oneTBB arena of no more threads than oneTBB allows the process, pinned to `cpus` unless that is empty.
 std::unique_ptr<Executor> make_tbb_executor(std::size_t threads, std::span<const int> cpus = {});
 
 }  // namespace waste::pipeline

@@ -1,6 +1,7 @@
 #pragma once
 // How a model's experts are described to the pipeline.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -19,7 +20,8 @@ namespace waste::pipeline {
 /// Indexes whatever an expert has one of for each matrix.
 enum Matrix : std::size_t { gate_matrix, up_matrix, down_matrix };
 
-/// All that sizes the pipeline. An expert computes down · φ(gate · x, up · x).
+/// All that sizes the pipeline. An expert computes down · φ(gate · x, up · x). With no banks the rest is ignored, and
+/// the pipeline serves only a TrunkStream.
 struct Shape {
   kernels::ExpertFormat format;
   std::size_t width = 0;         ///< of an input or output row
@@ -35,6 +37,7 @@ struct Shape {
   std::size_t rows(Matrix matrix) const { return matrix == down_matrix ? width : intermediate; }
   std::size_t cols(Matrix matrix) const { return matrix == down_matrix ? intermediate : width; }
   std::size_t total_experts() const { return std::reduce(bank_experts.begin(), bank_experts.end()); }
+  std::size_t largest_bank() const { return bank_experts.empty() ? 0 : std::ranges::max(bank_experts); }
 };
 
 /// One file on each drive: the original, then the mirrors. Null where a drive lacks it. A short copy serves what it

@@ -25,7 +25,8 @@ struct Capacity {
   std::size_t matvec_tokens = 1;
 };
 
-/// A pipeline with n slots never holds more than working_bytes + n · slot_bytes.
+/// A pipeline with n slots never holds more than working_bytes + n · slot_bytes. Steps within a smaller capacity
+/// touch only that capacity's working_bytes.
 struct Footprint {
   std::uint64_t working_bytes = 0;
   std::uint64_t slot_bytes = 0;

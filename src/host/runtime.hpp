@@ -34,8 +34,11 @@ class Runtime {
  public:
   /// Throws Error, also if the trace file cannot be created.
   explicit Runtime(const PipelineOptions& options, Overrides overrides = {});
-  /// Writes the trace, if one was asked for.
+  /// Calls write_trace(), ignoring its errors.
   ~Runtime();
+
+  /// Writes the trace, once, if one was asked for. Call it when no pipeline is left. Throws Error.
+  void write_trace();
 
   kernels::Isa isa() const { return isa_; }
   pipeline::Executor& executor() const { return *executor_; }

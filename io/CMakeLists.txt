@@ -1,0 +1,10 @@
+waste_library(waste_io fmt::fmt Threads::Threads)
+target_include_directories(waste_io SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+if(URING_FOUND)
+  target_link_libraries(waste_io PRIVATE PkgConfig::URING)
+  target_compile_definitions(waste_io PRIVATE WASTE_HAVE_URING)
+endif()
+if(WASTE_SANITIZE MATCHES thread)
+  # ThreadSanitizer cannot model bare fences. Asio's add nothing to the locks of its queues.
+  target_compile_definitions(waste_io PRIVATE ASIO_DISABLE_FENCED_BLOCK)
+endif()

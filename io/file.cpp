@@ -1,0 +1,81 @@
+#include "io/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "io/memory.hpp"
+#include "io/reader.hpp"
+#include "io/system.hpp"
+
+namespace waste::io {
+
+Error Source::read_error(int error_number, std::uint64_t end_offset) const {
+  if (error_number != 0) return Error::from_errno("read", name(), error_number);
+  return {Error::Kind::truncated, fmt::format("{} ends before byte {}; the file is truncated", name(), end_offset)};
+}
+
+File::File(std::filesystem::path path, Access access) : path_(std::move(path)) {
+  // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
+  descriptor_ = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor_ < 0) throw Error::from_errno("open", name(), errno);
+  try {
+    struct stat status = {};
+    if (fstat(descriptor_, &status) != 0 || fcntl(descriptor_, F_SETFL, 0) != 0) {
+      throw Error::from_errno("open", name(), errno);
+    }
+    if (!S_ISREG(status.st_mode)) throw Error(Error::Kind::system, name() + " is not a regular file", EINVAL);
+    size_ = static_cast<std::uint64_t>(status.st_size);
+    direct_ = access == Access::direct && try_direct();
+  } catch (...) {
+    ::close(descriptor_);
+    throw;
+  }
+}
+
+File::~File() { ::close(descriptor_); }
+
+// Some filesystems accept the flag and then refuse every read.
+bool File::try_direct() {
+  if (!set_direct_io(descriptor_, true)) return false;
+  const Memory block(block_bytes);
+  if (read_some(0, block.bytes()) >= 0) return true;
+  set_direct_io(descriptor_, false);
+  return false;
+}
+
+std::int64_t File::read_some(std::uint64_t offset, std::span<std::byte> buffer) const noexcept {
+  constexpr std::size_t largest_read = std::size_t{1} << 30;  // macOS refuses 2 GiB
+  const auto result =
+      ::pread(descriptor_, buffer.data(), std::min(buffer.size(), largest_read), static_cast<off_t>(offset));
+  return result < 0 ? -errno : result;
+}
+
+void File::read_at_least(std::uint64_t offset, std::span<std::byte> buffer, std::size_t needed_bytes) const {
+  Read read{.source = this, .offset = offset, .buffer = buffer, .needed_bytes = needed_bytes};
+  read.finish_blocking();
+  if (read.status != Read::Status::ok) throw read_error(read.error_number, offset + needed_bytes);
+}
+
+void File::read_exact(std::uint64_t offset, std::span<std::byte> buffer) const {
+  const bool aligned = offset % block_bytes == 0 && reinterpret_cast<std::uintptr_t>(buffer.data()) % block_bytes == 0;
+  const std::size_t in_place = !direct_ ? buffer.size() : aligned ? round_down(buffer.size(), block_bytes) : 0;
+  if (in_place > 0) read_at_least(offset, buffer.first(in_place), in_place);
+  if (in_place == buffer.size()) return;
+
+  const Memory bounce(std::size_t{1} << 20);
+  for (std::size_t done = in_place; done < buffer.size();) {
+    const std::size_t skip = (offset + done) % block_bytes;
+    const std::size_t count = std::min(buffer.size() - done, bounce.size() - skip);
+    read_at_least(offset + done - skip, bounce.bytes().first(round_up(skip + count, block_bytes)), skip + count);
+    std::memcpy(buffer.data() + done, bounce.data() + skip, count);
+    done += count;
+  }
+}
+
+}  // namespace waste::io

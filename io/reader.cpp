@@ -1,0 +1,34 @@
+#include "io/reader.hpp"
+
+#include <cerrno>
+
+namespace waste::io {
+
+bool Read::advance(std::int64_t result) {
+  const auto end = [this](Status how, int number = 0) {
+    status = how;
+    error_number = number;
+    return true;
+  };
+  if (result == -EINTR) return false;
+  if (result == -ECANCELED) return end(Status::cancelled);
+  if (result < 0) return end(Status::failed, static_cast<int>(-result));
+
+  const std::size_t reached = done_bytes + static_cast<std::size_t>(result);
+  if (reached >= needed_bytes) {
+    done_bytes = reached;
+    return end(Status::ok);
+  }
+  // A direct read can only resume on a block, and stops inside one only at the end of the file.
+  const std::size_t resume = source->direct() ? round_down(reached, block_bytes) : reached;
+  if (resume == done_bytes) return end(Status::truncated);
+  done_bytes = resume;
+  return false;
+}
+
+void Read::finish_blocking() {
+  while (!advance(cancel_requested ? -ECANCELED : source->read_some(rest_offset(), rest()))) {
+  }
+}
+
+}  // namespace waste::io

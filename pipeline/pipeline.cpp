@@ -1,0 +1,158 @@
+#include "pipeline/pipeline.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "pipeline/compute_stage.hpp"
+#include "pipeline/preload.hpp"
+#include "pipeline/validation.hpp"
+
+namespace waste::pipeline {
+namespace {
+
+std::size_t most_tokens(Capacity capacity) { return std::max(capacity.matmul_tokens, capacity.matvec_tokens); }
+
+// One slot would do. One token's worth lets a layer's reads overlap.
+std::size_t fewest_slots(const Shape& shape) { return std::min(shape.top_k, shape.total_experts()); }
+
+bool reads_directly(const Bank& bank) {
+  return std::ranges::all_of(bank.copies, [](const auto& copy) { return !copy || copy->direct(); });
+}
+
+}  // namespace
+
+struct Pipeline::Stages {
+  Stages(Experts described, const Settings& chosen, Capacity most, std::size_t slots, const Context& context)
+      : experts(std::move(described)),
+        settings(chosen),
+        capacity(most),
+        executor(context.executor),
+        monitor(context.tracer),
+        dispatcher(monitor, context.reader, settings),
+        cache(experts.shape, std::clamp(slots, fewest_slots(experts.shape), experts.shape.total_experts())),
+        routing(experts.shape, most_tokens(capacity)),
+        math(experts, capacity, context.isa, executor.workers()),
+        predict(experts.shape, most_tokens(capacity), cache, dispatcher),
+        fetch(experts, cache, routing, progress, predict, dispatcher),
+        compute(experts, cache, progress, fetch, math, dispatcher, executor) {}
+
+  /// Leaves no hint queued or held, and no expert being read.
+  void quiesce(Monitor::Lock& lock) {
+    fetch.abandon();
+    while (dispatcher.in_flight(fetch) > 0) monitor.wait(lock);
+  }
+
+  void issue_reads(const Layer& layer) {
+    Monitor::Lock lock(monitor);
+    fetch.begin_layer(layer);
+    fetch.advance();
+    predict.predict(layer, fetch.hint_room(), lock);
+    fetch.advance();
+  }
+
+  Experts experts;
+  Settings settings;
+  Capacity capacity;
+  Executor& executor;
+  Monitor monitor;
+  Dispatcher dispatcher;
+  ExpertCache cache;
+  Routing routing;
+  LayerProgress progress;
+  ExpertMath math;
+  PredictStage predict;
+  FetchStage fetch;
+  ComputeStage compute;
+};
+
+Footprint Pipeline::footprint(const Shape& shape, const Settings& settings, Capacity capacity, kernels::Isa isa,
+                              std::size_t workers) {
+  validate(shape);
+  validate(settings);
+  const std::size_t tokens = most_tokens(capacity);
+  return {sizeof(Stages) + Dispatcher::bytes(settings) + ExpertCache::bookkeeping_bytes(shape) +
+              Routing::bytes(shape, tokens) + ExpertMath::bytes(shape, capacity, isa, workers) +
+              PredictStage::bytes(shape, settings, tokens),
+          ExpertCache::slot_bytes(shape), fewest_slots(shape)};
+}
+
+Pipeline::Pipeline(Experts experts, const Settings& settings, Capacity capacity, std::size_t slots,
+                   const Context& context) {
+  validate(experts);
+  validate(settings);
+  stages_ = std::make_unique<Stages>(std::move(experts), settings, capacity, slots, context);
+  stages_->monitor.counters.direct_io =
+      !stages_->experts.banks.empty() && std::ranges::all_of(stages_->experts.banks, reads_directly);
+  stages_->dispatcher.attach(stages_->fetch);
+}
+
+Pipeline::~Pipeline() {
+  Monitor::Lock lock(stages_->monitor);
+  stages_->dispatcher.detach(stages_->fetch, lock);
+}
+
+void Pipeline::begin_step(std::size_t tokens, kernels::Arithmetic arithmetic) {
+  const Monitor::Lock lock(stages_->monitor);
+  stages_->fetch.begin_step(tokens, arithmetic);
+  stages_->fetch.advance();
+}
+
+void Pipeline::forward(const Layer& layer) {
+  Stages& stages = *stages_;
+  validate(layer, stages.experts.shape, stages.capacity);
+  stages.routing.plan(layer, stages.settings.merge_queue, stages.math.ring_rows(layer));
+  try {
+    stages.executor.run([&] {
+      if (!stages.settings.serial) stages.issue_reads(layer);
+      if (layer.meanwhile) layer.meanwhile();
+      if (stages.settings.serial) stages.issue_reads(layer);
+      stages.compute.run(layer);
+    });
+  } catch (...) {
+    const Monitor::Lock lock(stages.monitor);
+    stages.fetch.abandon();
+    throw;
+  }
+  const Monitor::Lock lock(stages.monitor);
+  stages.fetch.end_layer();
+}
+
+void Pipeline::preload(std::span<const ExpertId> experts, FunctionRef<void(std::uint64_t, std::uint64_t)> progress) {
+  {
+    Monitor::Lock lock(stages_->monitor);
+    stages_->quiesce(lock);
+  }
+  preload_experts(stages_->experts, experts, stages_->cache, stages_->dispatcher, stages_->executor, progress);
+}
+
+std::vector<CachedExpert> Pipeline::cached_experts() const {
+  const Monitor::Lock lock(stages_->monitor);
+  return stages_->cache.contents();
+}
+
+void Pipeline::set_slot_limit(std::size_t slots) {
+  Monitor::Lock lock(stages_->monitor);
+  ExpertCache& cache = stages_->cache;
+  slots = std::clamp(slots, fewest_slots(stages_->experts.shape), cache.capacity());
+  if (slots < cache.limit()) stages_->quiesce(lock);
+  if (slots != cache.limit()) cache.set_limit(slots);
+}
+
+std::size_t Pipeline::slot_limit() const { return stages_->cache.limit(); }
+
+std::size_t Pipeline::resident_slots() const {
+  const Monitor::Lock lock(stages_->monitor);
+  return stages_->cache.resident().size();
+}
+
+Counters Pipeline::counters() const {
+  const Monitor::Lock lock(stages_->monitor);
+  Counters counters = stages_->monitor.snapshot();
+  counters.prediction_precision = stages_->predict.precision();
+  counters.cache_bytes = stages_->cache.limit() * ExpertCache::slot_bytes(stages_->experts.shape);
+  return counters;
+}
+
+Dispatcher& Pipeline::dispatcher() { return stages_->dispatcher; }
+
+}  // namespace waste::pipeline

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "pipeline/drives.hpp"
+#include "pipeline/expert_cache.hpp"
+#include "pipeline/layer.hpp"
+
+namespace waste::pipeline {
+
+/// One expert of the current layer, with all the tokens that chose it.
+struct Job {
+  enum class Phase : std::uint8_t {
+    unread,
+    reading,
+    check,  ///< the record awaits its check
+    up,     ///< gate, up and the activation
+    pack,   ///< matmul only: the activations are put in the form that down reads
+    down,
+    computed,
+  };
+
+  ExpertId id;
+  std::span<const std::uint32_t> tokens;
+  std::span<const float> weights;
+  std::size_t first_row = 0;     ///< its tokens' place in the ring of working rows
+  std::size_t after_merged = 0;  ///< how many jobs must be merged before it has room in the merge queue and the ring
+
+  Phase phase = Phase::unread;
+  Slot* slot = nullptr;
+  bool queued = false;            ///< counted in the fetch queue
+  bool early = false;             ///< read before it had a place in the ready queue, and still without one
+  bool started = false;           ///< has moved from the ready queue to the merge queue
+  std::size_t claimed_parts = 0;  ///< of the phase
+  std::size_t finished_parts = 0;
+  std::size_t failed_checks = 0;
+  DriveSet bad_drives;
+};
+
+/// A layer's routes turned into jobs, by ascending id, which is the order of merging. Places in the queues are given
+/// in that order too, so the job that the merge waits for can always proceed.
+class Routing {
+ public:
+  static std::size_t bytes(const Shape& shape, std::size_t most_tokens);
+  Routing(const Shape& shape, std::size_t most_tokens);
+
+  /// Throws std::invalid_argument for an id that is out of range or that a token repeats.
+  void plan(const Layer& layer, std::size_t merge_queue, std::size_t ring_rows);
+
+  std::span<Job> jobs() { return jobs_; }
+  /// Null if the layer does not use the expert.
+  Job* find(ExpertId id);
+
+ private:
+  void count_tokens(const Layer& layer);
+  void place(std::size_t merge_queue, std::size_t ring_rows);
+
+  const Shape& shape_;
+  std::vector<Job> jobs_;
+  std::vector<std::uint32_t> cursors_;  ///< by expert: its tokens, then where its next token goes
+  std::vector<std::uint32_t> tokens_;
+  std::vector<float> weights_;
+};
+
+}  // namespace waste::pipeline
