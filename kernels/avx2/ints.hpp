@@ -54,7 +54,7 @@ struct Ints {
   static Vec narrow16(Vec a, Vec b) { return _mm256_packus_epi16(a, b); }
 
   /// 32-bit sums of the products of pairs of signed 16-bit values. Sums{} is zero.
-  using Sums = std::int32_t __attribute__((vector_size(bytes)));
+  using Sums = std::uint32_t __attribute__((vector_size(bytes)));
   static Sums add_products(Sums sums, Vec a, Vec b) { return sums + reinterpret_cast<Sums>(_mm256_madd_epi16(a, b)); }
   static Vec total(Sums sums) { return reinterpret_cast<Vec>(sums); }
   /// The vectors of rows and the tokens whose Sums fill the registers.
