@@ -44,7 +44,7 @@ class WASTE_API Engine {
 
  private:
   friend class Session;
-  struct Impl;
+  struct WASTE_LOCAL Impl;
   std::shared_ptr<Impl> impl_;
 };
 
@@ -114,7 +114,7 @@ class WASTE_API Session {
   std::string load(const std::filesystem::path& file);
 
  private:
-  struct Impl;
+  struct WASTE_LOCAL Impl;
   std::unique_ptr<Impl> impl_;
 };
 

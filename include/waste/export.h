@@ -3,5 +3,7 @@
 
 /* Marks what the shared library exports; everything else is hidden. */
 #define WASTE_API __attribute__((visibility("default")))
+/* For nested types, which would otherwise inherit their class's visibility. */
+#define WASTE_LOCAL __attribute__((visibility("hidden")))
 
 #endif

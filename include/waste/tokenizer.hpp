@@ -56,7 +56,7 @@ class WASTE_API Tokenizer {
   std::vector<Token> chat_stop_tokens() const;
 
  private:
-  struct Impl;
+  struct WASTE_LOCAL Impl;
   std::shared_ptr<const Impl> impl_;
 };
 

@@ -16,7 +16,6 @@ constexpr std::size_t rows_per_light_task = 8;
 /// Enough tasks to even out the workers, few enough that each streams a long run of memory.
 constexpr std::size_t tasks_per_worker = 8;
 constexpr std::size_t matmul_task_rows = 256;
-constexpr std::size_t matmul_task_tokens = 512;
 
 }  // namespace
 
@@ -85,25 +84,20 @@ void Compute::pack(const kernels::RowFormat& format, ConstRows x) {
 }
 
 void Compute::run(std::span<const Job> jobs) {
-  const std::size_t tokens = jobs.front().y.count;
-  const std::size_t packed_bytes = trunk_.packed_bytes(jobs.front().w.row, arithmetic_);
   std::size_t all_rows = 0;
   for (const Job& job : jobs) all_rows += job.w.rows;
 
   std::size_t task_rows = round_up(divide_up(all_rows, workers() * tasks_per_worker), TrunkKernels::row_tile);
   if (arithmetic_ == Arithmetic::matmul) task_rows = std::min(task_rows, matmul_task_rows);
-  const std::size_t task_tokens = divide_up(tokens, divide_up(tokens, matmul_task_tokens));
-  std::size_t row_tasks = 0;
-  for (const Job& job : jobs) row_tasks += divide_up(job.w.rows, task_rows);
+  std::size_t tasks = 0;
+  for (const Job& job : jobs) tasks += divide_up(job.w.rows, task_rows);
 
-  executor_.parallel_for(row_tasks * divide_up(tokens, task_tokens), [&](std::size_t task, std::size_t worker) {
-    const std::size_t token = task / row_tasks * task_tokens;
-    std::size_t row = task % row_tasks * task_rows;
+  executor_.parallel_for(tasks, [&](std::size_t task, std::size_t worker) {
+    std::size_t row = task * task_rows;
     const Job* job = jobs.data();
     for (; row >= job->w.rows; ++job) row -= round_up(job->w.rows, task_rows);
     const std::size_t rows = std::min(task_rows, job->w.rows - row);
-    trunk_.multiply(job->w.slice(row, rows), arithmetic_, packed_.data() + token * packed_bytes,
-                    job->y.rows(token, std::min(task_tokens, tokens - token)).columns(row, rows),
+    trunk_.multiply(job->w.slice(row, rows), arithmetic_, packed_.data(), job->y.columns(row, rows),
                     kernel_scratch(worker));
   });
 }

@@ -73,10 +73,9 @@ void ForwardPass::run(const Request& request) {
   normalised_ = x;
 }
 
-void ForwardPass::logits(std::size_t first_row, Rows out, kernels::Arithmetic arithmetic,
-                         pipeline::CancelCheck cancelled) {
+void ForwardPass::logits(std::size_t first_row, Rows out, pipeline::CancelCheck cancelled) {
   const pipeline::TraceSpan span(tracer_, "head");
-  compute_.begin(arithmetic, cancelled);
+  compute_.begin(kernels::Arithmetic::matvec, cancelled);
   compute_.multiply(normalised_.rows(first_row, out.count), {{*model_.head, out}});
   for (std::size_t row = 0; row < out.count; ++row) {
     if (model_.logit_scale != 1) compute_.floats().scale(model_.logit_scale, out[row], out[row]);

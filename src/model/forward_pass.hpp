@@ -31,8 +31,9 @@ class ForwardPass {
 
   /// Advances the positions' states. If it throws, recurrent state is left between two positions and is useless.
   void run(const Request& request);
-  /// The logits after rows first_row onward of the last step. Throws if any is not finite.
-  void logits(std::size_t first_row, Rows out, kernels::Arithmetic arithmetic, pipeline::CancelCheck cancelled = {});
+  /// The logits after rows first_row onward of the last step. Always by matvec, since one row is the usual case.
+  /// Throws if any is not finite.
+  void logits(std::size_t first_row, Rows out, pipeline::CancelCheck cancelled);
 
  private:
   const Model& model_;

@@ -15,6 +15,7 @@ struct StateShape {
   std::size_t caches = 0;            ///< attention caches, which grow by `cache_width` values a position
   std::size_t cache_width = 0;
 
+  bool can_rewind() const { return recurrent_floats == 0; }
   std::size_t claim_recurrent(std::size_t floats) { return (recurrent_floats += floats) - floats; }
   std::size_t claim_caches(std::size_t count, std::size_t width) {
     cache_width = width;

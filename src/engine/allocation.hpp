@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/description.hpp"
+#include "io/system.hpp"
+#include "kernels/isa.hpp"
+#include "pipeline/pipeline.hpp"
+#include "vision/tower.hpp"
+#include "waste/model.hpp"
+
+namespace waste::engine {
+
+/// Rows whose logits are computed together when every position's are wanted.
+inline constexpr std::size_t logit_rows = 16;
+
+inline bool keeps_snapshots(const EngineOptions& options) { return options.snapshots || !options.state_dir.empty(); }
+
+/// Divides a budget. plan() reports this, and the engine allocates by it.
+class Allocation {
+ public:
+  /// Also tells the description's trunk what to keep. Throws for an option out of range, but not for a low budget.
+  /// `tower` may be null.
+  Allocation(Description& description, const vision::Tower* tower, const EngineOptions& options,
+             const io::MemoryStatus& memory);
+
+  const MemoryPlan& plan() const { return plan_; }
+  std::size_t stream_buffers() const { return stream_buffers_; }
+  std::uint64_t slot_bytes() const { return experts_.slot_bytes; }
+  pipeline::Capacity capacity(std::size_t batch) const { return {batch, sessions_}; }
+  std::size_t step_rows(std::size_t batch) const { return std::max(batch, sessions_); }
+
+  /// The slots that fit while no step has had more than `batch` rows and `lent_bytes` are in other use. Memory
+  /// planned for a full batch serves the cache until a prompt needs it.
+  std::size_t slots(std::size_t batch, std::uint64_t lent_bytes) const;
+  /// The most that can be lent beside steps of `batch` rows.
+  std::uint64_t lendable_bytes(std::size_t batch) const;
+
+ private:
+  pipeline::Footprint footprint(std::size_t batch) const;
+  std::uint64_t step_bytes(std::size_t batch) const;
+  /// Room for a layer's experts and the next one's.
+  std::uint64_t working_cache_bytes() const;
+  /// These place the trunk, and return the bytes that are still spare.
+  std::uint64_t keep_trunk(model::Trunk& trunk);
+  std::uint64_t stream_trunk(model::Trunk& trunk, const EngineOptions& options);
+  /// Returns the bytes that it took.
+  std::uint64_t grow_batch(std::uint64_t most_bytes, const EngineOptions& options);
+  void share_spare(std::uint64_t spare, const EngineOptions& options);
+
+  const model::Model& model_;
+  pipeline::Shape shape_;
+  pipeline::Settings settings_;
+  kernels::Isa isa_;
+  std::size_t workers_;
+  std::size_t sessions_;
+  pipeline::Footprint experts_;
+  std::uint64_t most_cache_bytes_;
+  std::uint64_t stream_buffer_bytes_ = 0;
+  std::size_t stream_buffers_ = 0;
+  std::uint64_t pool_bytes_ = 0;  ///< shared by the cache, the steps' working memory and loans
+  MemoryPlan plan_;
+};
+
+}  // namespace waste::engine

@@ -1,0 +1,218 @@
+#include "engine/core.hpp"
+
+#include <algorithm>
+
+#include "support/fail.hpp"
+#include "support/files.hpp"
+#include "text/vocabulary_files.hpp"
+
+namespace waste::engine {
+namespace {
+
+Allocation allocate_or_refuse(Description& description, const OptionalTower& tower, const EngineOptions& options,
+                              const io::MemoryStatus& memory) {
+  Allocation allocation(description, tower.if_present(), options, memory);
+  if (const MemoryPlan& plan = allocation.plan(); plan.budget_bytes < plan.floor_bytes) {
+    fail(ErrorCode::out_of_memory,
+         "a budget of {} is below this model's floor of {} ({} bytes); raise --budget or lower --ctx",
+         format_size(plan.budget_bytes), format_size(plan.floor_bytes), plan.floor_bytes);
+  }
+  return allocation;
+}
+
+std::vector<Token> find_end_tokens(const model::Model& model, const std::filesystem::path& directory) {
+  std::vector<Token> tokens;
+  for (const std::size_t id : model.end_tokens) {
+    if (id < model.vocab) tokens.push_back(static_cast<Token>(id));
+  }
+  // Kimi's end token is the third after its ranks, which are a line each.
+  if (const auto ranks = text::vocabulary_file(directory); tokens.empty() && model.is_kimi && ranks) {
+    const std::string lines = read_file(*ranks, gib);
+    tokens.push_back(static_cast<Token>(std::ranges::count(lines, '\n') + (lines.ends_with('\n') ? 2 : 3)));
+  }
+  return tokens;
+}
+
+}  // namespace
+
+Core::Core(const std::filesystem::path& path, const EngineOptions& options, const std::stop_token& stop,
+           const Surroundings& surroundings)
+    : options_(options),
+      description_(path),
+      info_(description_.info()),
+      files_(description_, options),
+      tower_(description_, options),
+      allocation_(allocate_or_refuse(description_, tower_, options, surroundings.probe().memory)),
+      tokenizer_(text::has_vocabulary(path) ? std::optional(Tokenizer(path)) : std::nullopt),
+      end_tokens_(find_end_tokens(model(), path)),
+      embeddings_(description_.container()->trunk_path()),
+      runtime_(options.pipeline, surroundings.runtime),
+      pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
+                allocation_.slots(1, 0), runtime_.context()),
+      stream_(plan().streamed_trunk_bytes == 0 ? nullptr
+                                               : std::make_unique<pipeline::TrunkStream>(
+                                                     pipeline_, files_.open(container::trunk_file),
+                                                     description_.trunk().extents(), allocation_.stream_buffers())),
+      forward_(model(), allocation_.step_rows(plan().batch), runtime_.context(), pipeline_, stream_.get()),
+      logits_(std::max(logit_rows, options.sessions) * model().vocab * sizeof(float)),
+      generation_positions_(options.sessions),
+      governor_(allocation_, pipeline_, surroundings.probe, surroundings.probe_interval,
+                [this](auto line) { note(line); }),
+      snapshots_(model().state, options, plan().snapshot_bytes,
+                 options.state_dir.empty() ? std::nullopt
+                                           : std::optional(SnapshotFiles(options.state_dir, options.state_dir_bytes,
+                                                                         fingerprint(), options.kv_f16)),
+                 [this](auto line) { note(line); }),
+      queue_(options.sessions, [this](auto sequences) { run_generation_step(sequences); }) {
+  report_placement();
+  load(stop);
+}
+
+void Core::note(std::string_view line) const {
+  if (options_.on_note) options_.on_note(line);
+}
+
+void Core::report_placement() const {
+  for (const std::string& line : runtime_.notes()) note(line);
+  if (options_.pipeline.direct_io && info_.expert_bytes > 0 && !pipeline_.counters().direct_io) {
+    note("the filesystem refuses direct I/O, so experts are read through the page cache");
+  }
+  if (plan().usable_ram_bytes > 0 && plan().budget_bytes > plan().usable_ram_bytes / 4 * 3) {
+    note(
+        fmt::format("a budget of {} is over three quarters of the {} of usable RAM; paging would be far slower than a "
+                    "smaller cache",
+                    format_size(plan().budget_bytes), format_size(plan().usable_ram_bytes)));
+  }
+  if (plan().streamed_trunk_bytes > 0) {
+    note(
+        fmt::format("{} of the trunk does not fit the budget and is read for every token, which takes {:.2f} s at 2 "
+                    "GB/s; a budget of {} would hold it all",
+                    format_size(plan().streamed_trunk_bytes), static_cast<double>(plan().streamed_trunk_bytes) / 2e9,
+                    format_size(plan().resident_floor_bytes)));
+  }
+  if (keeps_snapshots(options_) && plan().snapshot_bytes < model::State::bytes(model().state, 1, options_.kv_f16)) {
+    note(
+        "the budget leaves no room for snapshots, so a prompt that parts from the last one is computed from its start");
+  }
+}
+
+void Core::load(const std::stop_token& stop) {
+  model::Trunk& trunk = description_.trunk();
+  const std::vector<pipeline::ExpertId> usage = files_.read_usage();
+  const std::uint64_t total =
+      trunk.resident_bytes() + std::min(usage.size(), pipeline_.slot_limit()) * info_.record_bytes;
+  std::uint64_t done_before = 0;
+  const auto progress = [&](std::uint64_t done, std::uint64_t) {
+    if (stop.stop_requested()) throw pipeline::Cancelled();
+    if (options_.on_load) options_.on_load(std::min(total, done_before + done), total);
+  };
+
+  const container::Container& container = *description_.container();
+  runtime_.executor().run([&] {
+    trunk.load(container, io::File(container.trunk_path(), files_.access()), runtime_.executor(), options_.verify,
+               progress);
+  });
+  if (options_.lock_trunk && !trunk.lock())
+    note("the trunk could not be pinned in RAM; raise the limit on locked memory (ulimit -l)");
+
+  done_before = trunk.resident_bytes();
+  governor_.poll();
+  if (!usage.empty()) pipeline_.preload(usage, progress);
+  progress(total, total);
+}
+
+kernels::Rows Core::logits(std::size_t rows) const {
+  return {logits_.as<float>().data(), rows, model().vocab, model().vocab};
+}
+
+void Core::embed(Token token, std::span<float> row) {
+  description_.trunk().read_row(embeddings_, *model().embedding, static_cast<std::size_t>(token), row);
+}
+
+void Core::run_prompt_step(model::ForwardPass::Request request, std::size_t first_logits_row,
+                           pipeline::FunctionRef<void(std::size_t, std::span<const float>)> on_logits) {
+  const auto start = pipeline::Clock::now();
+  const std::size_t rows = request.positions.size();
+  // Chosen by the plan and not by this step's size, so that how a prompt is divided changes no result.
+  request.arithmetic = plan().batch > 1 ? kernels::Arithmetic::matmul : kernels::Arithmetic::matvec;
+  governor_.make_room_for_batch(rows);
+
+  runtime_.executor().run([&] {
+    forward_.run(request);
+    for (std::size_t first = first_logits_row; first < rows; first += logit_rows) {
+      const kernels::Rows block = logits(std::min(logit_rows, rows - first));
+      forward_.logits(first, block, request.cancelled);
+      for (std::size_t row = 0; row < block.count; ++row) on_logits(first + row, block[row]);
+    }
+  });
+
+  const std::lock_guard lock(mutex_);
+  stats_.prefill_tokens += rows;
+  stats_.prefill_s += pipeline::seconds(pipeline::Clock::now() - start);
+}
+
+void Core::run_generation_step(std::span<NextToken* const> sequences) {
+  const auto start = pipeline::Clock::now();
+  const std::span positions = std::span(generation_positions_).first(sequences.size());
+  std::ranges::transform(sequences, positions.begin(), &NextToken::position);
+  const auto embed_row = [&](std::size_t row, std::span<float> out) { embed(sequences[row]->token, out); };
+  const auto all_cancelled = [&] {
+    return std::ranges::all_of(sequences, [](const NextToken* next) { return next->stop.stop_requested(); });
+  };
+  const auto before_layer = [&](std::size_t) { governor_.poll(); };
+
+  const kernels::Rows out = logits(sequences.size());
+  runtime_.executor().run([&] {
+    forward_.run({positions, kernels::Arithmetic::matvec, embed_row, all_cancelled, before_layer});
+    forward_.logits(0, out, all_cancelled);
+  });
+  for (std::size_t row = 0; row < out.count; ++row) std::ranges::copy(out[row], sequences[row]->logits.begin());
+
+  const std::lock_guard lock(mutex_);
+  stats_.decode_tokens += sequences.size();
+  ++stats_.decode_steps;
+  stats_.decode_s += pipeline::seconds(pipeline::Clock::now() - start);
+}
+
+std::uint64_t Core::fingerprint() const {
+  const std::lock_guard lock(mutex_);
+  if (!fingerprint_) fingerprint_ = description_.container()->fingerprint();
+  return *fingerprint_;
+}
+
+std::shared_ptr<void> Core::admit_session() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (sessions_ == options_.sessions) {
+      fail(ErrorCode::invalid_argument, "all {} of the engine's sessions are in use; raise EngineOptions::sessions",
+           sessions_);
+    }
+    ++sessions_;
+  }
+  return {nullptr, [this](void*) {
+            const std::lock_guard lock(mutex_);
+            --sessions_;
+          }};
+}
+
+void Core::count(std::uint64_t Stats::* counter, std::uint64_t amount) {
+  const std::lock_guard lock(mutex_);
+  stats_.*counter += amount;
+}
+
+Stats Core::stats() const {
+  std::unique_lock lock(mutex_);
+  Stats stats = stats_;
+  lock.unlock();
+  stats.budget_bytes = plan().budget_bytes;
+  stats.peak_rss_bytes = io::peak_rss_bytes();
+  stats.pipeline = runtime_.stats(pipeline_.counters());
+  return stats;
+}
+
+std::filesystem::path Core::save_usage() {
+  const StepQueue::Turn turn = queue_.take_turn();
+  return files_.write_usage(pipeline_.cached_experts());
+}
+
+}  // namespace waste::engine

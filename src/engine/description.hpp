@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "container/container.hpp"
+#include "model/model.hpp"
+#include "model/trunk.hpp"
+#include "pipeline/experts.hpp"
+#include "waste/model.hpp"
+
+namespace waste::engine {
+
+/// A model checked against its manifest, with no weights read: what planning needs, and what loading starts from.
+class Description {
+ public:
+  /// `path` is a container, or a config.json that stands for what convert would make of it by default.
+  explicit Description(const std::filesystem::path& path);
+  Description(const Description&) = delete;
+  Description& operator=(const Description&) = delete;
+
+  /// Null for a config.json.
+  const container::Container* container() const { return container_ ? &*container_ : nullptr; }
+  const container::Manifest& manifest() const { return container_ ? container_->manifest() : imagined_; }
+  const model::Model& model() const { return model_; }
+  model::Trunk& trunk() { return trunk_; }
+
+  pipeline::Shape expert_shape() const;
+  ModelInfo info() const;
+
+ private:
+  void check_banks() const;
+
+  std::optional<container::Container> container_;
+  std::string source_;
+  container::Manifest imagined_;
+  model::Model model_;
+  model::Trunk trunk_;
+};
+
+}  // namespace waste::engine
