@@ -3,10 +3,12 @@
 namespace waste::cli {
 
 // Each is defined in the file of that name.
+CommandEntry synth_command();
 CommandEntry version_command();
 
 std::vector<CommandEntry> commands() {
   return {
+      synth_command(),    //
       version_command(),  //
   };
 }

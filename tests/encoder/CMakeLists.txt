@@ -1,0 +1,1 @@
+waste_test(encoder waste_encoder)

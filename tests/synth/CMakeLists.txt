@@ -1,0 +1,1 @@
+waste_test(synth waste_synth)
