@@ -46,6 +46,8 @@ class WASTE_API Tokenizer {
   std::vector<Token> encode(std::string_view text) const;
   /// Spellings of control tokens become those tokens. Not for text that others supply.
   std::vector<Token> encode_markup(std::string_view text) const;
+  /// The tokens that stand for an image outside a chat format: its markers round one placeholder.
+  std::vector<Token> encode_image(const Image& image) const;
   /// The tokens' bytes, which may end inside a character. Throws for an id outside the model's vocabulary.
   std::string decode(std::span<const Token> tokens) const;
 

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chat/conversation.hpp"
+#include "text/utf8.hpp"
+#include "text/vocabulary.hpp"
+
+namespace waste::chat {
+
+/// What some tokens added to a reply. Text is whole UTF-8 characters, and a call comes once it is complete.
+struct ReplyDelta {
+  std::string reasoning;
+  std::string content;
+  std::vector<ToolCall> calls;  ///< with an id only if the model gave one that is of use to a client
+};
+
+/// Splits a reply as it is generated. Structure is told by token id, never by spelling, and no input is an error.
+/// This class itself takes all text as content and drops control tokens.
+class ReplyParser {
+ public:
+  explicit ReplyParser(text::Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
+  virtual ~ReplyParser() = default;
+
+  ReplyDelta feed(Token token);
+  /// What was held back, with an unfinished call as far as it got.
+  ReplyDelta finish();
+
+ protected:
+  virtual void on_text(std::string_view text) { delta_.content += text; }
+  /// Given the spelling of a token that is a control token by its id.
+  virtual void on_control(std::string_view) {}
+  virtual void on_finish() {}
+
+  ReplyDelta delta_;
+
+ private:
+  void flush_text();
+
+  text::Vocabulary vocabulary_;
+  text::Utf8Stream characters_;
+};
+
+/// A call written as {"name": …, "arguments": …}. Nothing if `json` is not one.
+std::optional<ToolCall> parse_json_call(std::string_view json);
+/// The way back.
+std::string format_json_call(const ToolCall& call);
+
+}  // namespace waste::chat

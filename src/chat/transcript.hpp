@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chat/conversation.hpp"
+#include "text/vocabulary.hpp"
+
+namespace waste::chat {
+
+struct Segment {
+  std::string text;
+  text::Mode mode = text::Mode::plain;
+  bool ends_message = false;
+};
+
+/// How a model was trained to see its segments.
+enum class Joining {
+  separate,  ///< each is encoded on its own, as Kimi's are
+  joined,    ///< all the text between two control tokens is encoded as one, as with a Jinja template
+};
+
+/// A rendered conversation, in which what the format wrote is still told from what others supplied.
+class Transcript {
+ public:
+  /// Only for strings of the format's own.
+  Transcript& markup(std::string_view text) { return add(text, text::Mode::markup); }
+  Transcript& plain(std::string_view text) { return add(text, text::Mode::plain); }
+  void image(const Conversation& conversation, std::size_t index);
+  void end_message();
+
+  const std::vector<Segment>& segments() const { return segments_; }
+  /// Indices into Conversation::images, in the order of their blocks.
+  const std::vector<std::size_t>& images() const { return images_; }
+  std::size_t text_bytes() const;
+
+  /// Tokens and boundaries, and the images taken from `attachments`.
+  Prompt encode(const text::Vocabulary& vocabulary, Joining joining, std::vector<Attachment> attachments) const;
+
+ private:
+  Transcript& add(std::string_view text, text::Mode mode);
+
+  std::vector<Segment> segments_;
+  std::vector<std::size_t> images_;
+};
+
+/// K3's markup for an image.
+std::string media_block(const Attachment& image);
+/// Whether the vocabulary has the control tokens of a media block.
+bool has_media_tokens(const text::Vocabulary& vocabulary);
+
+}  // namespace waste::chat

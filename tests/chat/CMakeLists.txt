@@ -1,0 +1,1 @@
+waste_test(chat waste_chat)

@@ -1,0 +1,1 @@
+waste_test(text CONFORMANCE waste_text)

@@ -1,0 +1,50 @@
+#include "text/stop_scanner.hpp"
+
+#include "tests/support/catch.hpp"
+#include "text/base64.hpp"
+
+namespace waste::test {
+namespace {
+
+TEST_CASE("a character split across tokens is released whole") {
+  text::StopScanner scanner;
+  CHECK(scanner.feed("a\xF0\x9F") == "a");
+  CHECK(scanner.feed("\xA6").empty());
+  CHECK(scanner.feed("\x89\xE5") == "🦉");
+  CHECK(scanner.flush() == "\uFFFD");
+}
+
+TEST_CASE("invalid sequences become one replacement character each") {
+  CHECK(text::repair_utf8("\xE5\xA5x\xC0\xAF\xED\xA0\x80") == "\uFFFDx\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
+  CHECK_FALSE(text::is_valid_utf8("\xF4\x90\x80\x80"));
+}
+
+TEST_CASE("no part of a stop string is released, wherever tokens end") {
+  const std::string_view reply = "aa好aa好b and more";
+  for (std::size_t step = 1; step <= reply.size(); ++step) {
+    text::StopScanner scanner({"", "a好b and", "好b"});
+    std::string shown;
+    for (std::size_t at = 0; at < reply.size(); at += step) shown += scanner.feed(reply.substr(at, step));
+    shown += scanner.flush();
+    CHECK(shown == "aa好aa");
+    CHECK(scanner.match() == "好b");
+  }
+}
+
+TEST_CASE("what only began like a stop string is released in the end") {
+  text::StopScanner scanner({"END"});
+  CHECK(scanner.feed("THE EN") == "THE ");
+  CHECK(scanner.feed("TIRE") == "ENTIR");
+  CHECK(scanner.flush() == "E");
+  CHECK_FALSE(scanner.stopped());
+}
+
+TEST_CASE("base64 is read with or without padding and line breaks") {
+  CHECK(text::decode_base64("YW\r\nI=\n") == "ab");
+  CHECK(text::decode_base64("-_8") == "\xFB\xFF");
+  CHECK_FALSE(text::decode_base64("Y"));
+  CHECK_FALSE(text::decode_base64("YW*="));
+}
+
+}  // namespace
+}  // namespace waste::test
