@@ -11,10 +11,12 @@
 //   add_products           Sum + the products of a plane and an Operand, lane by lane
 //   zip                    interleaves the lanes of two vectors
 //   matmul_vectors, matmul_tokens   the register tile
+// and optionally, for IntegerPanel: winograd_tokens, winograd_is_faster, add_words and subtract.
 
 namespace waste::kernels::generic {
 
 inline constexpr std::size_t integer_group = 128;
+inline constexpr std::size_t packed_group_bytes = 2 * integer_group;
 /// In a row; the scales of a few rows must fit in the scratch.
 inline constexpr std::size_t max_integer_groups = 8192;
 
@@ -24,7 +26,8 @@ inline constexpr std::size_t low_bytes_offset = integer_group;
 /// What a group of packed activations needs beside its integers.
 struct GroupFactors {
   float scale;
-  std::int32_t bias;  ///< cancels the bias of the weights' codes
+  std::int32_t bias;                   ///< cancels the bias of the weights' codes
+  std::uint32_t activation_pairs = 0;  ///< see IntegerPanel
 };
 
 /// A token is packed as its groups' integers, then their GroupFactors. Within a group the activations are ordered by
@@ -37,12 +40,11 @@ struct IntegerLayout {
   static constexpr std::size_t plane_lanes = integer_group / lane_codes;
   static constexpr std::size_t parts = plane_lanes / Dot::Simd::lanes;
   static constexpr std::size_t code_bytes = integer_group * bits / 8;
-  static constexpr std::size_t activation_bytes = 2 * integer_group;
   static constexpr std::int32_t code_bias = bits == 8 ? 0 : 1 << (bits - 1);
 
   /// An odd number of cache lines, which spreads the tokens over the cache's sets.
   static std::size_t packed_bytes(std::size_t groups) {
-    return round_up(groups * (activation_bytes + sizeof(GroupFactors)), cache_line) | cache_line;
+    return round_up(groups * (packed_group_bytes + sizeof(GroupFactors)), cache_line) | cache_line;
   }
 
   /// Index of a lane among all the planes of a group; its activations start at 4 times that.
@@ -51,18 +53,18 @@ struct IntegerLayout {
   }
 
   static const GroupFactors* factors(const std::byte* packed, std::size_t groups) {
-    return reinterpret_cast<const GroupFactors*>(packed + groups * activation_bytes);
+    return reinterpret_cast<const GroupFactors*>(packed + groups * packed_group_bytes);
   }
 
   static void pack(std::span<const float> x, std::byte* packed) {
     const std::size_t whole = x.size() / integer_group;
     const std::size_t groups = (x.size() + integer_group - 1) / integer_group;
-    auto* out = reinterpret_cast<GroupFactors*>(packed + groups * activation_bytes);
-    for (std::size_t g = 0; g < whole; ++g) out[g] = pack_group(&x[g * integer_group], packed + g * activation_bytes);
+    auto* out = reinterpret_cast<GroupFactors*>(packed + groups * packed_group_bytes);
+    for (std::size_t g = 0; g < whole; ++g) out[g] = pack_group(&x[g * integer_group], packed + g * packed_group_bytes);
     if (whole < groups) {
       float padded[integer_group] = {};
       std::copy(x.begin() + whole * integer_group, x.end(), padded);
-      out[whole] = pack_group(padded, packed + whole * activation_bytes);
+      out[whole] = pack_group(padded, packed + whole * packed_group_bytes);
     }
   }
 
@@ -78,7 +80,7 @@ struct IntegerLayout {
 
   /// A NaN or an infinity ends up in the scale, and so in every result.
   static GroupFactors pack_group(const float* __restrict x, std::byte* __restrict packed) {
-    constexpr float top = 127 * 256 + 127;  // the most that two signed bytes can sum to
+    constexpr float top = 127 * 256 + 127;  // fits two signed bytes, and 16 bits even with a weight added
     constexpr float negligible = 1e-30F;
     std::int32_t largest_bits = 0;
     for (std::size_t i = 0; i < integer_group; ++i) {

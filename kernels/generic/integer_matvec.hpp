@@ -12,6 +12,8 @@ class IntegerMatvec {
  public:
   using Layout = IntegerLayout<Dot, bits>;
 
+  static void pack(std::span<const float> x, std::byte* packed) { Layout::pack(x, packed); }
+
   static void multiply(const TrunkMatrix& w, const std::byte* packed, Rows y, std::byte* scratch) {
     const std::size_t groups = w.row.groups();
     auto& buffers = *reinterpret_cast<Buffers*>(scratch);
@@ -121,7 +123,7 @@ class IntegerMatvec {
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
         vectors[r] = Dot::template load_codes<bits>(codes + r * next_row, part);
       }
-      add_part(vectors, block.packed + g * Layout::activation_bytes, block.token_bytes, part, sums);
+      add_part(vectors, block.packed + g * packed_group_bytes, block.token_bytes, part, sums);
     }
     WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {

@@ -38,7 +38,7 @@ class IntegerTrunk final : public FloatTrunk<typename Dot::Simd> {
   };
 
   template <class Product>
-  static constexpr Format format_of = {Product::Layout::packed_bytes, Product::Layout::pack, Product::multiply};
+  static constexpr Format format_of = {Product::Layout::packed_bytes, Product::pack, Product::multiply};
 
   template <int bits, class MatvecDot = Dot>
   static const Format* choose(Arithmetic arithmetic) {

@@ -1,3 +1,4 @@
+#include <optional>
 #include <vector>
 
 #include "kernels/half.hpp"
@@ -28,11 +29,11 @@ class RandomTrunk {
     }
   }
 
- private:
-  void fill_row(std::size_t r, Noise& noise) {
+  /// Every byte of the codes is `byte`, if that is given.
+  void fill_row(std::size_t r, Noise& noise, std::optional<std::uint32_t> byte = {}) {
     const RowFormat& row = matrix.row;
     auto* codes = reinterpret_cast<std::uint8_t*>(codes_.data()) + r * row.code_bytes();
-    std::generate_n(codes, row.code_bytes(), [&] { return noise.bits(); });
+    std::generate_n(codes, row.code_bytes(), [&] { return byte.value_or(noise.bits()); });
     for (std::size_t g = 0; g < row.groups(); ++g) {
       // Every third row has only subnormal scales.
       const std::uint16_t half = to_half(noise.uniform() * (r % 3 == 2 ? 5e-5F : 0.1F));
@@ -43,6 +44,7 @@ class RandomTrunk {
     }
   }
 
+ private:
   int level(const std::uint8_t* codes, std::size_t c) const {
     if (matrix.row.format == TrunkFormat::q8g) return codes[c] < 128 ? codes[c] : codes[c] - 256;
     const std::size_t bits = matrix.row.format == TrunkFormat::q4g ? 4 : 3;
@@ -179,6 +181,19 @@ TEST_CASE("trunk products keep their precision for activations of any size") {
       x.at(4, c) *= c < 128 ? 0 : 1;
     }
     x.at(5, 200) = 1e4F;
+    check_trunk_product(w, x);
+  }
+}
+
+TEST_CASE("the largest weights and activations overflow no trunk product") {
+  for (const TrunkFormat format : {TrunkFormat::q8g, TrunkFormat::q4g, TrunkFormat::q3g}) {
+    Noise noise;
+    RandomTrunk w({format, 128}, 3, noise);
+    w.fill_row(0, noise, 0x7F);
+    w.fill_row(1, noise, 0x80);
+    w.fill_row(2, noise, 0xFF);
+    const TestRows x(12, 128);
+    for (std::size_t t = 0; t < x.count; ++t) std::ranges::fill(x[t], t % 2 == 0 ? 1.0F : -1.0F);
     check_trunk_product(w, x);
   }
 }
