@@ -6,8 +6,8 @@
 
 namespace waste::vision {
 
-/// The upright image at `size`, as Pillow's bicubic filter gives it, because that is what the model was trained on:
-/// antialiased, in 8 bits, on premultiplied alpha, and by nearest neighbour for an indexed image.
+/// The upright image at `size`, by the bicubic filter of Pillow 12, which the model's own preprocessing uses: across
+/// and then down, antialiased, in 8 bits, on premultiplied alpha, and by nearest neighbour for an indexed image.
 Bitmap resize(const Bitmap& source, ImageSize size);
 
 /// The most memory that resize() takes, its result included.

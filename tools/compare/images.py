@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares the decoding and resizing of images with Pillow's. Needs numpy and Pillow.
+"""Compares the decoding and resizing of images with Pillow's. Needs numpy and Pillow 12 or older.
 
 A case is an image file, and beside it NAME.WxH.rgba with Pillow's upright pixels at that size.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, __version__
 
 ORIENTATION_TAG = 0x0112
 
@@ -72,6 +72,8 @@ def main() -> int:
     action.add_argument("--check", metavar="TEST_VISION", type=Path, help="run that test program on large cases")
     action.add_argument("--fixtures", metavar="DIR", type=Path, help="write the small cases of tests/data/images")
     arguments = parser.parse_args()
+    if int(__version__.split(".")[0]) > 12:
+        parser.error("Pillow 13 filters tall images down first, unlike the versions before it; install 'pillow<13'")
     if arguments.fixtures:
         arguments.fixtures.mkdir(parents=True, exist_ok=True)
         write_cases(arguments.fixtures, rounds=1, longest_side=32)
