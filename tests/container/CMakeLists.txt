@@ -1,0 +1,1 @@
+waste_test(container CONFORMANCE waste_container)
