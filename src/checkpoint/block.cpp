@@ -10,9 +10,10 @@
 #include <cmath>
 #include <cstring>
 #include <future>
-#include <tuple>
+#include <utility>
 
 #include "kernels/half.hpp"
+#include "support/checksum.hpp"
 #include "support/fail.hpp"
 
 namespace waste::checkpoint {
@@ -82,11 +83,6 @@ bool all_finite(std::span<const float> weights) {
 
 }  // namespace
 
-std::uint64_t Block::source_bytes() const {
-  const std::uint64_t whole = std::uint64_t{rows} * row_length;
-  return bytes_of(*this, *values, whole) + (exponents == nullptr ? 0 : bytes_of(*this, *exponents, whole));
-}
-
 Block Block::band(std::size_t first, std::size_t count) const {
   Block part = *this;
   part.first_row += first;
@@ -114,7 +110,7 @@ Block find_block(const Checkpoint& checkpoint, const std::string& name, const st
   return block;
 }
 
-void FetchedBlocks::fetch(std::span<const Block> blocks) {
+std::vector<FetchedBlocks::Run> FetchedBlocks::merge_runs(std::span<const Block> blocks) {
   std::vector<Run> wanted;
   for (const Block& block : blocks) {
     for (const Tensor* tensor : {block.values, block.exponents}) {
@@ -125,18 +121,27 @@ void FetchedBlocks::fetch(std::span<const Block> blocks) {
   }
   std::ranges::sort(wanted, {}, [](const Run& run) { return std::pair(run.shard, run.offset); });
 
-  runs_.clear();
+  std::vector<Run> runs;
   for (Run run : wanted) {
-    Run* last = runs_.empty() ? nullptr : &runs_.back();
+    Run* last = runs.empty() ? nullptr : &runs.back();
     if (last != nullptr && last->shard == run.shard && run.offset <= last->offset + last->bytes) {
       last->bytes = std::max(last->bytes, run.offset + run.bytes - last->offset);
     } else {
       run.held_at = last == nullptr ? 0 : last->held_at + last->bytes;
-      runs_.push_back(run);
+      runs.push_back(run);
     }
   }
-  if (runs_.empty()) return;
-  buffer_.resize(std::max<std::size_t>(buffer_.size(), runs_.back().held_at + runs_.back().bytes));
+  return runs;
+}
+
+std::uint64_t FetchedBlocks::size_of(std::span<const Block> blocks) {
+  const auto runs = merge_runs(blocks);
+  return runs.empty() ? 0 : runs.back().held_at + runs.back().bytes;
+}
+
+void FetchedBlocks::fetch(std::span<const Block> blocks) {
+  runs_ = merge_runs(blocks);
+  grow(buffer_, size_of(blocks));
   read_runs();
 }
 
@@ -161,6 +166,13 @@ void FetchedBlocks::read_runs() {
   }
   read_some();
   for (auto& other : others) other.get();
+}
+
+std::uint32_t FetchedBlocks::checksum(std::size_t shard, std::uint32_t before) const {
+  for (const Run& run : runs_) {
+    if (run.shard == shard) before = crc32(std::span(buffer_).subspan(run.held_at, run.bytes), before);
+  }
+  return before;
 }
 
 const std::byte* FetchedBlocks::row_start(const Block& block, const Tensor& tensor, std::size_t row) const {

@@ -26,8 +26,6 @@ struct Block {
   std::size_t cols = 0;
 
   std::size_t weights() const { return rows * cols; }
-  /// What fetching it reads: whole rows.
-  std::uint64_t source_bytes() const;
   Block band(std::size_t first, std::size_t count) const;
 };
 
@@ -35,10 +33,21 @@ struct Block {
 /// that can be read.
 Block find_block(const Checkpoint& checkpoint, const std::string& name, const std::vector<std::size_t>& shape);
 
+/// Makes a scratch buffer at least `size` long, never holding the old and the new memory at once.
+template <class T>
+void grow(std::vector<T>& buffer, std::size_t size) {
+  if (size <= buffer.size()) return;
+  buffer = std::vector<T>();
+  buffer.resize(size);
+}
+
 /// The bytes of some blocks. Neighbours in a file are read together, and the buffer is reused.
 class FetchedBlocks {
  public:
   explicit FetchedBlocks(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
+
+  /// What fetch() would read and hold: the blocks' whole rows, once each.
+  static std::uint64_t size_of(std::span<const Block> blocks);
 
   /// Replaces what is held. The members below take any band of these blocks, on any thread.
   void fetch(std::span<const Block> blocks);
@@ -49,6 +58,9 @@ class FetchedBlocks {
   /// An MXFP4 block's bytes as published, [rows][cols / 2] and [rows][cols / 32]. Throws at a NaN exponent.
   void copy_mxfp4(const Block& block, std::span<std::byte> codes, std::span<std::byte> exponents) const;
 
+  /// Continues a CRC-32 with the bytes held from one shard.
+  std::uint32_t checksum(std::size_t shard, std::uint32_t before) const;
+
  private:
   struct Run {
     std::size_t shard = 0;
@@ -57,6 +69,7 @@ class FetchedBlocks {
     std::size_t held_at = 0;
   };
 
+  static std::vector<Run> merge_runs(std::span<const Block> blocks);
   void read_runs();
   /// Where a row of the block starts in one of its tensors.
   const std::byte* row_start(const Block& block, const Tensor& tensor, std::size_t row) const;

@@ -50,12 +50,11 @@ Tensors Checkpoint::add_shard(const std::string& file, const FileInfo& info) {
     source_.read(file, have, std::as_writable_bytes(std::span(start)).subspan(have));
   };
   read_up_to(std::min(info.bytes, first_read_bytes));
-  const std::uint64_t header_end = header_bytes(start, info.bytes, source_.name_of(file));
-  read_up_to(header_end);
+  read_up_to(header_bytes(start, info.bytes, source_.name_of(file)));
 
   Tensors held = parse_header(start, info.bytes, source_.name_of(file));
   for (auto& [name, tensor] : held) tensor.shard = shards_.size();
-  shards_.push_back({file, info, header_end});
+  shards_.push_back({file, info, start.size()});
   return held;
 }
 

@@ -14,7 +14,7 @@ namespace waste::checkpoint {
 struct Shard {
   std::string file;
   FileInfo info;
-  std::uint64_t header_bytes = 0;
+  std::uint64_t opening_bytes = 0;  ///< how much of its start the constructor read
 };
 
 /// Where every tensor of a sharded or single-file checkpoint is. Holds no weights.

@@ -21,6 +21,8 @@ inline constexpr std::uint64_t max_config_bytes = 16 * mib;
 struct FileInfo {
   std::uint64_t bytes = 0;
   std::string stamp;  ///< changes when the content does: a modification time or an entity tag
+
+  bool operator==(const FileInfo&) const = default;
 };
 
 /// A flat set of named files, read by ranges. Every member may be called from several threads at once.

@@ -4,11 +4,15 @@ namespace waste::cli {
 
 // Each is defined in the file of that name.
 CommandEntry synth_command();
+CommandEntry convert_command();
+CommandEntry verify_command();
 CommandEntry version_command();
 
 std::vector<CommandEntry> commands() {
   return {
       synth_command(),    //
+      convert_command(),  //
+      verify_command(),   //
       version_command(),  //
   };
 }

@@ -1,0 +1,2 @@
+waste_library(waste_convert waste_checkpoint waste_container waste_encoder waste_model)
+target_link_libraries(waste_convert PRIVATE TBB::tbb Threads::Threads)

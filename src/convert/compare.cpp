@@ -1,0 +1,182 @@
+#include "convert/compare.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "container/file.hpp"
+#include "convert/read_ahead.hpp"
+#include "convert/workers.hpp"
+#include "kernels/trunk_kernels.hpp"
+#include "support/fail.hpp"
+
+namespace waste::convert {
+namespace {
+
+using checkpoint::Block;
+using container::matrix_kinds;
+using encoder::Distortion;
+
+/// About twice the error of a sound encoding. Unrelated weights are 1.4 apart.
+double error_limit(const kernels::ExpertFormat& format) {
+  if (format.encoding == kernels::ExpertEncoding::mxfp4) return 0;
+  const double bits =
+      static_cast<double>(format.stages) * std::log2(format.entries) / static_cast<double>(format.vec_dim);
+  return std::min(0.9, 3 * std::exp2(-bits) + 0.03);
+}
+
+double error_limit(kernels::TrunkFormat format) {
+  if (format == kernels::TrunkFormat::f32) return 0;
+  if (format == kernels::TrunkFormat::q8g) return 0.03;
+  return format == kernels::TrunkFormat::q4g ? 0.35 : 0.6;
+}
+
+class Comparer {
+ public:
+  Comparer(const container::Container& container, const CompareOptions& options)
+      : container_(container), manifest_(container.manifest()), options_(options) {}
+
+  void compare(const Step& step, const checkpoint::FetchedBlocks& fetched) {
+    read_stored(step);
+    std::vector<std::size_t> starts{0};
+    for (const Block& block : step.blocks) starts.push_back(starts.back() + block.weights());
+    checkpoint::grow(decoded_, starts.back());
+
+    std::vector<Distortion> parts(step.blocks.size());
+    for_each_task(parts.size(), options_.stop, [&](std::size_t i) {
+      const std::span decoded = std::span(decoded_).subspan(starts[i], step.blocks[i].weights());
+      decode(step, i, decoded);
+      parts[i] = measure(step.blocks[i], fetched, decoded);
+    });
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      part_ += parts[i];
+      part_weights_ += step.blocks[i].weights();
+      if (step.kind == Step::Kind::experts) {
+        if (i % matrix_kinds == matrix_kinds - 1) judge_expert(*step.bank, step.first_expert + i / matrix_kinds);
+      } else if (part_weights_ == step.tensors[i]->elements()) {
+        judge_tensor(*step.tensors[i]);
+      }
+    }
+  }
+
+  Comparison result() const { return {experts_.relative(), trunk_.relative(), mismatches_}; }
+
+ private:
+  void read_stored(const Step& step) {
+    if (step.kind == Step::Kind::experts && step.first_expert == 0) codebooks_ = container_.read_codebooks(*step.bank);
+    const auto placements = place(step, manifest_);
+    const container::File file(container_.directory() / placements[0].file);
+    checkpoint::grow(stored_, output_bytes(step, manifest_));
+    pieces_ = cut_into_pieces(stored_, placements);
+    for (std::size_t i = 0; i < pieces_.size(); ++i) file.read(placements[i].offset, pieces_[i]);
+  }
+
+  void decode(const Step& step, std::size_t i, std::span<float> out) const {
+    const Block& block = step.blocks[i];
+    if (step.kind == Step::Kind::trunk) {
+      const kernels::TrunkMatrix band{step.tensors[i]->row, block.rows, pieces_[2 * i].data(),
+                                      pieces_[2 * i + 1].data()};
+      kernels::trunk_kernels(kernels::Isa::portable).dequantise(band, {out.data(), block.rows, block.cols, block.cols});
+      return;
+    }
+    const container::RecordLayout& layout = manifest_.record;
+    const std::size_t kind = i % matrix_kinds;
+    const std::size_t values = layout.format.codebook_values();
+    kernels::dequantise(layout.format, std::span(codebooks_).subspan(kind * values, values),
+                        layout.matrices[kind].view(&stored_[i / matrix_kinds * step.bank->stride]), out);
+  }
+
+  static Distortion measure(const Block& block, const checkpoint::FetchedBlocks& fetched,
+                            std::span<const float> decoded) {
+    Distortion sum;
+    std::vector<float> original(block.cols);
+    for (std::size_t row = 0; row < block.rows; ++row) {
+      fetched.widen(block.band(row, 1), original);
+      for (std::size_t col = 0; col < block.cols; ++col) {
+        const double weight = original[col];
+        const double error = weight - decoded[row * block.cols + col];
+        sum += {error * error, weight * weight};
+      }
+    }
+    return sum;
+  }
+
+  void judge_tensor(const container::TrunkTensor& tensor) {
+    if (tensor.row.format != kernels::TrunkFormat::f32) trunk_ += part_;
+    judge(error_limit(tensor.row.format), container_.trunk_path(), "tensor " + tensor.name);
+  }
+
+  void judge_expert(const container::Bank& bank, std::size_t expert) {
+    experts_ += part_;
+    judge(error_limit(manifest_.record.format), container_.bank_path(bank),
+          fmt::format("layer {}, expert {}", bank.layer, expert));
+  }
+
+  void judge(double limit, const std::filesystem::path& file, const std::string& what) {
+    // Weights near the smallest f16 scale are rightly lost altogether.
+    const double floor = limit > 0 ? static_cast<double>(part_weights_) * 0x1p-48 : 0;
+    const bool matches = part_.squared_error <= limit * limit * part_.squared_norm + floor;
+    if (!matches) ++mismatches_;
+    if (!matches && options_.on_mismatch) {
+      options_.on_mismatch(fmt::format("{}: {} differs from the source by {:.3g}%; its format explains {:.0f}% at most",
+                                       file.string(), what, 100 * part_.relative(), 100 * limit));
+    }
+    part_ = {};
+    part_weights_ = 0;
+  }
+
+  const container::Container& container_;
+  const container::Manifest& manifest_;
+  const CompareOptions& options_;
+  std::vector<std::byte> stored_;
+  std::vector<std::span<std::byte>> pieces_;
+  std::vector<float> codebooks_;
+  std::vector<float> decoded_;
+  Distortion part_;  ///< of the tensor or expert under way
+  std::uint64_t part_weights_ = 0;
+  Distortion trunk_;
+  Distortion experts_;
+  std::size_t mismatches_ = 0;
+};
+
+}  // namespace
+
+model::CheckpointPlan require_complete(const container::Container& container) {
+  const container::Manifest& manifest = container.manifest();
+  const std::string file = (container.directory() / container::manifest_file).string();
+  model::CheckpointPlan plan = model::plan_checkpoint(*manifest.config, file);
+  for (const model::TensorNeed& need : plan.trunk) {
+    if (need.optional || manifest.find_tensor(manifest.prefix + need.name) != nullptr) continue;
+    fail(ErrorCode::bad_file, "{} lacks the tensor {}, which its config calls for", file, need.name);
+  }
+  const auto is_planned = [&](const container::Bank& bank, std::size_t layer) {
+    return bank.layer == layer && bank.experts == plan.experts &&
+           manifest.record.shape == container::ExpertShape{plan.expert_width, plan.expert_intermediate};
+  };
+  if (!std::ranges::equal(manifest.banks, plan.moe_layers, is_planned)) {
+    fail(ErrorCode::bad_file, "{} does not have the experts that its config calls for", file);
+  }
+  return plan;
+}
+
+Comparison compare(const container::Container& container, const CompareOptions& options) {
+  const container::Manifest& manifest = container.manifest();
+  const model::CheckpointPlan plan = require_complete(container);
+  const StoppableSource source(options.source, options.stop);
+  const checkpoint::Checkpoint checkpoint(source.get());
+  const std::vector<Step> steps = plan_steps(checkpoint, manifest, plan, Options().step_weights, 0);
+  require_steps_fit(steps, manifest);
+
+  Comparer comparer(container, options);
+  with_workers(options.threads, [&] {
+    ReadAhead reader(checkpoint, steps, source.downloads());
+    ProgressCounter progress(steps, 0, options.on_progress);
+    for (const Step& step : steps) {
+      progress.report(step);
+      comparer.compare(step, reader.next());
+      progress.finish(step);
+    }
+  });
+  return comparer.result();
+}
+
+}  // namespace waste::convert

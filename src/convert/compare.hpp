@@ -1,0 +1,35 @@
+#pragma once
+// A container's weights against the checkpoint that it claims to be made from.
+
+#include <cstddef>
+#include <stop_token>
+#include <string>
+
+#include "container/container.hpp"
+#include "convert/convert.hpp"
+#include "model/checkpoint_plan.hpp"
+
+namespace waste::convert {
+
+struct CompareOptions {
+  std::string source;       ///< as Options::source
+  std::size_t threads = 0;  ///< 0: every core
+  Notes on_mismatch;        ///< a line for each tensor or expert
+  PhaseProgress on_progress;
+  std::stop_token stop;
+};
+
+struct Comparison {
+  double expert_error = 0;  ///< ‖W − Ŵ‖ / ‖W‖
+  double trunk_error = 0;   ///< the same, over the quantised tensors
+  std::size_t mismatches = 0;
+};
+
+/// Throws unless the container has every tensor and bank that its config calls for. Returns what that is.
+model::CheckpointPlan require_complete(const container::Container& container);
+
+/// Decodes every weight. A tensor or expert is a mismatch if it is further from the source than its format explains;
+/// F32 and mxfp4 explain nothing. Throws if the source lacks a tensor or has it in another shape.
+Comparison compare(const container::Container& container, const CompareOptions& options);
+
+}  // namespace waste::convert

@@ -1,0 +1,79 @@
+#pragma once
+// Checkpoint to container. docs/converting.md describes the guarantees.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "encoder/expert_encoder.hpp"
+#include "kernels/expert_format.hpp"
+#include "model/container_spec.hpp"
+
+namespace waste::convert {
+
+enum class Phase { trunk, experts };
+
+/// Bytes of the checkpoint done, out of a phase's total. A phase's first report gives what was done before it began.
+using PhaseProgress = std::function<void(Phase, std::uint64_t done, std::uint64_t total)>;
+using Notes = std::function<void(std::string_view)>;
+
+struct Options {
+  std::string source;  ///< a directory, or hf:OWNER/NAME[@REVISION]
+  std::filesystem::path output;
+
+  kernels::ExpertFormat format = kernels::ExpertFormat::nibble(model::default_expert_bits);
+  encoder::Recipe recipe = encoder::Recipe::beam;
+  std::size_t trunk_bits = model::default_trunk_bits;  ///< 3, 4 or 8
+
+  bool force = false;       ///< replace a finished container, or an unfinished one that cannot be resumed
+  bool reclaim = false;     ///< delete each shard of a directory once everything made from it is durable
+  std::size_t threads = 0;  ///< 0: every core
+
+  /// About how many weights are read, encoded and written at a time. The container does not depend on it.
+  std::size_t step_weights = std::size_t{16} << 20;
+  /// The most work that a crash can lose, beyond the steps in flight.
+  std::chrono::milliseconds commit_interval{5000};
+
+  PhaseProgress on_progress;  ///< called on the calling thread, as on_note is
+  Notes on_note;
+  std::stop_token stop;
+};
+
+struct Report {
+  std::string architecture;
+  std::string format;  ///< as container::format_label()
+  std::uint64_t container_bytes = 0;
+  std::uint64_t reclaimed_bytes = 0;
+  double expert_error = 0;  ///< ‖W − Ŵ‖ / ‖W‖ over all experts, those of earlier runs included
+  double trunk_error = 0;
+  double weights_per_s = 0;  ///< of this run's experts, with reading, codebook fitting and writing
+  double seconds = 0;
+  bool resumed = false;
+};
+
+/// Converts, or continues an unfinished conversion. Whatever it throws, calling it again loses nothing.
+Report convert(const Options& options);
+
+struct Forecast {
+  std::string architecture;
+  std::string format;
+  std::uint64_t read_bytes = 0;  ///< still to be read or downloaded
+  std::uint64_t container_bytes = 0;
+  std::uint64_t needed_bytes = 0;  ///< the most that free space will fall by
+  std::uint64_t free_bytes = 0;
+  double seconds = 0;                ///< from a trial on a few of the model's weights
+  std::vector<std::string> reclaim;  ///< the shards that would be deleted, in order
+  std::uint64_t reclaim_bytes = 0;
+  bool resumes = false;
+};
+
+/// Changes nothing. Throws whatever convert() would before it began, except for a lack of space.
+Forecast forecast(const Options& options);
+
+}  // namespace waste::convert

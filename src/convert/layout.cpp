@@ -1,0 +1,62 @@
+#include "convert/layout.hpp"
+
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "checkpoint/block.hpp"
+#include "model/container_spec.hpp"
+
+namespace waste::convert {
+namespace {
+
+using kernels::TrunkFormat;
+
+/// A vector keeps the checkpoint's own shape, padding and all, if that holds the right number of values.
+std::vector<std::size_t> shape_for(const model::TensorNeed& need, const checkpoint::Tensor* held) {
+  if (held == nullptr || held->shape.empty() || need.role != model::TensorRole::vector) return need.shape;
+  const std::uint64_t wanted =
+      std::accumulate(need.shape.begin(), need.shape.end(), std::uint64_t{1}, std::multiplies<>());
+  const bool enough = held->elements() == wanted || (need.may_be_longer && held->elements() > wanted);
+  return enough ? held->shape : need.shape;
+}
+
+/// Everything above a vector becomes an 8-bit matrix: the patch kernel a row per filter, the position grid a row per
+/// position.
+container::TensorSpec vision_spec(const std::string& name, const checkpoint::Tensor& tensor) {
+  if (tensor.shape.size() < 2 || tensor.elements() == 0) return {name, tensor.shape, TrunkFormat::f32};
+  const std::size_t cols = tensor.shape.size() == 4 ? tensor.elements() / tensor.shape[0] : tensor.shape.back();
+  return {name, {tensor.elements() / cols, cols}, TrunkFormat::q8g};
+}
+
+}  // namespace
+
+bool is_vision_tensor(std::string_view name) {
+  return name.starts_with("vision_tower.") || name.starts_with("mm_projector.");
+}
+
+ModelDescription describe_model(const Json& config, std::string_view source) {
+  ModelDescription model{container::flatten_config(config, source)};
+  model.plan = model::plan_checkpoint(*model.flat.config, source);
+  return model;
+}
+
+container::Manifest lay_out_container(const ModelDescription& model, const checkpoint::Checkpoint& checkpoint,
+                                      const kernels::ExpertFormat& format, std::size_t trunk_bits) {
+  model::CheckpointPlan plan = model.plan;
+  const auto held = [&](const model::TensorNeed& need) { return checkpoint.find(model.flat.prefix + need.name); };
+  std::erase_if(plan.trunk, [&](const model::TensorNeed& need) { return need.optional && held(need) == nullptr; });
+  for (model::TensorNeed& need : plan.trunk) {
+    need.shape = shape_for(need, held(need));
+    checkpoint::find_block(checkpoint, model.flat.prefix + need.name, need.shape);
+  }
+  container::ContainerSpec spec = model::container_spec(plan, model.flat, format, trunk_bits);
+  if (spec.config->contains(Json::json_pointer("/_outer/vision_config"))) {
+    for (const auto& [name, tensor] : checkpoint.tensors()) {
+      if (is_vision_tensor(name)) spec.trunk.push_back(vision_spec(name, tensor));
+    }
+  }
+  return container::lay_out(spec, checkpoint.source().name_of("config.json"));
+}
+
+}  // namespace waste::convert

@@ -1,0 +1,134 @@
+#include "convert/sidecars.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::convert {
+namespace {
+
+using checkpoint::Source;
+
+constexpr std::uint64_t max_tokenizer_bytes = 64 * mib;
+
+constexpr const char* rank_file = "tokenizer.model";
+constexpr const char* specials_file = "specials.json";
+constexpr const char* bpe_file = "tokenizer.json";
+constexpr const char* settings_file = "tokenizer_config.json";
+constexpr const char* template_file = "chat_template.jinja";
+constexpr const char* turns_file = "chat.json";
+constexpr const char* vision_file = "vision.json";
+
+std::string as_file(const Json& json) { return json.dump(1) + "\n"; }
+
+Json special_tokens(const Json& settings, const std::string& file) {
+  std::map<std::uint32_t, std::string> by_id;
+  const Json added = settings.value("added_tokens_decoder", Json::object());
+  for (const auto& [key, token] : added.items()) {
+    std::uint32_t id = 0;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
+    if (error != std::errc() || *end != '\0' || !token.contains("content") || !token["content"].is_string()) {
+      fail(ErrorCode::bad_file, "{}: added token \"{}\" needs a number and a content", file,
+           checkpoint::printable(key));
+    }
+    by_id[id] = token["content"];
+  }
+  Json specials = Json::array();
+  for (const auto& [id, text] : by_id) specials.push_back({{"id", id}, {"text", text}});
+  return specials;
+}
+
+Json kimi_turns(bool is_k3) {
+  Json turns;
+  for (const std::string role : {"system", "user", "assistant"}) {
+    std::string prefix = fmt::format("<|im_{0}|>{0}<|im_middle|>", role);
+    std::string suffix = "<|im_end|>";
+    if (is_k3) {
+      const bool replies = role == "assistant";
+      prefix = fmt::format("<|open|>message role=\"{}\"<|sep|>{}", role, replies ? "<|open|>response<|sep|>" : "");
+      suffix = fmt::format("{}<|close|>message<|sep|><|end_of_msg|>", replies ? "<|close|>response<|sep|>" : "");
+    }
+    turns[role] = Json::array({prefix, suffix});
+  }
+  turns["open"] = turns["assistant"][0];
+  return turns;
+}
+
+/// A template that has no file of its own is a key of one of two others.
+void add_embedded_template(Sidecars& files, const Source& source, const Json& settings) {
+  const Json holder = source.read_json("chat_template.json").value_or(settings);
+  if (const Json text = holder.value("chat_template", Json()); text.is_string()) files.emplace(template_file, text);
+}
+
+bool add_tiktoken(Sidecars& files, const Source& source, bool is_k3) {
+  auto ranks = source.read_whole("tiktoken.model", max_tokenizer_bytes);
+  if (!ranks) ranks = source.read_whole(rank_file, max_tokenizer_bytes);
+  if (!ranks) return false;
+  files[rank_file] = std::move(*ranks);
+  files[turns_file] = as_file(kimi_turns(is_k3));
+  if (const auto settings = source.read_json(settings_file)) {
+    files[specials_file] = as_file(special_tokens(*settings, source.name_of(settings_file)));
+    add_embedded_template(files, source, *settings);
+  }
+  return true;
+}
+
+bool copy_json(Sidecars& files, const Source& source, const char* file) {
+  auto bytes = source.read_whole(file, max_tokenizer_bytes);
+  if (!bytes) return false;
+  const std::string text = decode_text(*bytes, source.name_of(file));
+  if (!Json::accept(text)) fail(ErrorCode::bad_file, "{} is not valid JSON", source.name_of(file));
+  files[file] = std::move(*bytes);
+  return true;
+}
+
+Json vision_settings(const Source& source, const Json& outer, const Notes& note) {
+  Json vision = {{"image_mean", {0.5, 0.5, 0.5}}, {"image_std", {0.5, 0.5, 0.5}}};
+  for (const auto& [key, value] : outer["vision_config"].items()) {
+    if (!key.starts_with('_')) vision[key] = value;
+  }
+  const char* placeholder = "media_placeholder_token_id";
+  if (outer.contains(placeholder)) vision[placeholder] = outer[placeholder];
+
+  const auto preprocessor = source.read_json("preprocessor_config.json");
+  if (!preprocessor) note("there is no preprocessor_config.json; images are taken to have mean and deviation 0.5");
+  const Json media = preprocessor ? preprocessor->value("media_proc_cfg", *preprocessor) : Json();
+  for (const char* key : {"image_mean", "image_std", "patch_size", "in_patch_limit", "patch_limit_on_one_side"}) {
+    if (media.contains(key)) vision[key] = media[key];
+  }
+  vision["vt_rms_eps"] = std::ldexp(1.0, -23);
+  vision["max_patches"] = 1024;
+  return vision;
+}
+
+}  // namespace
+
+Sidecars make_sidecars(const Source& source, const ModelDescription& model, const container::Manifest& manifest,
+                       const Notes& note) {
+  Sidecars files;
+  if (auto text = source.read_whole(template_file, checkpoint::max_config_bytes)) files[template_file] = *text;
+  // Other families have a tokenizer.model too, in SentencePiece's format.
+  if (!model.plan.is_kimi || !add_tiktoken(files, source, model.plan.architecture == "kimi-k3")) {
+    if (copy_json(files, source, bpe_file)) {
+      copy_json(files, source, settings_file);
+    } else {
+      note(fmt::format("{} has no tokenizer that can be used; the container will take only --ids", source.name()));
+    }
+  }
+  if (std::ranges::any_of(manifest.trunk, is_vision_tensor, &container::TrunkTensor::name)) {
+    files[vision_file] = as_file(vision_settings(source, model.flat.config->at("_outer"), note));
+  }
+  return files;
+}
+
+bool is_sidecar(std::string_view file) {
+  const std::array names{rank_file, specials_file, bpe_file, settings_file, template_file, turns_file, vision_file};
+  return std::ranges::find(names, file) != names.end();
+}
+
+}  // namespace waste::convert

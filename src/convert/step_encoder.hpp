@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <vector>
+
+#include "convert/steps.hpp"
+#include "encoder/expert_encoder.hpp"
+
+namespace waste::convert {
+
+/// Turns a step's fetched blocks into the container's bytes, on the calling thread's workers.
+class StepEncoder {
+ public:
+  StepEncoder(const container::Manifest& manifest, encoder::Recipe recipe, std::stop_token stop);
+
+  /// For plan_steps(): 0 if the format has no codebooks.
+  std::size_t sample_weights() const { return experts_ ? experts_->sample_weights() : 0; }
+
+  /// Fills the start of `out` with the pieces of place(step), back to back. Expert steps use the codebooks of the last
+  /// codebook step.
+  encoder::Distortion encode(const Step& step, const checkpoint::FetchedBlocks& fetched, std::vector<std::byte>& out);
+
+  /// Stands in for a codebook step that an earlier run made.
+  void restore_codebooks(std::vector<float> codebooks) { codebooks_ = std::move(codebooks); }
+
+ private:
+  using Fetched = checkpoint::FetchedBlocks;
+
+  std::vector<kernels::Rows> widen(std::span<const checkpoint::Block> blocks, const Fetched& fetched);
+  encoder::Distortion encode_trunk(const Step& step, const Fetched& fetched, std::span<std::byte> out);
+  void fit_codebooks(const Step& step, const Fetched& fetched, std::span<std::byte> out);
+  encoder::Distortion encode_experts(const Step& step, const Fetched& fetched, std::span<std::byte> out);
+
+  const container::Manifest& manifest_;
+  std::stop_token stop_;
+  std::optional<encoder::ExpertEncoder> experts_;
+  std::vector<float> codebooks_;
+  std::vector<float> weights_;
+};
+
+}  // namespace waste::convert

@@ -1,0 +1,4 @@
+waste_test(convert_faults waste_convert waste_test_checkpoints)
+foreach(call write pwrite fsync rename unlink)
+  target_link_options(test_convert_faults PRIVATE -Wl,--wrap=${call})
+endforeach()
