@@ -5,6 +5,7 @@
 #include "checkpoint/source.hpp"
 #include "support/fail.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/format_flags.hpp"
 #include "tools/cli/interrupt.hpp"
 #include "tools/cli/phase_progress.hpp"
 
@@ -12,17 +13,10 @@ namespace waste::cli {
 namespace {
 
 class ConvertCommand final : public Command {
-  using Encoding = kernels::ExpertEncoding;
-
   void declare(Flags& flags) override {
-    flags_ = &flags;
     flags.add_operand("SOURCE", "A safetensors checkpoint's directory, or hf:OWNER/NAME[@REVISION]", options_.source);
     flags.add_operand("OUT", "The container to make, or an unfinished one to resume", options_.output);
-    flags.add_choice("--format", "How experts are stored (default nibble)", encoding_,
-                     {{"nibble", Encoding::nibble}, {"vq3r", Encoding::vq}, {"mxfp4", Encoding::mxfp4}});
-    flags.add_count("--bits", "Bits per expert weight, 2 to 8", bits_, 2, 8);
-    flags.add_choice("--trunk-bits", "Bits per weight of the other matrices (default 4)", options_.trunk_bits,
-                     {{"3", 3}, {"4", 4}, {"8", 8}});
+    format_.declare(flags, options_.trunk_bits);
     flags.add_choice("--encoder", "greedy is WASTE's less accurate recipe, as a baseline (default beam)",
                      options_.recipe, {{"beam", encoder::Recipe::beam}, {"greedy", encoder::Recipe::greedy}});
     flags.add_count("--threads", "Encoding threads; 0 is every core", options_.threads);
@@ -34,7 +28,10 @@ class ConvertCommand final : public Command {
   }
 
   void run(Console& console) override {
-    options_.format = chosen_format();
+    options_.format = format_.expert_format();
+    if (options_.format == kernels::ExpertFormat::mxfp4() && options_.recipe == encoder::Recipe::greedy) {
+      throw UsageError("--format mxfp4 copies the experts as they are; leave out --encoder");
+    }
     if (options_.reclaim && checkpoint::is_hub_name(options_.source)) {
       throw UsageError("--reclaim is for a directory; a download is never kept on disk");
     }
@@ -49,15 +46,6 @@ class ConvertCommand final : public Command {
       if (error.code() != ErrorCode::cancelled) throw;
       fail(ErrorCode::cancelled, "stopped; run the same command to resume");
     }
-  }
-
-  kernels::ExpertFormat chosen_format() const {
-    if (encoding_ == Encoding::nibble) return kernels::ExpertFormat::nibble(bits_);
-    if (encoding_ == Encoding::vq) return kernels::ExpertFormat::vq(bits_);
-    if ((flags_->given("--bits") && bits_ != 4) || flags_->given("--encoder")) {
-      throw UsageError("--format mxfp4 copies the experts as they are; --bits and --encoder do not apply");
-    }
-    return kernels::ExpertFormat::mxfp4();
   }
 
   void print_report(const convert::Report& report, Console& console) const {
@@ -103,8 +91,7 @@ class ConvertCommand final : public Command {
     };
     row("model",
         fmt::format("{}, {} experts{}", forecast.architecture, forecast.format, forecast.resumes ? ", resuming" : ""));
-    row("download",
-        downloads ? format_size(forecast.read_bytes) : format_size(forecast.read_bytes).insert(0, "none; reads "));
+    row(downloads ? "download" : "to read", format_size(forecast.read_bytes));
     row("container", format_size(forecast.container_bytes));
     row("space needed", format_size(forecast.needed_bytes));
     row("free space", format_size(forecast.free_bytes) + (fits ? "" : ", which is not enough"));
@@ -113,10 +100,8 @@ class ConvertCommand final : public Command {
     if (options_.reclaim) row("would reclaim", format_size(forecast.reclaim_bytes));
   }
 
-  const Flags* flags_ = nullptr;
   convert::Options options_;
-  Encoding encoding_ = Encoding::nibble;
-  std::size_t bits_ = model::default_expert_bits;
+  FormatFlags format_;
   bool dry_run_ = false;
   bool json_ = false;
 };
