@@ -7,10 +7,14 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
 # Contraction is off so that a result never depends on which copy of a loop the compiler chose to fuse.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+# A host project that names no build type would get an unoptimised engine.
+add_compile_options($<$<CONFIG:>:-O2>)
 if(WASTE_WERROR)
   add_compile_options(-Werror)
 endif()

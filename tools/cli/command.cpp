@@ -3,16 +3,32 @@
 namespace waste::cli {
 
 // Each is defined in the file of that name.
-CommandEntry synth_command();
+CommandEntry run_command();
+CommandEntry chat_command();
+CommandEntry eval_command();
+CommandEntry tokenize_command();
+CommandEntry detokenize_command();
+CommandEntry info_command();
+CommandEntry plan_command();
 CommandEntry convert_command();
+CommandEntry synth_command();
 CommandEntry verify_command();
+CommandEntry manual_command();
 CommandEntry version_command();
 
 std::vector<CommandEntry> commands() {
   return {
-      synth_command(),    //
+      run_command(),  //
+      chat_command(),  //
+      eval_command(),  //
+      tokenize_command(),  //
+      detokenize_command(),  //
+      info_command(),  //
+      plan_command(),  //
       convert_command(),  //
-      verify_command(),   //
+      synth_command(),  //
+      verify_command(),  //
+      manual_command(),  //
       version_command(),  //
   };
 }

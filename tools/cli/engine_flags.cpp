@@ -117,9 +117,9 @@ void EngineFlags::declare_pipeline(Flags& flags) {
                       }});
 }
 
-void EngineFlags::declare_for_planning(Flags& flags) {
+void EngineFlags::declare_for_planning(Flags& flags, const char* model_help) {
   flags_ = &flags;
-  flags.add_operand("MODEL", "A container directory", model);
+  flags.add_operand("MODEL", model_help, model);
   declare_memory(flags);
   declare_compute(flags);
   declare_pipeline(flags);

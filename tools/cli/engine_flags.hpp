@@ -20,7 +20,7 @@ class EngineFlags {
   std::filesystem::path model;
 
   /// For commands that load no weights: the flags that shape the memory plan.
-  void declare_for_planning(Flags& flags);
+  void declare_for_planning(Flags& flags, const char* model_help = "A container directory");
   /// Those, and the ones that act only on an open engine.
   void declare(Flags& flags);
 

@@ -1,6 +1,11 @@
 #include "tools/cli/version.hpp"
 
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
+#include "kernels/isa.hpp"
 #include "tools/cli/command.hpp"
+#include "waste/model.hpp"
 
 namespace waste::cli {
 namespace {
@@ -12,7 +17,12 @@ class VersionCommand final : public Command {
 
 }  // namespace
 
-std::string version_line() { return "waste-pipe"; }
+std::string version_line() {
+  utsname system{};
+  ::uname(&system);
+  return fmt::format("waste-pipe {} (kernels {}, {})", version(), kernels::isa_name(kernels::supported_isas().back()),
+                     static_cast<const char*>(system.machine));
+}
 
 CommandEntry version_command() { return command_entry<VersionCommand>("version", "Print the release and its kernels"); }
 

@@ -1,0 +1,231 @@
+#ifndef WASTE_WASTE_H
+#define WASTE_WASTE_H
+/* The engine for C and for other languages. engine.hpp and model.hpp document the behaviour behind each call.
+ *
+ * - A function that can fail returns a status. If its last argument is not null, a failure is described there.
+ * - A struct that starts with `size` may grow at its end. Set `size` to its sizeof, or let its init function do so,
+ *   and a program keeps working with later libraries. A null options pointer means the defaults.
+ * - Strings are UTF-8, and the library keeps no pointer to one after a call returns.
+ * - An engine and a stop may be used from any thread; a session from one thread at a time. */
+
+/* NOLINTBEGIN(modernize-use-using): this is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "waste/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct waste_engine waste_engine;
+typedef struct waste_session waste_session;
+typedef struct waste_stop waste_stop;
+
+typedef enum waste_status {
+  WASTE_OK = 0,
+  WASTE_INVALID_ARGUMENT = 1,
+  WASTE_BAD_FILE = 2,
+  WASTE_IO = 3,
+  WASTE_UNSUPPORTED = 4,
+  WASTE_OUT_OF_MEMORY = 5,
+  WASTE_CONTEXT_FULL = 6,
+  WASTE_CANCELLED = 7,
+  WASTE_BUFFER_TOO_SMALL = 100, /* the size needed has been stored */
+  WASTE_INTERNAL = 101
+} waste_status;
+
+typedef struct waste_error {
+  char message[1024]; /* one line, terminated */
+} waste_error;
+
+enum { WASTE_ISA_AUTO, WASTE_ISA_PORTABLE, WASTE_ISA_AVX2, WASTE_ISA_AVX512, WASTE_ISA_NEON };
+enum { WASTE_IO_AUTO, WASTE_IO_URING, WASTE_IO_THREADS };
+
+/* The fields of EngineOptions and PipelineOptions, under the same names. */
+typedef struct waste_engine_options {
+  size_t size;
+  uint64_t budget_bytes;
+  uint64_t cache_bytes; /* UINT64_MAX: no cap */
+  size_t context;
+  size_t batch;
+  size_t sessions;
+  size_t image_patches;
+  int32_t kv_f16;
+  int32_t snapshots;
+  int32_t verify;
+  int32_t lock_trunk;
+  const char* state_dir;
+  uint64_t state_dir_bytes;
+  const char* usage_file;
+  const char* const* mirrors;
+  size_t mirror_count;
+
+  int32_t isa; /* WASTE_ISA_ */
+  int32_t io;  /* WASTE_IO_ */
+  int32_t direct_io;
+  int32_t serial;
+  size_t threads;
+  const int32_t* cpus;
+  size_t cpu_count;
+  size_t io_depth;
+  size_t io_threads;
+  uint64_t io_limit_bytes_per_s;
+  size_t fetch_queue;
+  size_t ready_queue;
+  size_t merge_queue;
+  size_t prefetch_distance;
+  size_t prefetch_width;
+  const char* trace_file;
+
+  void (*on_load)(void* user, uint64_t done_bytes, uint64_t total_bytes);
+  void (*on_note)(void* user, const char* line);
+  void* user; /* must outlive the engine and its sessions */
+} waste_engine_options;
+
+typedef struct waste_generate_options {
+  size_t size;
+  size_t max_tokens;
+  size_t top_k;
+  float temperature;
+  float top_p;
+  int32_t ignore_end_token;
+  int32_t has_seed;
+  uint64_t seed;
+  const char* const* stop_strings;
+  size_t stop_string_count;
+  const int32_t* stop_tokens;
+  size_t stop_token_count;
+} waste_generate_options;
+
+typedef struct waste_model_info {
+  size_t size;
+  char architecture[64];
+  char quantization[128];
+  uint64_t layers;
+  uint64_t experts;
+  uint64_t top_k;
+  uint64_t hidden;
+  uint64_t vocab;
+  uint64_t params_total;
+  uint64_t params_active;
+  uint64_t expert_bytes;
+} waste_model_info;
+
+typedef struct waste_memory_plan {
+  size_t size;
+  uint64_t budget_bytes;
+  uint64_t floor_bytes;
+  uint64_t resident_floor_bytes;
+  uint64_t recommended_bytes;
+  uint64_t trunk_bytes;
+  uint64_t streamed_trunk_bytes;
+  uint64_t state_bytes;
+  uint64_t scratch_bytes;
+  uint64_t expert_cache_bytes;
+} waste_memory_plan;
+
+typedef struct waste_stats {
+  size_t size;
+  uint64_t prefill_tokens;
+  uint64_t reused_tokens;
+  uint64_t tokens;
+  uint64_t decode_tokens;
+  double prefill_s;
+  double decode_s;
+  uint64_t experts_hit;
+  uint64_t experts_prefetched;
+  uint64_t experts_missed;
+  uint64_t prefetch_wasted;
+  uint64_t bytes_read;
+  double io_wait_s;
+  uint64_t peak_rss_bytes;
+} waste_stats;
+
+/* A PNG or JPEG file's bytes. */
+typedef struct waste_image {
+  const void* bytes;
+  size_t byte_count;
+} waste_image;
+
+typedef struct waste_message {
+  const char* role; /* system, user or assistant */
+  const char* text;
+  const waste_image* images;
+  size_t image_count;
+} waste_message;
+
+typedef enum waste_stop_reason {
+  WASTE_STOP_END_TOKEN,
+  WASTE_STOP_STRING,
+  WASTE_STOP_MAX_TOKENS,
+  WASTE_STOP_CONTEXT_FULL,
+  WASTE_STOP_CANCELLED
+} waste_stop_reason;
+
+/* Receives each token with the whole characters that it made certain, which are not terminated and may be none.
+ * Returning non-zero ends the reply. */
+typedef int (*waste_piece_callback)(void* user, int32_t token, const char* text, size_t text_bytes);
+
+WASTE_API const char* waste_version(void);
+
+/* Fill in the defaults and `size`, which is the struct's sizeof. */
+WASTE_API void waste_engine_options_init(waste_engine_options* options, size_t size);
+WASTE_API void waste_generate_options_init(waste_generate_options* options, size_t size);
+
+/* A stop cancels the calls that it was passed to, and stays requested. Not for signal handlers. Wherever a stop is
+ * taken it may be null. Creation gives null if memory is short. */
+WASTE_API waste_stop* waste_stop_create(void);
+WASTE_API void waste_stop_request(waste_stop* stop);
+WASTE_API void waste_stop_destroy(waste_stop* stop);
+
+/* These two load no weights. `model` is a container directory or a config.json. */
+WASTE_API waste_status waste_describe(const char* model, waste_model_info* info, waste_error* error);
+WASTE_API waste_status waste_plan(const char* model, const waste_engine_options* options, waste_memory_plan* plan,
+                                  waste_error* error);
+
+WASTE_API waste_status waste_engine_open(const char* model, const waste_engine_options* options, const waste_stop* stop,
+                                         waste_engine** engine, waste_error* error);
+/* Sessions that are still alive keep working. Null is accepted, as by the destroy functions. */
+WASTE_API void waste_engine_close(waste_engine* engine);
+WASTE_API waste_status waste_engine_stats(const waste_engine* engine, waste_stats* stats, waste_error* error);
+/* Non-zero if waste_session_prefill_chat() can be used. */
+WASTE_API int waste_engine_has_chat_format(const waste_engine* engine);
+
+/* Both store the size of the whole result, so a first call with no capacity learns it. With `markup`, spellings of
+ * control tokens become those tokens. Decoded text is not terminated. */
+WASTE_API waste_status waste_tokenize(const waste_engine* engine, const char* text, size_t text_bytes, int markup,
+                                      int32_t* tokens, size_t capacity, size_t* count, waste_error* error);
+WASTE_API waste_status waste_detokenize(const waste_engine* engine, const int32_t* tokens, size_t count, char* text,
+                                        size_t capacity, size_t* text_bytes, waste_error* error);
+
+WASTE_API waste_status waste_session_create(const waste_engine* engine, waste_session** session, waste_error* error);
+WASTE_API void waste_session_destroy(waste_session* session);
+
+/* Each makes its prompt the session's whole content, computing only what is new. After the chat form, generation also
+ * stops at the end of the assistant's turn. */
+WASTE_API waste_status waste_session_prefill(waste_session* session, const int32_t* tokens, size_t count,
+                                             const waste_stop* stop, waste_error* error);
+WASTE_API waste_status waste_session_prefill_chat(waste_session* session, const waste_message* messages, size_t count,
+                                                  const waste_stop* stop, waste_error* error);
+
+/* `on_piece` and `reason` may be null. A stop ends the reply with WASTE_OK and WASTE_STOP_CANCELLED. */
+WASTE_API waste_status waste_session_generate(waste_session* session, const waste_generate_options* options,
+                                              waste_piece_callback on_piece, void* user, const waste_stop* stop,
+                                              waste_stop_reason* reason, waste_error* error);
+
+/* The next token's logits, valid until the session is next used. */
+WASTE_API waste_status waste_session_logits(waste_session* session, const float** logits, size_t* count,
+                                            waste_error* error);
+
+WASTE_API waste_status waste_session_save(const waste_session* session, const char* file, waste_error* error);
+WASTE_API waste_status waste_session_load(waste_session* session, const char* file, waste_error* error);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-use-using) */
+
+#endif

@@ -1,0 +1,1 @@
+waste_library(waste_c_api waste_engine)

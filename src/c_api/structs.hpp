@@ -1,0 +1,21 @@
+#pragma once
+// The C structs to and from their C++ counterparts.
+
+#include "waste/engine.hpp"
+#include "waste/waste.h"
+
+namespace waste::c_api {
+
+waste_engine_options default_engine_options();
+waste_generate_options default_generate_options();
+
+/// Null gives the defaults.
+EngineOptions from_c(const waste_engine_options* given);
+GenerateOptions from_c(const waste_generate_options* given);
+Message from_c(const waste_message& given);
+
+waste_model_info to_c(const ModelInfo& info);
+waste_memory_plan to_c(const MemoryPlan& memory);
+waste_stats to_c(const Stats& stats);
+
+}  // namespace waste::c_api

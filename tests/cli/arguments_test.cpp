@@ -1,0 +1,122 @@
+#include "tests/cli/fixtures.hpp"
+#include "tools/cli/command.hpp"
+
+namespace waste::test {
+
+TEST_CASE("wrong usage exits with 2 and one line that names the cause") {
+  const Arguments run{"run", shared_model(), "hi"};
+  check_refused({}, 2, "no command");
+  check_refused({"walk"}, 2, "'walk'");
+  check_refused({"run"}, 2, "MODEL");
+  check_refused({"run", shared_model()}, 2, "PROMPT is missing or empty");
+  check_refused(run + Arguments{"there"}, 2, "'there'");
+  check_refused(run + Arguments{"--bugdet", "8G"}, 2, "no option --bugdet");
+  check_refused(run + Arguments{"--temp", "--budget", "8G"}, 2, "--temp needs a value");
+  check_refused(run + Arguments{"--raw=no"}, 2, "--raw takes no value");
+  check_refused(run + Arguments{"--budget", "lots"}, 2, "--budget 'lots'");
+  check_refused(run + Arguments{"--isa", "mmx"}, 2, "auto|portable");
+  check_refused(run + Arguments{"--ids", "1,2"}, 2, "--ids is the prompt");
+  check_refused({"run", shared_model(), "--file", "absent.txt"}, 2, "absent.txt");
+  check_refused({"detokenize", shared_model(), "104 x"}, 2, "'x' is not a token id");
+  check_refused({"tokenize", shared_model(), "hi", "--serial"}, 2, "no option --serial");
+  for (const Arguments& flag : {Arguments{"--ctx", "0"},
+                                {"-n", "0"},
+                                {"-n", "3x"},
+                                {"--temp", "-1"},
+                                {"--temp", "nan"},
+                                {"--top-p", "0"},
+                                {"--top-p", "1.5"},
+                                {"--seed", "-1"},
+                                {"--io-depth", "0"}}) {
+    check_refused(run + flag, 2, "'" + flag[1] + "'");
+  }
+}
+
+TEST_CASE("a failure exits with 1 and one line that names the cause") {
+  const Arguments run{"run", shared_model(), "hi"};
+  check_refused({"run", "absent.waste", "hi"}, 1, "absent.waste");
+  check_refused({"info", "two\nlines"}, 1, "two lines");
+  check_refused(run + Arguments{"--budget", "1M"}, 1, "floor");
+  check_refused(run + Arguments{"--raw", "--ctx", "2"}, 1, "raise --ctx");
+  check_refused(run + Arguments{"--cpus", "3-1"}, 1, "--cpus '3-1'");
+  check_refused(run + Arguments{"--image", "absent.png"}, 1, "absent.png");
+  check_refused(run + Arguments{"--stats-json", "absent/stats.json"}, 1, "absent/stats.json");
+  check_refused({"run", shared_model(), "--ids", "1,9999"}, 1, "9999");
+  check_refused({"detokenize", shared_model(), "9999"}, 1, "9999");
+}
+
+TEST_CASE("a damaged container is refused by the file's name") {
+  const TinyModel model;
+  const Arguments run{"run", model.path(), "hi"};
+  const std::filesystem::path bank = model / "experts-L1.bin";
+  SECTION("missing") {
+    std::filesystem::remove(bank);
+    check_refused(run, 1, "experts-L1.bin");
+  }
+  SECTION("truncated") {
+    std::filesystem::resize_file(bank, std::filesystem::file_size(bank) / 2);
+    check_refused(run, 1, "experts-L1.bin");
+  }
+  SECTION("corrupt") {
+    std::string bytes = read_bytes(bank);
+    for (std::size_t at = 1000; at < bytes.size(); at += 1024) bytes[at] ^= 1;
+    write_bytes(bank, bytes);
+    check_refused(run + Arguments{"--verify"}, 1, "experts-L1.bin");
+    CHECK(waste_pipe(run, "", {.environment = {"WASTE_VERIFY=1"}}).code == 1);
+  }
+  SECTION("not JSON") {
+    write_bytes(model / "manifest.json", "{\"format_version\": ");
+    check_refused(run, 1, "manifest.json");
+  }
+}
+
+TEST_CASE("one of WASTE's flags that a command has no use for is ignored with a note") {
+  const Outcome outcome = waste_pipe({"tokenize", shared_model(), "--budget", "8G", "hi", "--learn"});
+  CHECK(outcome.code == 0);
+  CHECK(outcome.out == "104 105\n");
+  CHECK_THAT(outcome.err, mentions("no use for --budget") && mentions("no use for --learn"));
+}
+
+TEST_CASE("flags go anywhere, and the last of a repeated one wins") {
+  CHECK(json_of({"plan", "--ctx", "64", shared_model(), "--ctx=128"})["ctx"] == 128);
+}
+
+TEST_CASE("text that resembles the command line's syntax stays text") {
+  CHECK(output_of({"tokenize", shared_model(), "--", "--a"}) == "45 45 97\n");
+  CHECK(output_of({"tokenize", shared_model(), "[a,b]"}) == "91 97 44 98 93\n");
+  CHECK(output_of({"tokenize", shared_model(), "-1"}) == "45 49\n");
+  CHECK(output_of({"tokenize", shared_model(), "- a"}) == "45 32 97\n");
+  CHECK(output_of({"tokenize", shared_model(), "++"}) == "43 43\n");
+}
+
+TEST_CASE("a variable stands in for a flag that is absent") {
+  const Arguments run{"run", shared_model(), "hi", "-n", "4"};
+  const Launch launch{.environment = {"WASTE_THREADS=1", "WASTE_DIRECT=0", "WASTE_LOOKAHEAD=0"}};
+  const nlohmann::json stats = stats_of(run + Arguments{"--cache", "min"}, "", launch);
+  CHECK(stats["threads"] == 1);
+  CHECK(stats["direct_io"] == false);
+  CHECK(stats["experts_prefetched"] == 0);
+
+  const Launch wrong{.environment = {"WASTE_THREADS=many"}};
+  CHECK_THAT(waste_pipe(run, "", wrong).err, mentions("WASTE_THREADS 'many'"));
+  CHECK(stats_of(run + Arguments{"--threads", "1"}, "", wrong)["threads"] == 1);
+}
+
+TEST_CASE("help and every completion script name each flag of each command") {
+  const std::string overview = output_of({"--help"});
+  std::vector<std::string> scripts;
+  for (const char* shell : {"bash", "zsh", "fish"}) scripts.push_back(output_of({"manual", "--format", shell}));
+  for (const cli::CommandEntry& entry : cli::commands()) {
+    const std::string name(entry.name);
+    const std::string help = output_of({name, "--help"});
+    CHECK_THAT(overview, mentions("  " + name + " "));
+    cli::Flags flags;
+    entry.make()->declare(flags);
+    for (const cli::Flag& flag : flags.all()) {
+      CHECK_THAT(help, mentions(flag.name));
+      for (const std::string& script : scripts) CHECK_THAT(script, mentions(flag.name.substr(2)));
+    }
+  }
+}
+
+}  // namespace waste::test

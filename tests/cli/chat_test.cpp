@@ -1,0 +1,114 @@
+#include "tests/cli/fixtures.hpp"
+#include "tools/cli/conversation.hpp"
+#include "waste/engine.hpp"
+
+namespace waste::test {
+namespace {
+
+Arguments brief_chat() { return {"chat", shared_model(), "-n", "6", "--ignore-end", "--batch", "1"}; }
+
+/// What the last line of `input` printed.
+std::string last_reply(const std::string& input, const Arguments& more = {}) {
+  const std::string out = output_of(brief_chat() + more, input);
+  const std::size_t end = out.rfind("\n> ");
+  const std::size_t start = out.rfind("> ", end);
+  return out.substr(start, end - start);
+}
+
+std::vector<Message> saved_messages(const std::filesystem::path& file) {
+  Session session{Engine(shared_model(), {.context = 65536})};
+  return cli::decode_conversation(session.load(file), "the note");
+}
+
+}  // namespace
+
+TEST_CASE("chat answers its first line as run does") {
+  const std::string answer = output_of({"run", shared_model(), "/etc", "-n", "6", "--ignore-end", "--batch", "1"});
+  CHECK(last_reply("\n/etc\r\n") + '\n' == "> " + answer);
+}
+
+TEST_CASE("chat computes a message once") {
+  const nlohmann::json stats = stats_of(brief_chat(), std::string(100, 'x') + "\nand?\n");
+  CHECK(stats["reused_tokens"] > 100);
+}
+
+TEST_CASE("chat keeps the system message through /reset, and nothing else") {
+  const TempDir dir;
+  const std::string file = dir / "my chat";
+  output_of(brief_chat() + Arguments{"--system", "Be brief."}, "one\n/reset\ntwo\n/save '" + file + "'\n");
+  const std::vector<Message> messages = saved_messages(file);
+  REQUIRE(messages.size() == 3);
+  CHECK(messages[0].text == "Be brief.");
+  CHECK(messages[1].text == "two");
+}
+
+TEST_CASE("chat goes on from a saved conversation without computing it again") {
+  const Arguments mode = GENERATE(Arguments{}, Arguments{"--raw"});
+  const TempDir dir;
+  const std::string file = dir / "saved";
+  const std::string expected = last_reply("one\n/save " + file + "\ntwo\n", mode);
+  CHECK(last_reply("other\n/load " + file + "\ntwo\n", mode) == expected);
+  CHECK(stats_of(brief_chat() + mode, "/load " + file + "\ntwo\n")["reused_tokens"] >= 3);
+}
+
+TEST_CASE("chat keeps the live conversation when a command fails") {
+  const TempDir dir;
+  const std::string cut = dir / "cut";
+  const std::string foreign = dir / "foreign";
+  output_of(brief_chat(), "other\n/save " + cut + "\n");
+  std::filesystem::resize_file(cut, std::filesystem::file_size(cut) - 9);
+  const TinyModel other_model(tiny_olmoe);
+  output_of({"chat", other_model.path(), "-n", "2"}, "other\n/save " + foreign + "\n");
+
+  const std::string commands =
+      "/load " + cut + "\n/load " + foreign + "\n/save absent/file\n/save\n/image absent.png\n";
+  const Outcome outcome = waste_pipe(brief_chat(), "one\n" + commands + "/save " + (dir / "live").string() + "\n");
+  CHECK(outcome.code == 0);
+  CHECK_THAT(outcome.err, mentions(cut) && mentions(foreign) && mentions("absent/file") && mentions("/save needs") &&
+                              mentions("absent.png"));
+  CHECK(saved_messages(dir / "live").at(0).text == "one");
+}
+
+TEST_CASE("chat leaves out a message that outgrows the context") {
+  const Arguments small{"--ctx", "64"};
+  const std::string input = std::string(64, 'x') + "\nhi\n";
+  CHECK_THAT(waste_pipe(brief_chat() + small, input).err, mentions("raise --ctx"));
+  CHECK(last_reply(input, small) == last_reply("hi\n"));
+}
+
+TEST_CASE("chat on a terminal edits lines, and Ctrl-C costs only the line or the rest of the reply") {
+  const TempDir dir;
+  Process process({"chat", shared_model(), "--ignore-end", "-n", "60000", "--ctx", "65536", "--temp", "9"},
+                  {.terminal = true});
+  process.await("\n> ");
+  process.send("wrong");
+  process.await("wrong");
+  process.send("\x03");
+  process.await("\n> ");
+  process.send("ello é\x01h\n");
+  process.await("\r\n");
+  process.await("Z");
+  process.send("\x03");
+  process.send("/save " + (dir / "saved").string() + "\n");
+  process.await("saved 2 messages");
+  process.await("> ");
+  process.send("\x04");
+  CHECK(process.finish().code == 0);
+  const std::vector<Message> messages = saved_messages(dir / "saved");
+  CHECK(messages.at(0).text == "hello é");
+  CHECK_THAT(messages.at(1).text, mentions("Z"));
+}
+
+TEST_CASE("chat's note in a saved session, version 1, is read and written alike") {
+  const std::string note = read_bytes(data_dir() / "conversation-v1.note");
+  const std::vector<Message> messages = cli::decode_conversation(note, "the note");
+  REQUIRE(messages.size() == 2);
+  CHECK(messages[0].images.at(0).bytes == "not\na picture");
+  CHECK(messages[1].text == "A café.");
+  CHECK(cli::encode_conversation(messages) == note);
+  CHECK_THROWS_WITH(cli::decode_conversation(note.substr(0, note.size() - 1), "f"), mentions("inside an image"));
+  CHECK_THROWS_WITH(cli::decode_conversation("{\"conversation\":2}\n", "f"), mentions("newer"));
+  CHECK_THROWS_WITH(cli::decode_conversation("[]\n", "f"), mentions("not saved by"));
+}
+
+}  // namespace waste::test
