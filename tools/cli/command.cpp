@@ -18,18 +18,18 @@ CommandEntry version_command();
 
 std::vector<CommandEntry> commands() {
   return {
-      run_command(),  //
-      chat_command(),  //
-      eval_command(),  //
-      tokenize_command(),  //
+      run_command(),         //
+      chat_command(),        //
+      eval_command(),        //
+      tokenize_command(),    //
       detokenize_command(),  //
-      info_command(),  //
-      plan_command(),  //
-      convert_command(),  //
-      synth_command(),  //
-      verify_command(),  //
-      manual_command(),  //
-      version_command(),  //
+      info_command(),        //
+      plan_command(),        //
+      convert_command(),     //
+      synth_command(),       //
+      verify_command(),      //
+      manual_command(),      //
+      version_command(),     //
   };
 }
 
