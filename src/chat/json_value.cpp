@@ -159,6 +159,12 @@ std::string JsonValue::dump(Style style) const {
   return out;
 }
 
+JsonValue JsonValue::frozen() const {
+  JsonValue literal(dump());
+  literal.kind_ = Kind::number;  // whose text is written as it is
+  return literal;
+}
+
 void JsonValue::write(std::string& out, Style style, std::size_t depth) const {
   if (kind_ == Kind::string) {
     write_string(out, text_);

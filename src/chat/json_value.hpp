@@ -60,6 +60,8 @@ class JsonValue {
 
   /// Always UTF-8: invalid bytes in strings become U+FFFD.
   std::string dump(Style style = Style::compact) const;
+  /// A value that dumps as this one does in the compact style, and takes no more memory than that text.
+  JsonValue frozen() const;
 
  private:
   class Builder;

@@ -3,7 +3,9 @@
 namespace waste::cli {
 
 // Each is defined in the file of that name.
+CommandEntry prompt_command();
 CommandEntry run_command();
+CommandEntry serve_command();
 CommandEntry chat_command();
 CommandEntry eval_command();
 CommandEntry tokenize_command();
@@ -20,9 +22,11 @@ std::vector<CommandEntry> commands() {
   return {
       run_command(),         //
       chat_command(),        //
+      serve_command(),       //
       eval_command(),        //
       tokenize_command(),    //
       detokenize_command(),  //
+      prompt_command(),      //
       info_command(),        //
       plan_command(),        //
       convert_command(),     //

@@ -1,0 +1,3 @@
+if(TARGET waste_server)
+  waste_test(server CONFORMANCE waste_server)
+endif()

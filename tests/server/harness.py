@@ -1,0 +1,96 @@
+"""A real server on loopback, and the plain HTTP that the tests speak to it."""
+
+import http.client
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+BINARY = os.environ.get("WASTE_PIPE_BIN") or os.environ.get("WASTE_PIPE") or "build/waste-pipe"
+CHAT = "/v1/chat/completions"
+PATIENCE_S = 60
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+def chat(text, **fields):
+    return {"messages": [{"role": "user", "content": text}], "max_tokens": 8, **fields}
+
+
+def events(stream):
+    """The JSON of each server-sent event."""
+    return [json.loads(line[6:]) for line in stream.split(b"\n") if line.startswith(b"data: {")]
+
+
+def read_to_end(connection):
+    with connection, connection.makefile("rb") as stream:
+        return stream.read()
+
+
+class Server:
+    def __init__(self, model, *flags):
+        self.directory = tempfile.TemporaryDirectory()
+        self.log = Path(self.directory.name, "log")
+        environment = {name: value for name, value in os.environ.items() if name != "WASTE_API_KEY"}
+        with self.log.open("w") as log:
+            command = [BINARY, "serve", model, "--port", "0", "--threads", "1", *flags]
+            self.process = subprocess.Popen(command, stderr=log, env=environment)
+        self.port = int(eventually(self._announced_port)[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def _announced_port(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return re.search(r"at http://127\.0\.0\.1:(\d+)\n", self.log.read_text())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """Ctrl-C ends the server cleanly, whatever it is doing."""
+        try:
+            self.process.send_signal(2)
+            assert self.process.wait(PATIENCE_S) == 0, self.log.read_text()
+        finally:
+            self.process.kill()
+            self.directory.cleanup()
+
+    def call(self, path, body=None, headers=None, method=None):
+        """The response, with its body in .data."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+        payload = json.dumps(body).encode() if isinstance(body, dict) else body
+        connection.request(method or ("GET" if body is None else "POST"), path, payload, headers or {})
+        response = connection.getresponse()
+        response.data = response.read()
+        connection.close()
+        return response
+
+    def json(self, path, body=None):
+        response = self.call(path, body)
+        assert response.status == 200, response.data
+        return json.loads(response.data)
+
+    def send(self, raw):
+        """A socket on which `raw` has been sent."""
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE_S)
+        connection.sendall(raw)
+        return connection
+
+    def begin(self, body):
+        payload = json.dumps(body).encode()
+        return self.send(b"POST %s HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (CHAT.encode(), len(payload), payload))
+
+    def metric(self, name):
+        return float(re.search(rf"^waste_{re.escape(name)} (\S+)$", self.call("/metrics").data.decode(), re.M)[1])
+
+    def await_metric(self, name, value):
+        eventually(lambda: self.metric(name) == value)

@@ -1,0 +1,152 @@
+#include "tests/chat/formats.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
+#include "text/base64.hpp"
+#include "tools/server/image_source.hpp"
+
+namespace waste::test {
+namespace {
+
+using chat::JsonValue;
+using server::Field;
+
+/// A chat request with one message and `fields` beside it. A later key replaces an earlier one.
+server::Request chat_request(const std::string& fields, const server::RequestPolicy& policy = {}) {
+  return parse_chat_completion(Field(json(R"({"messages": [{"role": "user", "content": "hi"}], )" + fields + "}")),
+                               policy);
+}
+
+std::string refused_param(const std::string& fields) {
+  try {
+    chat_request(fields);
+  } catch (const server::ApiError& error) {
+    return error.status() == 400 ? error.body(server::Protocol::openai)["error"]["param"].text() : "another status";
+  }
+  return "accepted";
+}
+
+TEST_CASE("a broken field is refused by its path") {
+  CHECK(refused_param(R"("messages": [])") == "messages");
+  CHECK(refused_param(R"("messages": [7])") == "messages[0]");
+  CHECK(refused_param(R"("messages": [{"role": "user"}, {"role": "king"}])") == "messages[1].role");
+  CHECK(refused_param(R"("messages": [{"role": "user", "content": 7}])") == "messages[0].content");
+  CHECK(refused_param(R"("messages": [{"role": "user", "content": [{"type": "text"}]}])") ==
+        "messages[0].content[0].text");
+  CHECK(refused_param(R"("messages": [{"role": "user", "tool_calls": [{"name": "f"}]}])") == "messages[0].tool_calls");
+  CHECK(refused_param(R"("messages": [{"role": "assistant", "tool_calls": [{"function": {"name": ""}}]}])") ==
+        "messages[0].tool_calls[0].function.name");
+  CHECK(refused_param(R"("temperature": 2.5)") == "temperature");
+  CHECK(refused_param(R"("max_tokens": 0)") == "max_tokens");
+  CHECK(refused_param(R"("top_k": -1)") == "top_k");
+  CHECK(refused_param(R"("seed": 1.5)") == "seed");
+  CHECK(refused_param(R"("n": 2)") == "n");
+  CHECK(refused_param(R"("stop": ["a", 1])") == "stop[1]");
+  CHECK(refused_param(R"("stream": "yes")") == "stream");
+  CHECK(refused_param(R"("tools": {})") == "tools");
+  CHECK(refused_param(R"("reasoning": {"effort": "medium"})") == "reasoning.effort");
+  CHECK(refused_param(R"("thinking": false, "reasoning_effort": "low")") == "thinking");
+  CHECK(refused_param(R"("model": 7, "frequency_penalty": "x", "stop": null)") == "accepted");
+}
+
+TEST_CASE("defaults and unusual numbers are read as WASTE reads them") {
+  const auto request = chat_request(R"("seed": -1, "top_p": 0, "stop": "x")");
+  CHECK(request.generate.seed == ~std::uint64_t{0});
+  CHECK(request.generate.top_p > 0);
+  CHECK(request.generate.max_tokens == 4096);
+  CHECK(request.stop_strings == std::vector<std::string>{"x"});
+  CHECK(request.conversation.thinking);
+  CHECK(request.conversation.effort == "max");
+  CHECK(chat_request(R"("seed": 18446744073709551617)").generate.seed == 1U);
+  CHECK(chat_request(R"("max_tokens": 9, "max_completion_tokens": 5)").generate.max_tokens == 5);
+  CHECK_FALSE(chat_request(R"("reasoning_effort": "Minimal")").conversation.thinking);
+  CHECK(
+      chat_request(R"("reasoning_effort": "medium")", {.thinking = false, .has_efforts = false}).conversation.thinking);
+}
+
+TEST_CASE("the same conversation in either protocol gives the same prompt") {
+  const auto openai = json(R"({"messages": [
+      {"role": "developer", "content": "s"}, {"role": "user", "content": "q"},
+      {"role": "assistant", "content": "c", "reasoning_content": "r",
+       "tool_calls": [{"id": "1", "function": {"name": "f", "arguments": "{\"a\": [1, 2]}"}}]},
+      {"role": "tool", "tool_call_id": "1", "content": "18"}, {"role": "user", "content": "more"}],
+    "tools": [{"type": "function", "function": {"name": "f", "description": "d", "parameters": {}}}],
+    "tool_choice": {"type": "function", "function": {"name": "f"}}})");
+  const auto anthropic =
+      json(R"({"system": [{"type": "text", "text": "s"}], "thinking": {"type": "enabled"}, "messages": [
+      {"role": "user", "content": "q"},
+      {"role": "assistant", "content": [{"type": "thinking", "thinking": "r"}, {"type": "text", "text": "c"},
+                                        {"type": "tool_use", "id": "1", "name": "f", "input": {"a": [1,2]}}]},
+      {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "18"},
+                                   {"type": "text", "text": "more"}]}],
+    "tools": [{"name": "f", "description": "d", "input_schema": {}}], "tool_choice": {"type": "tool", "name": "f"}})");
+  const auto format = chat::make_xtml_format(chat_vocabulary());
+  const std::string prompt = rendered(*format, parse_chat_completion(Field(openai), {}).conversation);
+  CHECK(prompt == rendered(*format, parse_anthropic_message(Field(anthropic), {}).conversation));
+  CHECK_THAT(prompt, mentions("You must call the tool `f`"));
+}
+
+TEST_CASE("Anthropic's last assistant message is continued") {
+  const auto body =
+      json(R"({"messages": [{"role": "user", "content": "q"}, {"role": "assistant", "content": "It is"}]})");
+  const auto conversation = parse_anthropic_message(Field(body), {}).conversation;
+  CHECK(rendered(*chat::make_xtml_format(chat_vocabulary()), conversation).ends_with("response<|sep|>It is"));
+}
+
+TEST_CASE("images come from data URLs, from files only where allowed, and never from the network") {
+  const TempDir folder;
+  const std::string png = *text::decode_base64(
+      "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==");
+  write_bytes(folder / "a b.png", png);
+  std::uint64_t reserved = 0;
+  server::ImagePolicy policy{.reserve = [&](std::uint64_t bytes) { reserved += bytes; }};
+  const JsonValue part;
+  const auto load = [&](const std::string& address) { return load_image({Field(part, "part"), address}, policy); };
+
+  CHECK_THROWS_WITH(load("data:image/png;base64," + base64(png)), mentions("--vision"));
+  policy.accepted = true;
+  CHECK(load("data:image/png;base64," + base64(png)).width == 1);
+  CHECK_THROWS_WITH(load("data:image/png;base64,AAAA"), mentions("part is neither a PNG"));
+  CHECK_THROWS_WITH(load(folder / "a b.png"), mentions("--allow-local-images"));
+  policy.local_files = true;
+  CHECK(load("file://" + (folder / "a%20b.png").string()).file.bytes == png);
+  CHECK(reserved == png.size());
+  CHECK_THROWS_WITH(load(folder.path()), mentions("no regular file"));
+  CHECK_THROWS_WITH(load("HTTP://example.invalid/a.png"), mentions("never fetched"));
+}
+
+/// A case's images are ready-made blocks, and its effort and last switch are the renderer's rather than a request's.
+chat::Conversation conversation_of_case(const JsonValue& input) {
+  std::vector<chat::Attachment> images;
+  for (const JsonValue& block : input["image_prompts"].items()) {
+    const std::string size = block.text().substr(block.text().find(' '));
+    images.push_back({.width = std::stoul(size), .height = std::stoul(size.substr(size.find('x') + 1))});
+  }
+  JsonValue body = input;
+  const server::RequestPolicy policy{.load_image = [](const auto&) { return chat::Attachment(); }};
+  auto conversation = parse_chat_completion(Field(body.add("thinking_effort", nullptr)), policy).conversation;
+  conversation.images = images;
+  conversation.effort = input["thinking_effort"].text();
+  conversation.wants_reply = input["add_generation_prompt"].text() != "false";
+  return conversation;
+}
+
+TEST_CASE("requests render to the segments and ids of K3's reference", "[conformance]") {
+  const auto format = chat::make_xtml_format(text::Vocabulary::load(conformance_dir() / "tokenizer"));
+  const auto cases = json(read_bytes(conformance_dir() / "chat/xtml_cases.json"));
+  REQUIRE(cases["cases"].items().size() >= 38);
+  for (const JsonValue& example : cases["cases"].items()) {
+    INFO(example["name"].text());
+    const auto conversation = conversation_of_case(example["input"]);
+    const chat::Transcript transcript = format->render(conversation);
+    auto segments = JsonValue::array();
+    for (const auto& segment : transcript.segments()) {
+      segments.push(JsonValue::array({segment.text, segment.mode == text::Mode::markup}));
+    }
+    CHECK(segments.dump() == example["segments"].dump());
+    const auto ids = format->prompt(conversation).tokens;
+    CHECK(JsonValue::array({ids.begin(), ids.end()}).dump() == example["ids"].dump());
+  }
+}
+
+}  // namespace
+}  // namespace waste::test

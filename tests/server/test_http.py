@@ -1,0 +1,144 @@
+"""Limits, refusals and the life of the process."""
+
+import json
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import BINARY, CHAT, PATIENCE_S, Server, chat, events, eventually, read_to_end
+
+ENDLESS = chat("x" * 16_000)
+
+
+def post_header(*lines):
+    return "\r\n".join([f"POST {CHAT} HTTP/1.1", *lines, "", ""]).encode()
+
+
+def test_routes_ignore_queries_and_slashes_and_errors_are_json(server):
+    assert server.json("/health/?x=1")["status"] == "ok"
+    for status, response in [(404, server.call("/nothing")), (405, server.call(CHAT)), (400, server.call(CHAT, b""))]:
+        assert response.status == status
+        assert json.loads(response.data)["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("status", "request_bytes"),
+    [
+        (413, post_header("Content-Length: 99999999999")),
+        (411, post_header("Transfer-Encoding: chunked")),
+        (400, post_header("Content-Length: 1", "Content-Length: 2")),
+        (431, post_header("X-Long: " + "x" * 40_000)),
+        (404, b"POST /nothing HTTP/1.1\r\nContent-Length: 24\r\n\r\n"),
+        (400, b"nonsense\r\n\r\n"),
+    ],
+    ids=lambda value: value if isinstance(value, int) else "",
+)
+def test_what_follows_a_refused_header_is_not_read_as_a_request(server, status, request_bytes):
+    answer = read_to_end(server.send(request_bytes + b"GET /health HTTP/1.1\r\n\r\n"))
+    assert answer.startswith(b"HTTP/1.1 %d" % status)
+    assert answer.count(b"HTTP/1.1 ") == 1
+
+
+def test_one_connection_takes_several_requests(server):
+    body = json.dumps(chat("a", stream=True)).encode()
+    first = post_header(f"Content-Length: {len(body)}", "Expect: 100-continue") + body
+    answer = read_to_end(server.send(first + b"HEAD /health HTTP/1.1\r\nConnection: close\r\n\r\n"))
+    assert answer.startswith(b"HTTP/1.1 100") and answer.count(b"HTTP/1.1 200") == 2 and answer.endswith(b"\r\n\r\n")
+
+
+def test_bodies_in_flight_are_bounded_in_total(server):
+    stalled = [server.send(post_header("Content-Length: 65536")) for _ in range(2)]
+    server.await_metric("request_bytes", 2 * 65536)
+    assert server.call(CHAT, chat("a")).status == 429
+    for connection in stalled:
+        connection.close()
+    server.await_metric("request_bytes", 0)
+
+
+def test_max_tokens_is_clamped_to_the_context(server):
+    assert server.json(CHAT, chat("x" * 490, max_tokens=10**30))["usage"]["total_tokens"] == 512
+
+
+def test_a_follow_up_or_an_edit_computes_only_what_is_new(server):
+    messages = [{"role": "user", "content": "a question of some length"}]
+    opening = len("_assistant_")
+    for turn in range(4):
+        before = server.json(CHAT, chat("", messages=messages))["usage"]["prompt_tokens"]
+        messages += [{"role": "assistant", "content": f"edited {turn}"}, {"role": "user", "content": "and?"}]
+        usage = server.json(CHAT, chat("", messages=messages))["usage"]
+        assert before - opening <= usage["prompt_tokens_details"]["cached_tokens"] < usage["prompt_tokens"]
+
+
+def test_cors_is_off_unless_asked_for(server, model):
+    def allowed(target, origin, method="OPTIONS"):
+        response = target.call("/v1/models", headers={"Origin": origin}, method=method)
+        return response.status, response.getheader("Access-Control-Allow-Origin")
+
+    page = "http://page.invalid"
+    assert allowed(server, page) == (405, None)
+    with Server(model, "--cors", page, "--api-key", "k") as open_server:
+        assert allowed(open_server, page) == (204, page)
+        assert allowed(open_server, page, "GET") == (401, page)
+        assert allowed(open_server, "http://other.invalid") == (401, None)
+
+
+def test_a_full_queue_is_429_and_clients_that_leave_free_it(slow_server):
+    clients = [slow_server.begin({**ENDLESS, "stream": stream}) for stream in (False, True, False)]
+    slow_server.await_metric("requests_waiting", 1)
+    refused = slow_server.call(CHAT, chat("a"))
+    assert (refused.status, refused.getheader("Retry-After")) == (429, "1")
+    for client in clients:
+        client.close()
+    slow_server.await_metric("disconnects_total", 3)
+    assert slow_server.metric("requests_running") == 0
+    assert slow_server.json(CHAT, chat("a", max_tokens=1))["choices"]
+
+
+def test_a_stream_shows_life_during_prefill_and_reports_ctrl_c(slow_server):
+    with slow_server.begin({**ENDLESS, "stream": True}) as client, client.makefile("rb") as stream:
+        assert any(line.startswith(b": working") for line in stream)
+        slow_server.process.send_signal(signal.SIGINT)
+        assert events(stream.read())[-1]["error"]["type"] == "overloaded_error"
+    assert slow_server.process.wait(PATIENCE_S) == 0
+
+
+def test_sigterm_lets_requests_finish(slow_server):
+    idle = slow_server.send(b"")
+    client = slow_server.begin(chat("x" * 30, stream=True))
+    slow_server.await_metric("requests_running", 1)
+    slow_server.process.terminate()
+    assert read_to_end(idle) == b""
+    assert events(read_to_end(client))[-1]["choices"][0]["finish_reason"]
+    assert slow_server.process.wait(PATIENCE_S) == 0
+
+
+def test_without_a_chat_format_only_chat_fails(model, tmp_path):
+    bare = shutil.copytree(model, tmp_path / "bare")
+    (bare / "specials.json").unlink()
+    with Server(bare) as server:
+        assert json.loads(server.call(CHAT, chat("a")).data)["error"]["code"] == "unsupported_chat_format"
+        assert server.json("/v1/completions", {"prompt": "a", "max_tokens": 2})["choices"]
+
+
+def test_a_state_directory_outlives_the_server(model, tmp_path):
+    def cached_tokens(question):
+        body = chat(question)
+        body["messages"].insert(0, {"role": "system", "content": "rules " * 50})
+        with Server(model, "--state-dir", tmp_path) as server:
+            usage = server.json(CHAT, body)["usage"]
+            eventually(lambda: any(tmp_path.iterdir()))
+        return usage["prompt_tokens_details"]["cached_tokens"]
+
+    assert cached_tokens("a") == 0
+    assert cached_tokens("b") >= 300
+
+
+def test_failures_to_start_name_their_cause(server, model):
+    for code, cause, arguments in [
+        (1, "cannot listen", [model, "--port", str(server.port)]),
+        (1, "floor", [model, "--budget", "1M"]),
+        (2, "not a container", [model / "nothing"]),
+    ]:
+        result = subprocess.run([BINARY, "serve", *arguments], capture_output=True, text=True, timeout=PATIENCE_S)
+        assert (result.returncode, cause in result.stderr) == (code, True), result.stderr

@@ -1,0 +1,60 @@
+"""Many clients at once, some of them broken."""
+
+import json
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import CHAT, Server, chat, events
+
+QUESTIONS = [f"question {number} " + "好" * (number % 5) for number in range(24)]
+MALFORMED = [b"{", b"[]", b"\xff\xfe", b"[" * 5000, b'{"messages": [{"role": 1}]}', json.dumps(chat("x" * 900)).encode()]
+
+
+def ask(server, question):
+    return server.json(CHAT, chat(question))["choices"][0]["message"]["content"] or ""
+
+
+def one_request(server, answers, seed):
+    choose = random.Random(seed)
+    question = choose.choice(QUESTIONS)
+    kind = choose.randrange(8)
+    if kind <= 1:
+        assert ask(server, question) == answers[question]
+    elif kind <= 3:
+        chunks = events(server.call(CHAT, chat(question, stream=True)).data)
+        assert "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks) == answers[question]
+    elif kind == 4:
+        assert "".join(b["text"] for b in server.json("/v1/messages", chat(question))["content"]) == answers[question]
+    elif kind == 5:
+        assert server.call(CHAT, choose.choice(MALFORMED)).status == 400
+    elif kind == 6:
+        with server.begin(chat(question, stream=True, max_tokens=200)) as client:
+            client.recv(choose.randrange(1, 600))
+    elif choose.randrange(2):
+        server.begin(chat(question * 8)).close()
+    else:
+        server.send(b"POST /v1/messages HTTP/1.1\r\nContent-Length: 500\r\n\r\n{").close()
+
+
+def resident_kib(server):
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
+
+
+def test_a_thousand_mixed_requests_leave_right_answers_and_flat_memory(model):
+    with Server(model, "--batch", "1", "--ctx", "256") as server, ThreadPoolExecutor(16) as clients:
+        answers = {question: ask(server, question) for question in QUESTIONS}
+        assert len(set(answers.values())) > len(QUESTIONS) // 2
+
+        def resident_after(seeds):
+            list(clients.map(lambda seed: one_request(server, answers, seed), seeds))
+            server.await_metric("request_bytes", 0)
+            return resident_kib(server)
+
+        warm = resident_after(range(400))
+        later = resident_after(range(400, 1000))
+        print(f"resident: {warm} KiB after 400 requests, {later} KiB after 1,000")
+        assert later - warm < 3 * 1024
+        assert server.metric("disconnects_total") > 0
+        assert 'status="5' not in server.call("/metrics").data.decode()

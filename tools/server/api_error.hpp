@@ -1,0 +1,34 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "chat/json_value.hpp"
+
+namespace waste::server {
+
+using chat::JsonValue;
+
+enum class Protocol { openai, anthropic };
+
+/// A request that is answered with an error.
+class ApiError : public std::runtime_error {
+ public:
+  /// `param` is the path of the field at fault, and `code` a word that clients test for. Either may be empty.
+  ApiError(int status, const std::string& message, std::string param = {}, std::string code = {})
+      : std::runtime_error(message), status_(status), param_(std::move(param)), code_(std::move(code)) {}
+
+  /// What the library's or any other exception means to a client.
+  static ApiError from(const std::exception& error);
+
+  int status() const { return status_; }
+  JsonValue body(Protocol protocol) const;
+
+ private:
+  int status_;
+  std::string param_;
+  std::string code_;
+};
+
+}  // namespace waste::server

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "waste/stats.hpp"
+
+namespace waste::server {
+
+struct ServerCounts {
+  std::map<int, std::uint64_t> replies;  ///< by HTTP status
+  std::uint64_t disconnects = 0;
+  std::size_t running = 0;
+  std::size_t waiting = 0;
+  std::uint64_t body_bytes = 0;
+};
+
+/// In Prometheus's text format.
+std::string format_metrics(const ServerCounts& server, const Stats& engine);
+
+}  // namespace waste::server

@@ -1,0 +1,88 @@
+#include "tools/server/reply.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <random>
+
+namespace waste::server {
+namespace {
+
+/// Best first, and the lowest id first among equals.
+std::vector<Token> best_tokens(std::span<const float> logits, std::size_t count) {
+  std::vector<Token> best;
+  for (std::size_t id = 0; id < logits.size() && count > 0; ++id) {
+    if (best.size() == count && !(logits[id] > logits[best.back()])) continue;
+    best.insert(std::ranges::find_if(best, [&](Token other) { return logits[id] > logits[other]; }),
+                static_cast<Token>(id));
+    if (best.size() > count) best.pop_back();
+  }
+  return best;
+}
+
+}  // namespace
+
+void Update::append(Update more) {
+  reasoning += more.reasoning;
+  content += more.content;
+  std::ranges::move(more.calls, std::back_inserter(calls));
+  std::ranges::move(more.logprobs, std::back_inserter(logprobs));
+}
+
+std::string random_id(std::string_view prefix) {
+  std::random_device device;
+  return fmt::format("{}{:08x}{:08x}{:08x}", prefix, device(), device(), device());
+}
+
+ReplyAssembler::ReplyAssembler(text::Vocabulary vocabulary, std::unique_ptr<chat::ReplyParser> parser,
+                               std::vector<std::string> stop_strings, std::optional<std::size_t> logprobs)
+    : vocabulary_(std::move(vocabulary)),
+      parser_(std::move(parser)),
+      stops_(std::move(stop_strings)),
+      alternatives_(logprobs) {}
+
+Update ReplyAssembler::feed(Token token, std::span<const float> logits) {
+  if (stopped()) return {};
+  ++tokens_;
+  Update update = filter(parser_->feed(token));
+  if (alternatives_ && !vocabulary_.is_control(token)) update.logprobs.push_back(logprobs_of(token, logits));
+  return update;
+}
+
+Update ReplyAssembler::finish(StopReason reason, Outcome& outcome) {
+  Update update = stopped() ? Update() : filter(parser_->finish());
+  update.content += stops_.flush();
+  const bool cut_short = reason == StopReason::max_tokens || reason == StopReason::context_full;
+  outcome.finish = has_calls_ ? Finish::tool_calls : stopped() ? Finish::stop_string : Finish::end_of_turn;
+  if (cut_short && !stopped()) outcome.finish = Finish::length;
+  outcome.stop_string = stops_.match();
+  outcome.completion_tokens = tokens_;
+  return update;
+}
+
+Update ReplyAssembler::filter(chat::ReplyDelta delta) {
+  delta.content = stops_.feed(delta.content);
+  for (chat::ToolCall& call : delta.calls) {
+    if (call.id.empty()) call.id = random_id("call_");
+    delta.content += stops_.flush();
+    has_calls_ = true;
+  }
+  return {std::move(delta)};
+}
+
+TokenLogprobs ReplyAssembler::logprobs_of(Token token, std::span<const float> logits) const {
+  const float largest = *std::ranges::max_element(logits);
+  double total = 0;
+  for (const float logit : logits) total += std::exp(logit - largest);
+  const auto describe = [&](Token id) {
+    constexpr double least = -9999;  // OpenAI's stand-in for minus infinity
+    return Logprob{std::string(vocabulary_.bytes(id)), std::max(least, logits[id] - largest - std::log(total))};
+  };
+  TokenLogprobs logprobs{describe(token)};
+  for (const Token id : best_tokens(logits, *alternatives_)) logprobs.best.push_back(describe(id));
+  return logprobs;
+}
+
+}  // namespace waste::server

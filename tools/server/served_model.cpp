@@ -1,0 +1,84 @@
+#include "tools/server/served_model.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace waste::server {
+
+ServedModel::ServedModel(Engine engine, const std::filesystem::path& container, std::size_t context)
+    : engine_(std::move(engine)), context_(context), vocabulary_(text::Vocabulary::load(container)) {
+  try {
+    format_ = chat::load_format(container, vocabulary_);
+  } catch (const Error& error) {
+    why_no_format_ = error.what();
+  }
+}
+
+Job ServedModel::prepare(Request& request) const {
+  GenerateOptions options = request.generate;
+  auto parser = std::make_unique<chat::ReplyParser>(vocabulary_);
+  if (request.endpoint != Endpoint::completions) {
+    if (!format_) {
+      throw ApiError(400, "this model has no usable chat format; use /v1/completions", {}, "unsupported_chat_format");
+    }
+    chat::ReplyEnd end = format_->reply_end(request.conversation);
+    options.stop_tokens = std::move(end.tokens);
+    request.stop_strings.push_back(std::move(end.text));
+    parser = format_->parser(request.conversation);
+  }
+  Prompt prompt = encode(request);
+  const std::size_t positions = engine_.positions(prompt);
+  if (positions >= context_) refuse_length(request, std::to_string(positions));
+  options.max_tokens = std::min(options.max_tokens, context_ - positions);
+  return {std::move(prompt), positions, std::move(options),
+          ReplyAssembler(vocabulary_, std::move(parser), std::move(request.stop_strings), request.logprobs)};
+}
+
+Prompt ServedModel::encode(Request& request) const {
+  const bool is_chat = request.endpoint != Endpoint::completions;
+  chat::Conversation conversation = std::move(request.conversation);
+  const chat::Transcript transcript =
+      is_chat ? format_->render(conversation) : chat::Transcript().plain(request.prompt);
+  // Text that cannot fit however it is tokenized is refused without spending time and memory on it.
+  const std::size_t least_tokens = transcript.text_bytes() / vocabulary_.longest_token_bytes();
+  if (least_tokens >= context_) refuse_length(request, fmt::format("at least {}", least_tokens));
+  return transcript.encode(vocabulary_, is_chat ? format_->traits().joining : chat::Joining::separate,
+                           std::move(conversation.images));
+}
+
+void ServedModel::refuse_length(const Request& request, std::string_view length) const {
+  throw ApiError(
+      400, fmt::format("the prompt is too long: it has {} tokens, and with the reply must fit in {}", length, context_),
+      request.endpoint == Endpoint::completions ? "prompt" : "messages", "context_length_exceeded");
+}
+
+JsonValue ServedModel::description() const {
+  const ModelInfo& info = engine_.info();
+  return JsonValue::object({{"n_layers", info.layers},
+                            {"n_experts", info.experts},
+                            {"top_k", info.top_k},
+                            {"hidden", info.hidden},
+                            {"ctx_max", context_},
+                            {"params_total", info.params_total},
+                            {"params_active", info.params_active},
+                            {"arch", info.architecture},
+                            {"quant_summary", info.quantization}});
+}
+
+JsonValue ServedModel::figures() const {
+  const Stats stats = engine_.stats();
+  const PipelineStats& pipeline = stats.pipeline;
+  const std::uint64_t used = pipeline.experts_hit + pipeline.experts_prefetched + pipeline.experts_missed;
+  const double hit_rate =
+      static_cast<double>(pipeline.experts_hit) / static_cast<double>(std::max<std::uint64_t>(used, 1));
+  return JsonValue::object({{"tokens_generated", stats.tokens},
+                            {"experts_hit", pipeline.experts_hit},
+                            {"experts_prefetched", pipeline.experts_prefetched},
+                            {"experts_missed", pipeline.experts_missed},
+                            {"expert_hit_rate", used == 0 ? JsonValue() : hit_rate},
+                            {"bytes_read", pipeline.bytes_read},
+                            {"direct_io", pipeline.direct_io}});
+}
+
+}  // namespace waste::server
