@@ -19,7 +19,8 @@ class FloatKernelsOn final : public FloatKernels {
     }
     Vec sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     for (; i + lanes <= a.size(); i += lanes) sum = Simd::fma(Simd::load(&a[i]), Simd::load(&b[i]), sum);
-    if (const std::size_t n = a.size() - i) sum = Simd::fma(Simd::load_first(&a[i], n), Simd::load_first(&b[i], n), sum);
+    if (const std::size_t n = a.size() - i)
+      sum = Simd::fma(Simd::load_first(&a[i], n), Simd::load_first(&b[i], n), sum);
     return Simd::sum(sum);
   }
 
@@ -68,7 +69,8 @@ class FloatKernelsOn final : public FloatKernels {
                 std::span<float> y) const override {
     if (activation.kind == Activation::Kind::silu) return Math::map(y, swiglu, gate.data(), up.data());
     const auto situ = [activation](Vec g, Vec u) {
-      return gated(g, bounded(g, activation.gate_beta)) * (activation.up_beta != 0 ? bounded(u, activation.up_beta) : u);
+      return gated(g, bounded(g, activation.gate_beta)) *
+             (activation.up_beta != 0 ? bounded(u, activation.up_beta) : u);
     };
     Math::map(y, situ, gate.data(), up.data());
   }

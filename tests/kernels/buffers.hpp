@@ -75,6 +75,7 @@ class TestRows : public kernels::Rows {
   }
   TestRows(const TestRows& other) : TestRows(other.count, other.width) { std::memcpy(data, other.data, bytes_.size()); }
 
+  TestRows copy() const { return *this; }
   float& at(std::size_t row, std::size_t column) const { return data[row * stride + column]; }
 
   /// Bit for bit, between the rows too.

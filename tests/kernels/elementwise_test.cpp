@@ -25,8 +25,8 @@ void check_elementwise(const Elementwise& kernel, const std::function<double(dou
       for (const std::size_t n : lengths_around_vectors) {
         const TestRows a(1, n, noise, spread);
         const TestRows b(1, n, noise, spread);
-        const TestRows whole = b;
-        const TestRows singly = b;
+        const TestRows whole = b.copy();
+        const TestRows singly = b.copy();
         kernel(float_kernels(isa), a[0], whole[0]);
         WorstError worst;
         for (std::size_t i = 0; i < n; ++i) {
@@ -101,7 +101,7 @@ TEST_CASE("dot and rms_norm agree with double precision") {
       }
       CAPTURE(isa_name(isa), n);
       CHECK(std::fabs(float_kernels(isa).dot(x[0], x[1]) - dot) <= 1e-7 * n);
-      const TestRows y = x;
+      const TestRows y = x.copy();
       float_kernels(isa).rms_norm(y[1], y[0], 0.01F, y[1]);
       WorstError worst;
       for (std::size_t i = 0; i < n; ++i)
@@ -118,7 +118,7 @@ TEST_CASE("softmax is accurate far from zero, and gives minus infinity no weight
       for (const float centre : {-1000.0F, 1000.0F}) {
         const TestRows x(1, n, noise, 8, centre);
         x.at(0, 1) = -std::numeric_limits<float>::infinity();
-        const TestRows y = x;
+        const TestRows y = x.copy();
         float_kernels(isa).softmax(y[0]);
         double total = 0;
         for (const double value : x[0]) total += std::exp(value - centre);

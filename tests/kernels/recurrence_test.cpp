@@ -49,10 +49,11 @@ struct DeltaCase {
 TEST_CASE("the delta rule agrees with double precision, however the positions are divided") {
   Noise noise;
   for (const std::size_t d : {1, 5, 16, 23, 85, 128}) {
+    const Noise start = noise;
     const DeltaCase head(d, noise);
     const std::vector<double> exact = head.exact();
     for (const Isa isa : supported_isas()) {
-      const TestRows state = head.state;
+      const TestRows state = head.state.copy();
       const TestRows out(DeltaCase::positions, d);
       float_kernels(isa).delta_rule(head.inputs(0, out.count), state[0], out);
       WorstError worst;
@@ -61,7 +62,8 @@ TEST_CASE("the delta rule agrees with double precision, however the positions ar
       CAPTURE(isa_name(isa), d);
       CHECK(worst.ratio <= 1);
 
-      const DeltaCase in_place = head;
+      Noise same = start;
+      const DeltaCase in_place(d, same);
       for (std::size_t first = 0, n = 0; first < out.count; first += n++) {
         float_kernels(isa).delta_rule(in_place.inputs(first, n), in_place.state[0], in_place.v.rows(first, n));
       }
@@ -79,7 +81,7 @@ TEST_CASE("the short convolution agrees with double precision and carries its hi
       for (const std::size_t width : {1, 16, 37}) {
         const TestRows taps(size, width, noise);
         const TestRows inputs(size - 1 + positions, width, noise);
-        const TestRows work = inputs;
+        const TestRows work = inputs.copy();
         const Rows history = work.rows(0, size - 1);
         const Rows x = work.rows(size - 1, positions);
         float_kernels(isa).short_convolution(taps, history, x.rows(0, 2));
