@@ -21,7 +21,7 @@ class TrunkKernels {
   virtual std::size_t packed_bytes(const RowFormat& row, Arithmetic arithmetic) const = 0;
   virtual void pack(const RowFormat& row, Arithmetic arithmetic, std::span<const float> x, std::byte* packed) const = 0;
 
-  /// y[t][r] = w[r] · x[t], for y.count tokens packed back to back.
+  /// y[t][r] = w[r] · x[t], for y.count tokens packed back to back with the same RowFormat and Arithmetic.
   virtual void multiply(const TrunkMatrix& w, Arithmetic arithmetic, const std::byte* packed, Rows y,
                         std::byte* scratch) const = 0;
 
