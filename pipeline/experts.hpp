@@ -30,7 +30,7 @@ struct Shape {
   std::size_t top_k = 0;
   std::vector<std::size_t> bank_experts;  ///< the experts in each bank; banks are MoE layers, in the order they run
 
-  std::size_t record_bytes = 0;  ///< also the stride in a bank; a multiple of io::block_bytes for direct I/O
+  std::size_t record_bytes = 0;  ///< a multiple of io::block_bytes for direct I/O
   std::array<std::size_t, 3> code_offsets{};
   std::array<std::size_t, 3> scale_offsets{};
 
@@ -48,6 +48,7 @@ struct Bank {
   Copies copies;
   /// Each of format.codebook_values() values. Read only while the pipeline is constructed.
   std::array<std::span<const float>, 3> codebooks;
+  std::uint64_t stride_bytes = 0;  ///< from one record to the next; 0 means Shape::record_bytes
 };
 
 struct ExpertId {

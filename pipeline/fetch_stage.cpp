@@ -6,8 +6,9 @@ namespace waste::pipeline {
 
 Request record_request(const Experts& experts, const ExpertCache& cache, const Slot& slot) {
   const std::size_t bytes = experts.shape.record_bytes;
-  return {.copies = &experts.banks[slot.id.bank].copies,
-          .offset = std::uint64_t{slot.id.expert} * bytes,
+  const Bank& bank = experts.banks[slot.id.bank];
+  return {.copies = &bank.copies,
+          .offset = slot.id.expert * (bank.stride_bytes > 0 ? bank.stride_bytes : bytes),
           .buffer = cache.record(slot),
           .needed_bytes = bytes,
           .tag = cache.index(slot),
