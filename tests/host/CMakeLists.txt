@@ -1,0 +1,1 @@
+waste_test(host waste_host waste_synth)

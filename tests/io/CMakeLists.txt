@@ -1,0 +1,1 @@
+waste_test(io waste_io)

@@ -1,0 +1,1 @@
+waste_test(pipeline CONFORMANCE waste_pipeline nlohmann_json::nlohmann_json)

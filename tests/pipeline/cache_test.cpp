@@ -1,0 +1,98 @@
+#include <nlohmann/json.hpp>
+
+#include "io/system.hpp"
+#include "tests/pipeline/rig.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
+
+namespace waste::pipeline {
+namespace {
+
+std::size_t count_cached(const Pipeline& pipeline, std::uint32_t below_expert) {
+  return std::ranges::count_if(pipeline.cached_experts(),
+                               [&](const CachedExpert& cached) { return cached.id.expert < below_expert; });
+}
+
+TEST_CASE("preload takes the first experts that exist and fit, and drops damaged ones") {
+  const NoiseModel model;
+  Rig rig(model.experts, {.slots = 4});
+  rig.disk.corrupt(model.reads_of({3, 0}), 0);
+  std::pair<std::uint64_t, std::uint64_t> last;
+  rig.pipeline.preload(std::vector<ExpertId>{{0, 1}, {9, 1}, {0, 99}, {0, 1}, {0, 2}, {3, 0}, {0, 3}, {0, 4}},
+                       [&](std::uint64_t done, std::uint64_t total) { last = {done, total}; });
+  CHECK(last.first == 4 * rig.shape.record_bytes);
+  CHECK(last.second == last.first);
+
+  rig.guess_error.reset();
+  rig.layer(model.step_choosing({1, 2, 3}), 0);
+  CHECK(rig.disk.reads() == 4);
+  REQUIRE(rig.pipeline.cached_experts().size() == 3);
+  for (const CachedExpert& cached : rig.pipeline.cached_experts()) CHECK(cached.hits == 1);
+}
+
+TEST_CASE("a preload can be stopped from its progress callback") {
+  const NoiseModel model;
+  Rig rig(model.experts);
+  rig.disk.hold([](const FakeDisk::Entry& read) { return read.number > 0; });
+  CHECK_THROWS_AS(rig.pipeline.preload(model.all_experts(), [](std::uint64_t, std::uint64_t) { throw Cancelled(); }),
+                  Cancelled);
+  rig.disk.hold({});
+  const StepInput step = model.step_choosing({0, 1, 2});
+  CHECK(rig.run(step) == expected_output(model, step));
+}
+
+TEST_CASE("a lower slot limit keeps the best experts and gives memory back, and a higher one regrows") {
+  const NoiseModel model({.banks = 1, .experts = 64, .width = 256, .intermediate = 512});
+  Rig rig(model.experts);
+  CHECK(rig.pipeline.resident_slots() == 0);
+  rig.pipeline.preload(model.all_experts());
+  const StepInput step = model.step_choosing({61, 62, 63});
+  const Floats output = rig.run(step);
+
+  const std::uint64_t before = io::current_rss_bytes();
+  rig.pipeline.set_slot_limit(4);
+  CHECK(io::current_rss_bytes() + 30 * rig.shape.record_bytes < before);
+  CHECK(rig.pipeline.counters().cache_bytes == 4 * rig.shape.record_bytes);
+  CHECK(rig.run(step) == output);
+  CHECK(rig.disk.reads() == 64);
+
+  rig.pipeline.set_slot_limit(1000);
+  rig.pipeline.preload(model.all_experts());
+  CHECK(rig.pipeline.resident_slots() == 64);
+}
+
+TEST_CASE("a long prompt leaves most of generation's experts cached") {
+  const NoiseModel model({.banks = 4, .experts = 64, .top_k = 4, .width = 32, .intermediate = 32});
+  Rig rig(model.experts, {.slots = 64});
+  for (std::uint32_t first = 0; first < 16; first += 4) rig.run(model.step_choosing({first, first + 1, first + 2, first + 3}));
+  REQUIRE(count_cached(rig.pipeline, 16) == 64);
+  for (unsigned batch = 0; batch < 5; ++batch) rig.run(model.random_step(100, Arithmetic::matmul, batch));
+  CHECK(count_cached(rig.pipeline, 16) >= 48);
+}
+
+TEST_CASE("a long prompt cycles through a few slots of a large cache") {
+  const NoiseModel model({.banks = 8, .experts = 32, .top_k = 4, .width = 32, .intermediate = 32});
+  Rig rig(model.experts, {.settings = {.ready_queue = 8}, .slots = 200});
+  rig.run(model.random_step(100, Arithmetic::matmul, 1));
+  CHECK(rig.pipeline.resident_slots() < 64);
+}
+
+TEST_CASE("the cache policy matches LRU and decayed frequency on real routing", "[conformance]") {
+  const NoiseModel model({.banks = 26, .experts = 256, .top_k = 8, .width = 8, .intermediate = 8});
+  std::vector<StepInput> steps;
+  std::istringstream lines(test::read_bytes(test::conformance_dir() / "routing/kimi-linear-300.jsonl"));
+  for (std::string line; std::getline(lines, line);) {
+    nlohmann::json::parse(line)["layers"].get_to(steps.emplace_back(model.step_choosing({})).ids);
+  }
+  const std::pair<std::size_t, double> better_of_both[] = {{104, 21.8}, {312, 38.7}, {624, 52.9}, {1248, 67.0}, {2704, 83.4}};
+  for (const auto& [slots, percent] : better_of_both) {
+    Rig rig(model.experts, {.settings = {.prefetch_distance = 0}, .slots = slots, .threads = 1});
+    for (const StepInput& step : steps) rig.run(step);
+    const Counters counters = rig.pipeline.counters();
+    const auto hits = static_cast<double>(counters.experts_hit);
+    CHECK(100 * hits / (hits + static_cast<double>(counters.experts_missed)) >= percent - 0.5);
+  }
+}
+
+}  // namespace
+}  // namespace waste::pipeline

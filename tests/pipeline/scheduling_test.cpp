@@ -1,0 +1,238 @@
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "pipeline/drives.hpp"
+#include "pipeline/pace.hpp"
+#include "tests/pipeline/rig.hpp"
+#include "tests/support/catch.hpp"
+
+namespace waste::pipeline {
+namespace {
+
+std::size_t reads_from(const FakeDisk& disk, std::string_view prefix) {
+  return std::ranges::count_if(disk.log(), [&](const FakeDisk::Entry& read) { return read.name.starts_with(prefix); });
+}
+
+TEST_CASE("the next layers are read before this one merges, and then used") {
+  const std::size_t distance = GENERATE(1, 2, 3);
+  const NoiseModel model;
+  Rig rig(model.experts, {.settings = {.prefetch_distance = distance, .prefetch_width = 3}});
+  const StepInput step = model.step_choosing({2, 5, 7});
+  rig.disk.hold(model.reads_of({0, 2}));
+  rig.meanwhile = [&] {
+    REQUIRE(rig.disk.await_reads(3 + 3 * distance));
+    for (std::size_t bank = 0; bank < 4; ++bank) {
+      CHECK(reads_from(rig.disk, "bank-" + std::to_string(bank)) == (bank <= distance ? 3 : 0));
+    }
+    for (std::size_t read = 0; read < 3; ++read) CHECK(rig.disk.log()[read].name == "bank-0");
+    rig.disk.hold({});
+  };
+  rig.layer(step, 0);
+  rig.meanwhile = {};
+  rig.guess_error.reset();
+  for (std::size_t bank = 1; bank <= distance; ++bank) rig.layer(step, bank);
+
+  const Counters counters = rig.pipeline.counters();
+  CHECK(rig.disk.reads() == 3 + 3 * distance);
+  CHECK(counters.experts_missed == 3);
+  CHECK(counters.experts_prefetched == 3 * distance);
+  CHECK(counters.prefetch_wasted == 0);
+  CHECK(counters.bytes_read == rig.disk.reads() * rig.shape.record_bytes);
+  CHECK(counters.prediction_precision == std::vector<double>(distance, 1.0));
+}
+
+TEST_CASE("a demand for an expert already being prefetched reads it once") {
+  const NoiseModel model({.banks = 2});
+  Rig rig(model.experts, {.settings = {.prefetch_width = 3}});
+  const StepInput step = model.step_choosing({2, 5, 7});
+  rig.disk.hold([](const FakeDisk::Entry& read) { return read.name == "bank-1"; });
+  rig.layer(step, 0);
+  REQUIRE(rig.disk.reads() == 6);
+  rig.meanwhile = [&] { rig.disk.hold({}); };
+  rig.layer(step, 1);
+  CHECK(rig.disk.reads() == 6);
+  CHECK(rig.pipeline.counters().experts_prefetched == 3);
+}
+
+TEST_CASE("hints leave a lane for demands, and stale ones are cancelled or dropped") {
+  const NoiseModel model({.banks = 2});
+  Rig rig(model.experts, {.settings = {.io_depth = 2, .prefetch_width = 3}});
+  const StepInput step = model.step_choosing({0, 1, 2});
+  rig.guess_error = 6;
+  rig.disk.hold(model.reads_of({1, 6}));
+  rig.layer(step, 0);
+  CHECK(reads_from(rig.disk, "bank-1") == 1);
+  rig.layer(step, 1);
+  rig.settle();
+
+  const Counters counters = rig.pipeline.counters();
+  CHECK(reads_from(rig.disk, "bank-1") == 4);
+  CHECK(counters.prefetch_wasted == 1);
+  CHECK(counters.bytes_read == 6 * rig.shape.record_bytes);
+  CHECK(counters.prediction_precision == std::vector{0.0});
+}
+
+TEST_CASE("each queue reaches its depth and no more") {
+  const std::size_t depth = GENERATE(1, 3, 5);
+  const NoiseModel model({.banks = 1, .experts = 16, .top_k = 16});
+  const StepInput step = model.random_step(1, Arithmetic::matvec, 1);
+
+  SECTION("the reads in flight and the fetch queue, behind a stalled disk") {
+    Rig rig(model.experts, {.settings = {.io_depth = depth, .fetch_queue = depth}});
+    rig.disk.hold(FakeDisk::all());
+    rig.meanwhile = [&] { rig.disk.hold({}); };
+    rig.run(step);
+    CHECK(rig.disk.peak_in_flight() == depth);
+    CHECK(rig.pipeline.counters()[Stage::fetch].peak_queue == depth);
+  }
+  SECTION("the ready queue, before any worker starts") {
+    Rig rig(model.experts, {.settings = {.io_depth = 16, .ready_queue = depth}});
+    rig.meanwhile = [&] { CHECK(rig.disk.reads() == depth); };
+    rig.run(step);
+    CHECK(rig.pipeline.counters()[Stage::decode].peak_queue == depth);
+  }
+  SECTION("the merge queue, while later experts are computed ahead of a slow first one") {
+    Rig rig(model.experts, {.settings = {.merge_queue = depth}});
+    rig.disk.hold(model.reads_of({0, 0}));
+    std::thread observer([&] {
+      rig.disk.await_reads(16);
+      while (rig.pipeline.counters()[Stage::merge].peak_queue + 1 < depth) std::this_thread::yield();
+      for (const double waited = rig.pipeline.counters().io_wait_s; rig.pipeline.counters().io_wait_s == waited;) {
+        std::this_thread::yield();
+      }
+      rig.disk.hold({});
+    });
+    rig.run(step);
+    observer.join();
+    CHECK(rig.pipeline.counters()[Stage::merge].peak_queue == depth);
+  }
+}
+
+TEST_CASE("a serial pipeline neither predicts nor reads while it computes") {
+  NoiseModel model;
+  FakeDisk disk;
+  std::atomic<std::size_t> early_checks = 0;
+  model.experts.check = [&](ExpertId id, std::span<const std::byte>, const io::Source&) {
+    if (disk.reads() != 3 * (id.bank + std::size_t{1})) ++early_checks;
+  };
+  Rig rig(model.experts, {.settings = {.io_depth = 1, .serial = true}, .reader = &disk});
+  disk.delay(std::chrono::microseconds(200));
+  rig.meanwhile = [&] { CHECK(disk.reads() % 3 == 0); };
+  rig.run(model.step_choosing({1, 2, 3}));
+  CHECK(early_checks == 0);
+  CHECK(rig.predictions == 0);
+}
+
+TEST_CASE("the predictor is left alone when it cannot help") {
+  const NoiseModel model;
+  const StepInput step = model.step_choosing({1, 2, 3});
+  SECTION("everything is cached") {
+    Rig rig(model.experts, {.settings = {.prefetch_width = 3}});
+    rig.pipeline.preload(model.all_experts());
+    rig.run(step);
+    CHECK(rig.predictions == 0);
+    CHECK(rig.pipeline.counters().experts_hit == 12);
+  }
+  SECTION("nothing has missed for a while") {
+    Rig rig(model.experts);
+    for (int token = 0; token < 30; ++token) rig.run(step);
+    CHECK(std::exchange(rig.predictions, 0) > 0);
+    rig.run(step);
+    CHECK(rig.predictions == 0);
+  }
+}
+
+TEST_CASE("left to adapt, prefetch gives up on a predictor that is always wrong") {
+  const NoiseModel model({.experts = 64, .width = 32, .intermediate = 32});
+  Rig rig(model.experts, {.slots = 12});
+  rig.guess_error = 1;
+  std::uint64_t wasted = 0;
+  for (unsigned token = 0; token < 40; ++token) {
+    if (token == 20) wasted = rig.pipeline.counters().prefetch_wasted;
+    rig.run(model.step_choosing({token % 8 * 8, token % 8 * 8 + 2, token % 8 * 8 + 4}));
+  }
+  CHECK(wasted > 0);
+  CHECK(rig.pipeline.counters().prefetch_wasted == wasted);
+}
+
+TEST_CASE("a hint must be surer the less of its read the disk has time for") {
+  Pace pace;
+  pace.begin_layer(0, 1, Arithmetic::matvec);
+  pace.end_layer(1);
+  pace.begin_layer(3, 1, Arithmetic::matvec);
+  CHECK(pace.idle_s(3, 0) == 3);
+  CHECK(pace.idle_s(3, 100) == 2);
+  pace.end_layer(4);
+  CHECK(pace.idle_s(4.5, 0) == 1.5);
+
+  CHECK(hint_pays(0.3, 1, 2));
+  CHECK_FALSE(hint_pays(0.8, 20, 2));
+  CHECK(hint_pays(0.95, 20, 2));
+  CHECK_FALSE(hint_pays(0.99, 1, 0));
+}
+
+TEST_CASE("a large batch starts reading at begin_step and reads each expert once through any cache") {
+  const NoiseModel model;
+  const StepInput step = model.random_step(60, Arithmetic::matmul, 1);
+  Rig rig(model.experts, {.settings = {.ready_queue = 2}, .slots = GENERATE(3U, 8U, 20U, 48U)});
+  if (GENERATE(false, true)) rig.guess_error.reset();
+  rig.pipeline.begin_step(step.tokens, step.arithmetic);
+  CHECK(rig.disk.reads() > 0);
+  for (std::size_t bank = 0; bank < 4; ++bank) rig.layer(step, bank);
+  CHECK(rig.disk.reads() == 48);
+  CHECK(rig.pipeline.counters().experts_prefetched > 0);
+}
+
+TEST_CASE("reads are shared between drives by their speed") {
+  constexpr std::array read_time{std::chrono::milliseconds(1), std::chrono::milliseconds(3)};
+  Drives drives;
+  std::multiset<std::pair<Clock::time_point, std::size_t>> finishes;
+  std::array<Clock::time_point, 2> free_at{};
+  std::array<int, 2> reads{};
+  for (Clock::time_point now; reads[0] + reads[1] < 400;) {
+    if (finishes.size() == 8) {
+      const auto [time, drive] = finishes.extract(finishes.begin()).value();
+      now = time;
+      drives.end_read(drive, 1000, true, now);
+    }
+    const std::size_t drive = drives.choose(0b11, 1000, now);
+    drives.begin_read(drive, 1000, now);
+    free_at[drive] = std::max(free_at[drive], now) + read_time[drive];
+    finishes.emplace(free_at[drive], drive);
+    ++reads[drive];
+  }
+  CHECK(reads[1] == Approx(100).margin(10));
+  CHECK(drives.service_s(1000) == Approx(0.00075));
+}
+
+TEST_CASE("a partial mirror serves the records that it has") {
+  const NoiseModel model;
+  Rig rig(model.with_mirror(6));
+  const StepInput step = model.random_step(60, Arithmetic::matmul, 1);
+  CHECK(rig.run(step) == expected_output(model, step));
+  CHECK(reads_from(rig.disk, "mirror") > 0);
+  CHECK(rig.pipeline.counters().reads_retried == 0);
+}
+
+TEST_CASE("the trace is JSON with the stages, reads and queues, and its memory is bounded") {
+  const NoiseModel model;
+  const std::size_t bytes = GENERATE(400, 1 << 20);
+  Tracer tracer(bytes);
+  {
+    const TraceSpan span(&tracer, "step");
+    Rig(model.experts, {.settings = {.prefetch_width = 3}, .tracer = &tracer}).run(model.step_choosing({1, 2, 3}));
+  }
+  std::string text;
+  tracer.write([&](std::string_view piece) { text += piece; });
+  const auto trace = nlohmann::json::parse(text);
+  CHECK((trace["otherData"]["dropped_events"] > 0) == (bytes == 400));
+  std::set<std::string> names;
+  for (const auto& event : trace["traceEvents"]) names.insert(event["name"].get<std::string>());
+  if (bytes == 400) return;
+  for (const char* name : {"step", "predict", "demand", "hint", "decode", "matvec", "merge", "fetch queue", "ready queue"}) {
+    CHECK(names.contains(name));
+  }
+}
+
+}  // namespace
+}  // namespace waste::pipeline
