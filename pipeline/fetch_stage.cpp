@@ -222,7 +222,8 @@ bool FetchStage::may_speculate() const {
 std::size_t FetchStage::most_hints_in_flight() const {
   constexpr std::size_t hinted_bytes = std::size_t{6} << 20;
   if (predict_.sweeping()) return settings_.io_depth;
-  return std::max<std::size_t>(std::min(hinted_bytes / experts_.shape.record_bytes, settings_.io_depth - 1), 1);
+  return std::max<std::size_t>(std::min(hinted_bytes / ExpertCache::slot_bytes(experts_.shape), settings_.io_depth - 1),
+                               1);
 }
 
 Request FetchStage::read_into(Slot& slot, ExpertId id, Slot::Hold hold) {
