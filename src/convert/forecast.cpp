@@ -40,6 +40,8 @@ double estimate_seconds(Job& job, std::uint64_t read_bytes) {
       fetched.fetch(trial.blocks);
       const auto size = static_cast<double>(trial.source_bytes());
       read_bytes_per_s = std::max(read_bytes_per_s, size / reading.seconds());
+      // The first fit also does work that all later ones share.
+      if (step.kind == Step::Kind::codebooks) job.encoder.encode(trial, fetched, bytes);
       const Stopwatch encoding;
       job.encoder.encode(trial, fetched, bytes);
       pace = encoding.seconds() / static_cast<double>(trial.weights());

@@ -18,7 +18,7 @@ using kernels::TrunkFormat;
 using test::Conversion;
 
 Json read_output_json(const Conversion& conversion, const char* file) {
-  return Json::parse(test::read_bytes(conversion.output / file));
+  return read_json_file(conversion.output / file, mib);
 }
 
 /// The relative error of one stored matrix against BF16 values at `first`, `first + stride` and so on in a tensor.

@@ -42,7 +42,7 @@ struct Planned {
 
 /// Counts what the steps of a conversion to VQ3R read.
 Planned plan_release(const char* config_file) {
-  const Json config = Json::parse(test::read_bytes(test::conformance_dir() / ".." / "configs" / config_file));
+  const Json config = read_json_file(test::conformance_dir() / ".." / "configs" / config_file, mib);
   const HeadersOnly source(test::kimi_release(config));
   const checkpoint::Checkpoint checkpoint(source);
   const ModelDescription model = describe_model(config, config_file);

@@ -65,8 +65,7 @@ def overwrite(original: NDArray[np.float32], decoded: NDArray[np.float32], what:
 def overwrite_with_decoded(family: str, weights: Weights, container: Container) -> None:
     for name, tensor in container.trunk().items():
         overwrite(weights[name], tensor, name)
-    shapes_of_layer = container.matrix_shapes()
-    for layer, expert, matrices in container.experts(shapes_of_layer):
+    for layer, expert, matrices in container.experts():
         views = expert_views(family, weights, layer, expert, inner=len(matrices[0]))
         for view, matrix in zip(views, matrices, strict=True):
             overwrite(view, matrix, f"layer {layer}, expert {expert}")
