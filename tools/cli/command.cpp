@@ -12,6 +12,8 @@ CommandEntry tokenize_command();
 CommandEntry detokenize_command();
 CommandEntry info_command();
 CommandEntry plan_command();
+CommandEntry bench_command();
+CommandEntry tune_command();
 CommandEntry convert_command();
 CommandEntry synth_command();
 CommandEntry verify_command();
@@ -29,6 +31,8 @@ std::vector<CommandEntry> commands() {
       prompt_command(),      //
       info_command(),        //
       plan_command(),        //
+      bench_command(),       //
+      tune_command(),        //
       convert_command(),     //
       synth_command(),       //
       verify_command(),      //

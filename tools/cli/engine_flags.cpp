@@ -8,6 +8,7 @@
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 #include "tools/cli/output_file.hpp"
+#include "tools/cli/saved_tuning.hpp"
 #include "tools/cli/statistics.hpp"
 
 namespace waste::cli {
@@ -103,6 +104,7 @@ void EngineFlags::declare_pipeline(Flags& flags) {
   flags.add_count("--prefetch-width", "Experts per predicted layer (default: adaptive)", pipeline.prefetch_width, 0,
                   deepest_queue);
   flags.add_switch("--serial", "No overlap: read a layer's experts, then compute", pipeline.serial);
+  flags.add(no_tuning_flag, "", "Ignore the settings that tune saved", [](const std::string&) {});
 
   add_variable_for(flags, "WASTE_IO_DEPTH", "--io-depth");
   add_variable_for(flags, "WASTE_IO_THREADS", "--io-threads");
@@ -149,6 +151,7 @@ void EngineFlags::declare(Flags& flags) {
 EngineOptions EngineFlags::resolve(Console& console) const {
   for (const std::string& note : notes_) console.note(note);
   EngineOptions resolved = options;
+  apply_saved_tuning(model, *flags_, resolved.pipeline, console);
   resolved.on_note = [&console](std::string_view line) { console.note(line); };
   resolved.on_load = console.progress("loading", Console::Unit::bytes);
   return resolved;

@@ -96,6 +96,11 @@ class Flags {
     operands_.push_back({std::move(name), std::move(help), required, [&target](const auto& text) { target = text; }});
   }
 
+  /// For a command that checks for itself whether those added so far are needed.
+  void make_operands_optional() {
+    for (Operand& operand : operands_) operand.required = false;
+  }
+
   void add_variable(Variable variable) { variables_.push_back(std::move(variable)); }
 
   const Flag* find(std::string_view name) const;

@@ -12,6 +12,7 @@
 #include "support/sizes.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/engine_flags.hpp"
+#include "tools/cli/speed_estimate.hpp"
 
 namespace waste::cli {
 namespace {
@@ -87,6 +88,7 @@ void print_plan(const ModelInfo& info, const MemoryPlan& memory, std::size_t con
 class PlanCommand final : public Command {
   void declare(Flags& flags) override {
     engine_.declare_for_planning(flags, "A container, a checkpoint, its config.json, or hf:OWNER/NAME");
+    speed_.declare(flags);
     flags.add_switch("--json", "Print one JSON object", json_);
   }
 
@@ -95,15 +97,20 @@ class PlanCommand final : public Command {
     const EngineOptions options = engine_.resolve(console);
     const ModelInfo info = describe(engine_.model);
     const MemoryPlan memory = plan(engine_.model, options);
+    speed_.measure(engine_.model, memory, options.pipeline, console);
     if (json_) {
-      console.print_json(plan_json(info, memory, options.context));
+      Json json = plan_json(info, memory, options.context);
+      speed_.add_to(json);
+      console.print_json(json);
     } else {
       print_plan(info, memory, options.context, console);
+      speed_.print(console);
     }
     require_floor(memory);
   }
 
   EngineFlags engine_;
+  SpeedEstimate speed_;
   bool json_ = false;
 };
 
