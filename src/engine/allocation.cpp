@@ -105,7 +105,7 @@ void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) 
 
   plan_.scratch_bytes += step_bytes(plan_.batch) + stream_buffers_ * stream_buffer_bytes_;
   pool_bytes_ = step_bytes(plan_.batch) + plan_.expert_cache_bytes + spare;
-  plan_.expert_cache_bytes = slots(plan_.batch, 0) * experts_.slot_bytes;
+  plan_.expert_cache_bytes = slots_in(cache_room_bytes(plan_.batch)) * experts_.slot_bytes;
 }
 
 pipeline::Footprint Allocation::footprint(std::size_t batch) const {
@@ -155,13 +155,8 @@ std::uint64_t Allocation::grow_batch(std::uint64_t most_bytes, const EngineOptio
   return step_bytes(plan_.batch) - before;
 }
 
-std::uint64_t Allocation::lendable_bytes(std::size_t batch) const {
-  return pool_bytes_ - step_bytes(batch) - plan_.min_expert_cache_bytes;
-}
-
-std::size_t Allocation::slots(std::size_t batch, std::uint64_t lent_bytes) const {
-  if (experts_.slot_bytes == 0) return 0;
-  return std::min(pool_bytes_ - step_bytes(batch) - lent_bytes, most_cache_bytes_) / experts_.slot_bytes;
+std::size_t Allocation::slots_in(std::uint64_t room_bytes) const {
+  return experts_.slot_bytes == 0 ? 0 : std::min(room_bytes, most_cache_bytes_) / experts_.slot_bytes;
 }
 
 }  // namespace waste::engine

@@ -32,11 +32,10 @@ class Allocation {
   pipeline::Capacity capacity(std::size_t batch) const { return {batch, sessions_}; }
   std::size_t step_rows(std::size_t batch) const { return std::max(batch, sessions_); }
 
-  /// The slots that fit while no step has had more than `batch` rows and `lent_bytes` are in other use. Memory
-  /// planned for a full batch serves the cache until a prompt needs it.
-  std::size_t slots(std::size_t batch, std::uint64_t lent_bytes) const;
-  /// The most that can be lent beside steps of `batch` rows.
-  std::uint64_t lendable_bytes(std::size_t batch) const;
+  /// What the cache and loans from it may take while no step has had more than `batch` rows. Memory planned for a
+  /// full batch serves the cache until a prompt needs it.
+  std::uint64_t cache_room_bytes(std::size_t batch) const { return pool_bytes_ - step_bytes(batch); }
+  std::size_t slots_in(std::uint64_t room_bytes) const;
 
  private:
   pipeline::Footprint footprint(std::size_t batch) const;

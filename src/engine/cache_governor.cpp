@@ -29,12 +29,14 @@ CacheGovernor::CacheGovernor(const Allocation& allocation, pipeline::Pipeline& p
 
 void CacheGovernor::make_room_for_batch(std::size_t rows) {
   if (rows <= largest_batch_) return;
+  room_bytes_ = allocation_.cache_room_bytes(rows);
   largest_batch_ = rows;
   apply();
 }
 
 void CacheGovernor::lend(std::uint64_t bytes, std::string_view purpose) {
-  const std::uint64_t lendable = allocation_.lendable_bytes(allocation_.plan().batch) - lent_bytes_;
+  const MemoryPlan& plan = allocation_.plan();
+  const std::uint64_t lendable = allocation_.cache_room_bytes(plan.batch) - plan.min_expert_cache_bytes - lent_bytes_;
   if (bytes > lendable) {
     fail(ErrorCode::out_of_memory, "{} needs {} but the budget leaves {}; raise --budget or lower --image-patches",
          purpose, format_size(bytes), format_size(lendable));
@@ -47,7 +49,9 @@ void CacheGovernor::poll() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_probe_) return;
   next_probe_ = now + probe_interval_;
-  machine_slots_ = slots_for_machine();
+  // Available memory jitters, and every shrink drops the hints in flight, so small changes are ignored.
+  const std::size_t slots = slots_for_machine();
+  if (std::max(slots, machine_slots_) - std::min(slots, machine_slots_) > slots / 64) machine_slots_ = slots;
 
   const std::size_t before = pipeline_.resident_slots();
   apply();
@@ -65,7 +69,7 @@ std::size_t CacheGovernor::slots_for_machine() {
 }
 
 void CacheGovernor::apply() {
-  const std::size_t slots = std::min(machine_slots_, allocation_.slots(largest_batch_, lent_bytes_));
+  const std::size_t slots = std::min(machine_slots_, allocation_.slots_in(room_bytes_ - lent_bytes_));
   if (slots != pipeline_.slot_limit()) pipeline_.set_slot_limit(slots);
 }
 

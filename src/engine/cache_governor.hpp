@@ -46,6 +46,7 @@ class CacheGovernor {
   std::function<void(std::string_view)> note_;
   std::chrono::steady_clock::time_point next_probe_;
   std::size_t largest_batch_ = 1;
+  std::uint64_t room_bytes_ = allocation_.cache_room_bytes(largest_batch_);
   std::atomic<std::uint64_t> lent_bytes_ = 0;
   std::size_t machine_slots_ = std::numeric_limits<std::size_t>::max();
   bool told_of_shortage_ = false;

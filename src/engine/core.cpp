@@ -48,7 +48,7 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       embeddings_(description_.container()->trunk_path()),
       runtime_(options.pipeline, surroundings.runtime),
       pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
-                allocation_.slots(1, 0), runtime_.context()),
+                allocation_.slots_in(allocation_.cache_room_bytes(1)), runtime_.context()),
       stream_(plan().streamed_trunk_bytes == 0 ? nullptr
                                                : std::make_unique<pipeline::TrunkStream>(
                                                      pipeline_, files_.open(container::trunk_file),

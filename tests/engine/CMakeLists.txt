@@ -1,0 +1,1 @@
+waste_test(engine CONFORMANCE waste_engine waste_synth)

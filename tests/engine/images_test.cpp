@@ -1,0 +1,74 @@
+#include "tests/engine/helpers.hpp"
+#include "tests/support/tower.hpp"
+
+namespace waste::test {
+namespace {
+
+constexpr Token image_token = 265;
+
+struct SeeingModel : TinyModel {
+  SeeingModel() : TinyModel(tiny_k3) { SmallTower{.text_width = 160, .placeholder = image_token}.add_to(path()); }
+};
+
+Prompt prompt_with(const char* file) {
+  return {{1, 2, image_token, 3, 4}, {{file, read_bytes(data_dir() / "images" / file)}}, {4}};
+}
+
+}  // namespace
+
+TEST_CASE("an image's rows take its placeholder's place, and only the same image is ever reused") {
+  const SeeingModel model;
+  EngineOptions options = small_options();
+  options.snapshots = true;
+  const Engine engine(model.path(), options);
+  Session session(engine);
+  const std::size_t positions = engine.positions(prompt_with("rgb.png"));
+  REQUIRE(positions > 5);
+  REQUIRE(positions == engine.positions(prompt_with("grey.png")));
+
+  const Logits colour = logits_after(session, prompt_with("rgb.png"));
+  CHECK(session.prefill(prompt_with("grey.png")) == 0);
+  CHECK((copy_of(session.logits()) != colour));
+  CHECK(session.prefill(prompt_with("rgb.png")) == positions - 1);
+  CHECK((copy_of(session.logits()) == colour));
+
+  options.batch = 3;
+  CHECK((fresh_logits(model.path(), prompt_with("rgb.png"), options) == colour));
+}
+
+TEST_CASE("a saved conversation keeps its images") {
+  const SeeingModel model;
+  const TempDir dir;
+  Session session{Engine(model.path(), small_options())};
+  const Logits expected = logits_after(session, prompt_with("baseline.jpg"));
+  session.save(dir / "talk");
+  session.prefill(random_prompt(3));
+  session.load(dir / "talk");
+  CHECK(session.content().images.at(0).bytes == prompt_with("baseline.jpg").images[0].bytes);
+  CHECK((copy_of(session.logits()) == expected));
+}
+
+TEST_CASE("images that do not pair off, are broken or do not fit the budget are refused, and text goes on") {
+  const SeeingModel model;
+  EngineOptions options = small_options();
+  options.budget_bytes = plan(model.path(), options).floor_bytes;
+  Session session{Engine(model.path(), options)};
+  Prompt prompt = prompt_with("rgb.png");
+  check_refusal([&] { session.prefill(prompt); }, ErrorCode::out_of_memory, "the image rgb.png needs");
+  prompt.tokens.push_back(image_token);
+  check_refusal([&] { session.prefill(prompt); }, ErrorCode::invalid_argument, "1 images but 2 placeholders");
+  prompt.tokens = {1};
+  check_refusal([&] { session.prefill(prompt); }, ErrorCode::invalid_argument, "1 images but 0 placeholders");
+  CHECK_THROWS_WITH(session.prefill({{image_token}, {{"notes.txt", "not a picture"}}}), mentions("notes.txt"));
+  CHECK((logits_after(session, random_prompt(5)) == fresh_logits(model.path(), random_prompt(5))));
+}
+
+TEST_CASE("a broken vision.json stands in the way of images only") {
+  const SeeingModel model;
+  write_bytes(model / "vision.json", "{");
+  Session session{Engine(model.path(), small_options())};
+  CHECK(session.prefill(random_prompt(3)) == 0);
+  check_refusal([&] { session.prefill(prompt_with("rgb.png")); }, ErrorCode::bad_file, "vision.json");
+}
+
+}  // namespace waste::test

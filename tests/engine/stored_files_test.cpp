@@ -1,0 +1,36 @@
+// Files written by the first release of each format. They must open, with these results, in every later one.
+
+#include "tests/engine/helpers.hpp"
+
+namespace waste::test {
+namespace {
+
+const Prompt stored_prompt{{3, 1, 4, 1, 5, 9, 2, 6}};
+
+EngineOptions portable_options() {
+  EngineOptions options = small_options();
+  options.verify = true;
+  options.pipeline.isa = Isa::portable;
+  return options;
+}
+
+Logits stored_logits(const std::string& name) { return read_floats(data_dir() / (name + ".logits.f32")); }
+
+}  // namespace
+
+TEST_CASE("a container of each format version and encoding gives the logits it always gave") {
+  const std::string name = GENERATE("v0-vq3r", "v1-vq3r", "v1-nibble", "v1-mxfp4");
+  CAPTURE(name);
+  CHECK(relative_error(fresh_logits(data_dir() / (name + ".waste"), stored_prompt, portable_options()),
+                       stored_logits(name)) < 1e-4);
+}
+
+TEST_CASE("a version 1 saved session opens with its state") {
+  const Engine engine(data_dir() / "v0-vq3r.waste", portable_options());
+  Session session(engine);
+  CHECK(session.load(data_dir() / "session-v1.state") == "a note");
+  CHECK(session.prefill(stored_prompt) == 6);
+  CHECK(relative_error(session.logits(), stored_logits("v0-vq3r")) < 1e-4);
+}
+
+}  // namespace waste::test
