@@ -1,6 +1,7 @@
 #include "container/manifest.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "container/codebooks.hpp"
 #include "support/fail.hpp"
@@ -9,8 +10,10 @@ namespace waste::container {
 
 void Manifest::sort() {
   std::ranges::sort(banks, {}, &Bank::layer);
-  std::ranges::stable_sort(trunk, {}, &TrunkTensor::name);
-  trunk.erase(std::ranges::unique(trunk, {}, &TrunkTensor::name).begin(), trunk.end());
+  std::map<std::string, TrunkTensor> by_name;
+  for (const TrunkTensor& tensor : trunk) by_name.try_emplace(tensor.name, tensor);
+  trunk.clear();
+  for (auto& [name, tensor] : by_name) trunk.push_back(std::move(tensor));
 }
 
 const TrunkTensor* Manifest::find_tensor(std::string_view full_name) const {
