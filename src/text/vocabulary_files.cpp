@@ -18,7 +18,7 @@ VocabularyMemory vocabulary_memory(const std::filesystem::path& container) {
   std::error_code error;
   const std::uint64_t file_bytes = std::filesystem::file_size(*file, error);
   if (error) return {};
-  return {.peak_bytes = mib + 4 * file_bytes, .steady_bytes = mib + 3 * file_bytes / 2};
+  return {.peak_bytes = 2 * mib + 3 * file_bytes, .steady_bytes = mib + 3 * file_bytes / 2};
 }
 
 }  // namespace waste::text

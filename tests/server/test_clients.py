@@ -36,7 +36,9 @@ def test_plain_and_streamed_chat_agree_in_both_protocols(gpt, claude):
         assert [block.text for block in message.content] == [text]
         assert message.stop_reason == "max_tokens"
         assert message.usage.input_tokens + message.usage.cache_read_input_tokens == plain.usage.prompt_tokens
-    assert claude.messages.count_tokens(model="tiny", messages=ASK["messages"]).input_tokens == plain.usage.prompt_tokens
+    assert (
+        claude.messages.count_tokens(model="tiny", messages=ASK["messages"]).input_tokens == plain.usage.prompt_tokens
+    )
 
 
 def test_a_stop_string_ends_the_reply_unseen(gpt, claude):

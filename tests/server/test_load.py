@@ -9,7 +9,14 @@ from pathlib import Path
 from harness import CHAT, Server, chat, events
 
 QUESTIONS = [f"question {number} " + "好" * (number % 5) for number in range(24)]
-MALFORMED = [b"{", b"[]", b"\xff\xfe", b"[" * 5000, b'{"messages": [{"role": 1}]}', json.dumps(chat("x" * 900)).encode()]
+MALFORMED = [
+    b"{",
+    b"[]",
+    b"\xff\xfe",
+    b"[" * 5000,
+    b'{"messages": [{"role": 1}]}',
+    json.dumps(chat("x" * 900)).encode(),
+]
 
 
 def ask(server, question):

@@ -91,7 +91,7 @@ class ServeCommand final : public Command {
     std::uint64_t& budget = engine_.options.budget_bytes;
     if (budget == 0) return;
     if (!flags_->given("--max-body")) service_.max_body_bytes = std::clamp(budget / 256, mib, service_.max_body_bytes);
-    const std::uint64_t own = service_.request_memory_bytes() + text::vocabulary_memory(engine_.model).peak_bytes;
+    const std::uint64_t own = service_.request_memory_bytes() + text::vocabulary_memory(engine_.model).steady_bytes;
     const std::uint64_t floor = plan(engine_.model, engine_.options).floor_bytes + own;
     if (budget < floor) {
       fail(ErrorCode::out_of_memory,

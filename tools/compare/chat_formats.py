@@ -43,6 +43,7 @@ def requests(template: str) -> Iterator[Request]:
     def call(number: int) -> Request:
         return {"id": str(number), "function": {"name": "add", "arguments": {"z": [number, "é"]}}}
 
+    yield {"messages": [{"role": "user", "content": awkward_text(choose, 100_000)}], "thinking": True}
     for round_number in range(12):
         system = [say("system")] if round_number % 2 else []
         options = {"thinking": round_number % 4 < 2}
@@ -75,11 +76,12 @@ def compare(binary: str, directory: str) -> int:
     """Returns the number of differences."""
     # This class follows tokenizer.json; some that AutoTokenizer picks replace its pre-tokeniser.
     tokenizer = PreTrainedTokenizerFast.from_pretrained(directory)
-    text = awkward_text(random.Random(0), 100_000) + "".join(tokenizer.get_added_vocab()) + "."
-    ids = run([binary, "tokenize", directory, "--file", "-", "--json"], "." + text)["ids"]
-    failures = int(differs("ids", ids, tokenizer.encode("." + text, add_special_tokens=False)))
+    markup = "x ".join(tokenizer.get_added_vocab()) + "."
+    ids = run([binary, "tokenize", directory, "--file", "-", "--json"], markup)["ids"]
+    failures = int(differs("added tokens' ids", ids, tokenizer.encode(markup, add_special_tokens=False)))
 
     cases = list(requests(tokenizer.chat_template))
+    tokens = 0
     for request in cases:
         ours = run([binary, "prompt", directory, "/dev/stdin", "--json"], json.dumps(request))
         theirs = tokenizer.apply_chat_template(
@@ -90,8 +92,9 @@ def compare(binary: str, directory: str) -> int:
             tokenize=False,
         )
         their_ids = tokenizer.encode(theirs, add_special_tokens=False)
+        tokens += len(their_ids)
         failures += differs("prompts", ours["text"], theirs) or differs("prompts' ids", ours["ids"], their_ids)
-    print(f"{Path(directory).name}: {len(ids)} tokens of text and {len(cases)} conversations, {failures} differ")
+    print(f"{Path(directory).name}: {len(cases)} conversations of {tokens} tokens in all, {failures} differ")
     return failures
 
 

@@ -1,0 +1,90 @@
+#!/usr/bin/env python3
+"""Measures what the server gains from reusing prefixes and from sharing steps.
+
+Usage: serving.py reuse|clients BINARY MODEL [OPTION OF SERVE...]
+
+reuse    holds a conversation of ten turns, and compares the last with a fresh server's answer
+clients  compares the tokens a second of four clients at once with those of one at a time
+"""
+
+import json
+import re
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+COUNTRIES = ["Italy", "France", "Japan", "Peru", "Kenya", "Canada", "Norway", "Egypt", "India", "Spain"]
+LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def server(command: list[str]) -> Iterator[str]:
+    """Yields its address."""
+    with subprocess.Popen([*command, "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            for line in process.stderr or []:
+                if announced := re.search(r"serving .* at (http\S+)", line):
+                    yield announced[1]
+                    return
+                sys.stderr.write(line)
+            sys.exit("the server did not start")
+        finally:
+            process.terminate()
+
+
+def post(url: str, **body: Any) -> Any:
+    with LOOPBACK.open(url, json.dumps(body).encode()) as response:
+        return json.load(response)
+
+
+def reuse(command: list[str]) -> None:
+    def ask(url: str, history: list[Any]) -> Any:
+        return post(f"{url}/v1/chat/completions", messages=history, max_tokens=24, logprobs=True, top_logprobs=20)
+
+    messages: list[Any] = []
+    with server(command) as url:
+        for turn, country in enumerate(COUNTRIES, 1):
+            messages.append({"role": "user", "content": f"What is the capital of {country}?"})
+            warm = ask(url, messages)
+            messages.append(warm["choices"][0]["message"])
+            total, cached = warm["usage"]["prompt_tokens"], warm["usage"]["prompt_tokens_details"]["cached_tokens"]
+            print(f"turn {turn}: computed {total - cached} of {total} prompt tokens; {messages[-1]['content']!r}")
+    with server(command) as url:
+        fresh = ask(url, messages[:-1])
+    ours, theirs = (
+        [top["logprob"] for token in reply["choices"][0]["logprobs"]["content"] for top in token["top_logprobs"]]
+        for reply in (warm, fresh)
+    )
+    if fresh["choices"][0]["message"] != messages[-1]:
+        sys.exit(f"a fresh server answers {fresh['choices'][0]['message']['content']!r}")
+    gap = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+    print(f"a fresh server gives the same answer; its {len(ours)} logprobs differ by at most {gap:.2g}")
+
+
+def clients(command: list[str]) -> None:
+    with server(command) as url:
+
+        def complete(country: str) -> int:
+            reply = post(f"{url}/v1/completions", prompt=f"{country} is", max_tokens=48)
+            return int(reply["usage"]["completion_tokens"])
+
+        def rate(at_once: int) -> float:
+            start = time.monotonic()
+            with ThreadPoolExecutor(at_once) as pool:
+                return sum(pool.map(complete, COUNTRIES[:4])) / (time.monotonic() - start)
+
+        rate(4)  # fills the expert cache
+        one, four = rate(1), rate(4)
+    print(f"one client {one:.1f} tok/s, four {four:.1f} tok/s: {four / one:.2f}x")
+
+
+if __name__ == "__main__":
+    modes = {"reuse": reuse, "clients": clients}
+    if len(sys.argv) < 4 or sys.argv[1] not in modes:
+        sys.exit(__doc__)
+    modes[sys.argv[1]]([sys.argv[2], "serve", *sys.argv[3:]])
