@@ -214,6 +214,8 @@ std::optional<ExpertId> PredictStage::best_hint() {
   while (next_ < hints_.size() && cache_.find(hints_[next_].id) != nullptr) ++next_;
   if (queued() == 0) return std::nullopt;
   if (settings_.prefetch_width > 0) return hints_[next_].id;
+  // A trunk stream that is behind will use whatever time the disk has.
+  if (!sweeping_ && dispatcher_.in_flight(Urgency::ahead) > 0) return std::nullopt;
 
   const double read_s = dispatcher_.service_s(shape_.record_bytes);
   const double certain_s = dispatcher_.backlog_s(Urgency::demand) + dispatcher_.backlog_s(Urgency::ahead);
