@@ -43,12 +43,25 @@ TEST_CASE("chat keeps the system message through /reset, and nothing else") {
 }
 
 TEST_CASE("chat goes on from a saved conversation without computing it again") {
-  const Arguments mode = GENERATE(Arguments{}, Arguments{"--raw"});
+  const Arguments mode = GENERATE(Arguments{"-n", "1"}, Arguments{"-n", "1", "--raw"});
   const TempDir dir;
   const std::string file = dir / "saved";
-  const std::string expected = last_reply("one\n/save " + file + "\ntwo\n", mode);
+  // Noise often replies with bytes that are not text, and such a reply cannot be continued from.
+  std::string first = "a\n";
+  while (last_reply(first, mode).find("\uFFFD") != std::string::npos) REQUIRE(++first[0] <= 'z');
+  const std::string expected = last_reply(first + "/save " + file + "\ntwo\n", mode);
   CHECK(last_reply("other\n/load " + file + "\ntwo\n", mode) == expected);
-  CHECK(stats_of(brief_chat() + mode, "/load " + file + "\ntwo\n")["reused_tokens"] >= 3);
+  CHECK(stats_of(brief_chat() + mode, "/load " + file + "\ntwo\n")["reused_tokens"] >= 1);
+}
+
+TEST_CASE("chat keeps a reply's own tokens where its text encodes otherwise") {
+  const Tokenizer tokenizer(shared_model());
+  const Prompt computed{.tokens = tokenizer.encode_markup("ab<|im_end|>"), .boundaries = {2}};
+  const Prompt wanted{.tokens = tokenizer.encode("ab<|im_end|>cd"), .boundaries = {2, 13}};
+  const Prompt joined = cli::continuing(tokenizer, computed, wanted);
+  CHECK(joined.tokens == std::vector<Token>{'a', 'b', 258, 'c', 'd'});
+  CHECK(joined.boundaries == std::vector<std::size_t>{2, 4});
+  CHECK(cli::continuing(tokenizer, {.tokens = {'a', 'x'}}, wanted).tokens == wanted.tokens);
 }
 
 TEST_CASE("chat keeps the live conversation when a command fails") {

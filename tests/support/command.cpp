@@ -22,7 +22,7 @@ extern char** environ;
 namespace waste::test {
 namespace {
 
-constexpr int patience_ms = 120'000;
+constexpr int patience_ms = 60'000;
 
 int private_descriptor(int descriptor) {
   if (descriptor < 0 || fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0) throw std::runtime_error("cannot open a stream");

@@ -120,8 +120,8 @@ class ChatLoop {
     std::vector<Message> messages = messages_;
     messages.push_back(std::move(message));
     const Tokenizer& tokenizer = engine_.tokenizer();
-    const Prompt prompt =
-        replier_.uses_chat_format() ? tokenizer.chat_prompt(messages) : raw_prompt(tokenizer, messages);
+    Prompt prompt = replier_.uses_chat_format() ? tokenizer.chat_prompt(messages) : raw_prompt(tokenizer, messages);
+    prompt = continuing(tokenizer, session_->content(), std::move(prompt));
     Replier::prefill(engine_, *session_, prompt, context_, console_, stop);
     messages.push_back({"assistant", replier_.generate(*session_, console_, stop).text, {}});
     messages_ = std::move(messages);

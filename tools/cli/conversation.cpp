@@ -40,6 +40,23 @@ Prompt raw_prompt(const Tokenizer& tokenizer, std::span<const Message> messages)
   return prompt;
 }
 
+Prompt continuing(const Tokenizer& tokenizer, const Prompt& computed, Prompt wanted) {
+  const std::string computed_text = tokenizer.decode(computed.tokens);
+  std::string text;
+  std::size_t covered = 0;
+  while (text.size() < computed_text.size() && covered < wanted.tokens.size()) {
+    text += tokenizer.decode({&wanted.tokens[covered++], 1});
+  }
+  if (text != computed_text) return wanted;
+
+  Prompt joined{computed.tokens, std::move(wanted.images), computed.boundaries};
+  joined.tokens.insert(joined.tokens.end(), wanted.tokens.begin() + covered, wanted.tokens.end());
+  for (const std::size_t boundary : wanted.boundaries) {
+    if (boundary > covered) joined.boundaries.push_back(boundary - covered + computed.tokens.size());
+  }
+  return joined;
+}
+
 std::string encode_conversation(std::span<const Message> messages) {
   Json entries = Json::array();
   std::string image_bytes;

@@ -42,7 +42,11 @@ class LineReader::Editor {
     el_set(editor_.get(), EL_SIGNAL, 1);
     el_source(editor_.get(), nullptr);
 
-    // Between replies Ctrl-C only interrupts the read.
+    // While editing, Ctrl-C is a key that kills the line and enters it. As a signal it could arrive between two reads.
+    el_set(editor_.get(), EL_SETTY, "-d", "intr=", nullptr);
+    el_set(editor_.get(), EL_BIND, "-s", "^C", "^U\\n", nullptr);
+
+    // One that just misses a reply must not end the chat.
     struct sigaction action{};
     action.sa_handler = [](int) {};
     ::sigaction(SIGINT, &action, &previous_);
@@ -52,6 +56,7 @@ class LineReader::Editor {
   ~Editor() { ::sigaction(SIGINT, &previous_, nullptr); }
 
   std::optional<std::string> next(Console& console) {
+    el_set(editor_.get(), EL_PREP_TERM, 1);  // or keys typed as the prompt appears would miss the editor
     int count = 0;
     const char* typed = el_gets(editor_.get(), &count);
     if (typed == nullptr) {

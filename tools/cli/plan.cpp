@@ -72,7 +72,7 @@ void print_plan(const ModelInfo& info, const MemoryPlan& memory, std::size_t con
   row("scratch", memory.scratch_bytes, fmt::format("for batches of {}", memory.batch));
   if (memory.snapshot_bytes != 0) row("snapshots", memory.snapshot_bytes);
   row("minimum cache", memory.min_expert_cache_bytes);
-  if (info.has_vision) row("vision", memory.vision_bytes, "borrowed while an image is encoded");
+  if (memory.vision_bytes != 0) row("vision", memory.vision_bytes, "borrowed while an image is encoded");
   console.print("\n");
   row("floor", memory.floor_bytes, "the smallest budget; the trunk streams from disk too");
   row("resident floor", memory.resident_floor_bytes, "keeps the whole trunk in memory");
