@@ -37,7 +37,7 @@ def one_and_four(runner: Runner, model: Model, budget: str, pairs: int) -> list[
     """All the pairs come from one server, which a first round of the same requests warms."""
     log = runner.scratch / "serve.log"
     command = [str(runner.binary), "serve", str(runner.cold(model)), "--port", "0", "--budget", budget]
-    command += ["--sessions", str(len(PROMPTS))]
+    command += ["--parallel", str(len(PROMPTS))]
     with (
         log.open("w") as output,
         subprocess.Popen(command, stdout=output, stderr=output, env=runner.environment) as server,

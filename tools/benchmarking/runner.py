@@ -37,7 +37,7 @@ class Job:
 class Finished:
     output: bytes
     errors: str
-    seconds: float
+    printing_s: float  # from the first output to the last
     peak_rss_bytes: int
 
 
@@ -45,7 +45,7 @@ class Finished:
 class PeerRun:
     tokens_per_s: float
     missed: int
-    seconds: float
+    prefill_s: float
 
 
 class Runner:
@@ -64,20 +64,28 @@ class Runner:
 
     def execute(self, *command: object) -> Finished:
         words = [str(word) for word in command]
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            start = time.monotonic()
-            process = subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=self.environment
-            )
+        start = time.monotonic()
+        with (
+            tempfile.TemporaryFile() as errors,
+            subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=self.environment
+            ) as process,
+        ):
+            assert process.stdout
+            pieces = []
+            while piece := os.read(process.stdout.fileno(), 1 << 16):
+                pieces.append((time.monotonic(), piece))
             _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.monotonic() - start
             process.returncode = os.waitstatus_to_exitcode(status)
-            output.seek(0)
             errors.seek(0)
-            rss_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-            finished = Finished(output.read(), errors.read().decode(errors="replace"), seconds, rss_bytes)
+            finished = Finished(
+                output=b"".join(piece for _, piece in pieces),
+                errors=errors.read().decode(errors="replace"),
+                printing_s=pieces[-1][0] - pieces[0][0] if pieces else 0,
+                peak_rss_bytes=usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+            )
         summary = " ".join(Path(word).name[:32] for word in words)
-        print(f"{seconds:7.1f} s  {summary}", file=sys.stderr)
+        print(f"{time.monotonic() - start:7.1f} s  {summary}", file=sys.stderr)
         if process.returncode != 0:
             cause = finished.errors.strip().rpartition("\n")[2]
             raise BenchmarkError(f"{summary} ended with status {process.returncode}: {cause}")
@@ -99,23 +107,23 @@ class Runner:
                 (links / file.name).symlink_to(file)
         return links
 
-    def _run(self, binary: Path, job: Job, *more: object) -> Finished:
+    def _run(self, program: tuple[object, ...], job: Job, *more: object) -> Finished:
         arguments = (*job.arguments, "--raw", "--budget", job.budget)
 
         def learn() -> Path:
             links = self._link(job.model)
-            self.execute(binary, "run", links, *arguments, "--learn")
+            self.execute(*program, "run", links, *arguments, "--learn")
             return links
 
-        container = self.once(("learnt", binary, job), learn) if job.warm else self.cold(job.model)
-        return self.execute(binary, "run", container, *arguments, *more)
+        container = self.once(("learnt", program, job), learn) if job.warm else self.cold(job.model)
+        return self.execute(*program, "run", container, *arguments, *more)
 
     def ours(self, job: Job, *, any_pair: bool = False) -> dict[str, Any]:
         """The run's --stats-json, with `seconds` for prompt and generation together and the system's own peak RSS."""
 
         def run() -> dict[str, Any]:
             file = self.scratch / "stats.json"
-            finished = self._run(self.binary, job, "--stats-json", file)
+            finished = self._run((self.binary,), job, "--stats-json", file)
             stats: dict[str, Any] = json.loads(file.read_text())
             return stats | {
                 "seconds": stats["prefill_s"] + stats["decode_s"],
@@ -126,15 +134,16 @@ class Runner:
 
     def theirs(self, job: Job) -> PeerRun:
         """The peer passes every token it prints through the model, the last one too. Its rate, like ours, is
-        therefore passes over their time."""
+        therefore passes over their time. It does not time the prompt, but unbuffered it echoes the prompt just before
+        computing it."""
 
         def run() -> PeerRun:
-            assert self.peer
-            finished = self._run(self.peer, job)
+            finished = self._run(("stdbuf", "-o0", self.peer), job)
             line = PEER_STATISTICS.search(finished.errors)
             if not line:
                 raise BenchmarkError(f"{self.peer} printed no statistics; is it WASTE 0.6?")
-            return PeerRun(float(line[2]), int(line[4]), finished.seconds)
+            tokens, rate = int(line[1]), float(line[2])
+            return PeerRun(rate, int(line[4]), finished.printing_s - tokens / rate)
 
         return self.once(("theirs", job, self.pair), run)
 

@@ -60,10 +60,8 @@ class Workloads:
         yield "prefill, tok/s", run["prefill_tok_per_s"]
         yield from self._overlap(job)
         if self.runner.peer:
-            # The peer times only generation, so a run with a prompt of one token stands for all but the prompt.
             tokens = self.peer_prefill_tokens
-            long, short = (self.runner.theirs(self._prompt(LINEAR, length)).seconds for length in (tokens, 1))
-            rate = (tokens - 1) / (long - short)
+            rate = tokens / self.runner.theirs(self._prompt(LINEAR, tokens)).prefill_s
             yield f"peer on {tokens} tokens, tok/s", rate
             yield f"speed / peer's on {tokens} tokens", run["prefill_tok_per_s"] / rate
         yield from self._memory(run)

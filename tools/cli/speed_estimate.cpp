@@ -78,10 +78,10 @@ void SpeedEstimate::add_to(Json& plan) const {
 void SpeedEstimate::print(Console& console) const {
   if (!estimate_) return;
   const double rate = estimate_->tokens_per_s;
-  console.print(fmt::format("\nAbout {:.{}f} tokens a second: each computes for {:.0f} ms", rate,
+  console.print(fmt::format("\nAbout {:.{}f} tokens a second: each computes for {:.1f} ms", rate,
                             rate < 1 ? 2 : (rate < 10 ? 1 : 0), 1e3 * estimate_->compute_s));
   if (estimate_->disk_s > 0) {
-    console.print(fmt::format(" and reads for {:.0f} ms\n({} at {}, with {:.0f}% of its experts cached)",
+    console.print(fmt::format(" and reads for {:.1f} ms\n({} at {}, with {:.0f}% of its experts cached)",
                               1e3 * estimate_->disk_s, format_size(static_cast<std::uint64_t>(estimate_->read_bytes)),
                               format_rate(disk_->bytes_per_s), 100 * estimate_->hit_rate));
   }
