@@ -13,7 +13,8 @@ namespace {
 
 std::optional<container::Container> container_at(const std::filesystem::path& path) {
   std::error_code unknown;
-  if (path.extension() == ".json" && !std::filesystem::is_directory(path, unknown)) return std::nullopt;
+  if (std::filesystem::is_regular_file(path, unknown) && path.filename() != container::manifest_file)
+    return std::nullopt;
   return container::Container(path);
 }
 
@@ -63,10 +64,6 @@ void Description::check_banks() const {
       fail(ErrorCode::bad_file, "{} lists {} experts for layer {} but the config says {}", source_, bank.experts,
            bank.layer, experts.count);
     }
-    if (bank.stride != manifest().banks.front().stride) {
-      fail(ErrorCode::bad_file, "{}: the records of layer {} differ in size from those of layer {}", source_,
-           bank.layer, experts.layers.front());
-    }
     if (manifest().record.shape != container::ExpertShape{experts.width, experts.intermediate}) {
       fail(ErrorCode::bad_file, "{}: the experts' shape is not the config's", source_);
     }
@@ -82,7 +79,7 @@ pipeline::Shape Description::expert_shape() const {
                         .activation = experts.activation,
                         .top_k = experts.top_k,
                         .bank_experts = std::vector(experts.layers.size(), experts.count),
-                        .record_bytes = experts.layers.empty() ? 0 : manifest().banks.front().stride};
+                        .record_bytes = experts.layers.empty() ? 0 : record.stride};
   for (std::size_t kind = 0; kind < container::matrix_kinds; ++kind) {
     shape.code_offsets[kind] = record.matrices[kind].code_offset;
     shape.scale_offsets[kind] = record.matrices[kind].scale_offset;

@@ -74,7 +74,8 @@ pipeline::Experts ModelFiles::open_experts() {
   for (const container::Bank& bank : manifest.banks) {
     const std::span<const float> books = codebooks_.emplace_back(container_.read_codebooks(bank));
     const std::size_t each = books.size() / container::matrix_kinds;
-    experts.banks.push_back({open(bank.file), {books.first(each), books.subspan(each, each), books.last(each)}});
+    experts.banks.push_back(
+        {open(bank.file), {books.first(each), books.subspan(each, each), books.last(each)}, bank.stride});
   }
   experts.check = [&manifest, checksum = checksum_](pipeline::ExpertId id, std::span<const std::byte> record,
                                                     const io::Source& source) {

@@ -1,3 +1,5 @@
+#include <png.h>
+
 #include "tests/engine/helpers.hpp"
 #include "tests/support/tower.hpp"
 
@@ -10,8 +12,15 @@ struct SeeingModel : TinyModel {
   SeeingModel() : TinyModel(tiny_k3) { SmallTower{.text_width = 160, .placeholder = image_token}.add_to(path()); }
 };
 
-Prompt prompt_with(const char* file) {
-  return {{1, 2, image_token, 3, 4}, {{file, read_bytes(data_dir() / "images" / file)}}, {4}};
+/// With a picture of 80 × 50 pixels of seeded noise, named after the seed.
+Prompt prompt_with(unsigned seed) {
+  png_image png{.version = PNG_IMAGE_VERSION, .width = 80, .height = 50, .format = PNG_FORMAT_RGB};
+  std::vector<png_byte> pixels(PNG_IMAGE_SIZE(png));
+  std::ranges::generate(pixels, std::mt19937(seed));
+  png_alloc_size_t size = 2 * pixels.size();
+  std::string file(size, '\0');
+  REQUIRE(png_image_write_to_memory(&png, file.data(), &size, 0, pixels.data(), 0, nullptr) != 0);
+  return {{1, 2, image_token, 3, 4}, {{std::to_string(seed) + ".png", file.substr(0, size)}}, {4}};
 }
 
 }  // namespace
@@ -22,29 +31,29 @@ TEST_CASE("an image's rows take its placeholder's place, and only the same image
   options.snapshots = true;
   const Engine engine(model.path(), options);
   Session session(engine);
-  const std::size_t positions = engine.positions(prompt_with("rgb.png"));
-  REQUIRE(positions > 5);
-  REQUIRE(positions == engine.positions(prompt_with("grey.png")));
+  const std::size_t positions = engine.positions(prompt_with(1));
+  REQUIRE(positions == 4 + 3 * 2);
+  REQUIRE(positions == engine.positions(prompt_with(2)));
 
-  const Logits colour = logits_after(session, prompt_with("rgb.png"));
-  CHECK(session.prefill(prompt_with("grey.png")) == 0);
-  CHECK((copy_of(session.logits()) != colour));
-  CHECK(session.prefill(prompt_with("rgb.png")) == positions - 1);
-  CHECK((copy_of(session.logits()) == colour));
+  const Logits first = logits_after(session, prompt_with(1));
+  CHECK(session.prefill(prompt_with(2)) == 0);
+  CHECK((copy_of(session.logits()) != first));
+  CHECK(session.prefill(prompt_with(1)) == positions - 1);
+  CHECK((copy_of(session.logits()) == first));
 
   options.batch = 3;
-  CHECK((fresh_logits(model.path(), prompt_with("rgb.png"), options) == colour));
+  CHECK((fresh_logits(model.path(), prompt_with(1), options) == first));
 }
 
 TEST_CASE("a saved conversation keeps its images") {
   const SeeingModel model;
   const TempDir dir;
   Session session{Engine(model.path(), small_options())};
-  const Logits expected = logits_after(session, prompt_with("baseline.jpg"));
+  const Logits expected = logits_after(session, prompt_with(3));
   session.save(dir / "talk");
   session.prefill(random_prompt(3));
   session.load(dir / "talk");
-  CHECK(session.content().images.at(0).bytes == prompt_with("baseline.jpg").images[0].bytes);
+  CHECK(session.content().images.at(0).bytes == prompt_with(3).images[0].bytes);
   CHECK((copy_of(session.logits()) == expected));
 }
 
@@ -53,8 +62,8 @@ TEST_CASE("images that do not pair off, are broken or do not fit the budget are 
   EngineOptions options = small_options();
   options.budget_bytes = plan(model.path(), options).floor_bytes;
   Session session{Engine(model.path(), options)};
-  Prompt prompt = prompt_with("rgb.png");
-  check_refusal([&] { session.prefill(prompt); }, ErrorCode::out_of_memory, "the image rgb.png needs");
+  Prompt prompt = prompt_with(1);
+  check_refusal([&] { session.prefill(prompt); }, ErrorCode::out_of_memory, "the image 1.png needs");
   prompt.tokens.push_back(image_token);
   check_refusal([&] { session.prefill(prompt); }, ErrorCode::invalid_argument, "1 images but 2 placeholders");
   prompt.tokens = {1};
@@ -68,7 +77,7 @@ TEST_CASE("a broken vision.json stands in the way of images only") {
   write_bytes(model / "vision.json", "{");
   Session session{Engine(model.path(), small_options())};
   CHECK(session.prefill(random_prompt(3)) == 0);
-  check_refusal([&] { session.prefill(prompt_with("rgb.png")); }, ErrorCode::bad_file, "vision.json");
+  check_refusal([&] { session.prefill(prompt_with(1)); }, ErrorCode::bad_file, "vision.json");
 }
 
 }  // namespace waste::test
