@@ -46,7 +46,8 @@ void check_flag_names(std::string_view command, const std::vector<std::string>& 
     }
     if (flag->value.empty() && argument.starts_with(name + '=')) throw UsageError(name + " takes no value");
     if (flag->value.empty() || argument != name) continue;
-    if (++i == arguments.size() || looks_like_flag(arguments[i])) {
+    ++i;
+    if (i == arguments.size() || looks_like_flag(arguments[i])) {
       throw UsageError(fmt::format("{} needs a value: {}", name, flag->value));
     }
   }
