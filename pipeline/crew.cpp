@@ -64,7 +64,7 @@ void Crew::take_tasks(std::size_t worker) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
-  if (taken > 0 && (unfinished_ -= taken) == 0) region_closed_.raise();
+  if (taken > 0 && unfinished_.fetch_sub(taken) == taken) region_closed_.raise();
 }
 
 }  // namespace waste::pipeline

@@ -58,13 +58,15 @@ void validate(const Experts& experts) {
               experts.banks.size(), shape.bank_experts.size());
   for (const Bank& bank : experts.banks) {
     validate(bank.copies);
-    demand_that(bank.stride_bytes == 0 || bank.stride_bytes >= shape.record_bytes, "records of {} bytes cannot be {} apart", shape.record_bytes, bank.stride_bytes);
+    demand_that(bank.stride_bytes == 0 || bank.stride_bytes >= shape.record_bytes,
+                "records of {} bytes cannot be {} apart", shape.record_bytes, bank.stride_bytes);
     for (const auto& codebooks : bank.codebooks) {
       demand_that(codebooks.size() == shape.format.codebook_values(), "a matrix's codebooks need {} values, not {}",
                   shape.format.codebook_values(), codebooks.size());
     }
     for (const auto& copy : bank.copies) {
-      demand_that(!copy || !copy->direct() || (shape.record_bytes % io::block_bytes == 0 && bank.stride_bytes % io::block_bytes == 0),
+      demand_that(!copy || !copy->direct() ||
+                      (shape.record_bytes % io::block_bytes == 0 && bank.stride_bytes % io::block_bytes == 0),
                   "direct I/O needs records of a multiple of {} bytes", io::block_bytes);
     }
   }

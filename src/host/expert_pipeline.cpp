@@ -20,7 +20,8 @@ PipelineOptions with_backend_for(const ExpertSet& experts, PipelineOptions optio
 }
 
 std::size_t slots_within(const ExpertPipelineOptions& options, const pipeline::Footprint& footprint) {
-  const std::uint64_t budget = options.budget_bytes > 0 ? options.budget_bytes : io::memory_status().available_bytes / 2;
+  const std::uint64_t budget =
+      options.budget_bytes > 0 ? options.budget_bytes : io::memory_status().available_bytes / 2;
   const std::uint64_t fixed = footprint.working_bytes + host::runtime_bytes(options.pipeline);
   const std::uint64_t floor = fixed + footprint.min_slots * footprint.slot_bytes;
   if (budget < floor) {
@@ -40,7 +41,8 @@ pipeline::Pipeline open_pipeline(pipeline::Experts experts, const ExpertPipeline
   const pipeline::Settings settings = host::to_settings(options.pipeline);
   const pipeline::Capacity capacity{options.prefill_tokens, options.decode_tokens};
   const std::size_t slots = slots_within(
-      options, pipeline::Pipeline::footprint(experts.shape, settings, capacity, context.isa, context.executor.workers()));
+      options,
+      pipeline::Pipeline::footprint(experts.shape, settings, capacity, context.isa, context.executor.workers()));
   return {std::move(experts), settings, capacity, slots, context};
 }
 

@@ -45,7 +45,8 @@ pipeline::Copies open_files(const ExpertBank& bank, std::size_t record_bytes, bo
   const bool aligned = record_bytes % io::block_bytes == 0 && bank.stride_bytes % io::block_bytes == 0;
   const auto access = direct_io && aligned ? io::File::Access::direct : io::File::Access::buffered;
   pipeline::Copies copies;
-  for (const auto& path : bank.files) copies.push_back(path.empty() ? nullptr : std::make_shared<io::File>(path, access));
+  for (const auto& path : bank.files)
+    copies.push_back(path.empty() ? nullptr : std::make_shared<io::File>(path, access));
   if (copies.empty() || !copies[0]) fail(ErrorCode::invalid_argument, "a bank has no file, and there is no reader");
 
   const std::uint64_t stride = bank.stride_bytes > 0 ? bank.stride_bytes : record_bytes;
@@ -57,7 +58,8 @@ pipeline::Copies open_files(const ExpertBank& bank, std::size_t record_bytes, bo
 // The kernels read what a container can hold.
 void check_format(const pipeline::Shape& shape) {
   try {
-    container::lay_out_record(container::FormatVersion::v1, shape.format, {shape.width, shape.intermediate}, "the expert layout");
+    container::lay_out_record(container::FormatVersion::v1, shape.format, {shape.width, shape.intermediate},
+                              "the expert layout");
   } catch (const Error& error) {
     throw Error(ErrorCode::invalid_argument, error.what());
   }
@@ -104,9 +106,8 @@ pipeline::Experts open_experts(const ExpertSet& experts, bool direct_io, ReaderF
     }
   }
   if (experts.check) {
-    opened.check = [check = experts.check](pipeline::ExpertId id, std::span<const std::byte> record, const io::Source&) {
-      check(id.bank, id.expert, record);
-    };
+    opened.check = [check = experts.check](pipeline::ExpertId id, std::span<const std::byte> record,
+                                           const io::Source&) { check(id.bank, id.expert, record); };
   }
   return opened;
 }

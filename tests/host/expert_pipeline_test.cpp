@@ -117,7 +117,9 @@ TEST_CASE("hints and a host's predictor are prefetched") {
   if (GENERATE(false, true)) {
     layer.hints = chosen;
   } else {
-    layer.predict = [](std::size_t, std::size_t, std::span<std::uint32_t> ids) { std::ranges::copy(chosen, ids.begin()); };
+    layer.predict = [](std::size_t, std::size_t, std::span<std::uint32_t> ids) {
+      std::ranges::copy(chosen, ids.begin());
+    };
   }
   int pauses = 0;
   layer.meanwhile = [&] { ++pauses; };

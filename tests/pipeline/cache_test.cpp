@@ -64,7 +64,8 @@ TEST_CASE("a lower slot limit keeps the best experts and gives memory back, and 
 TEST_CASE("a long prompt leaves most of generation's experts cached") {
   const NoiseModel model({.banks = 4, .experts = 64, .top_k = 4, .width = 32, .intermediate = 32});
   Rig rig(model.experts, {.slots = 64});
-  for (std::uint32_t first = 0; first < 16; first += 4) rig.run(model.step_choosing({first, first + 1, first + 2, first + 3}));
+  for (std::uint32_t first = 0; first < 16; first += 4)
+    rig.run(model.step_choosing({first, first + 1, first + 2, first + 3}));
   REQUIRE(count_cached(rig.pipeline, 16) == 64);
   for (unsigned batch = 0; batch < 5; ++batch) rig.run(model.random_step(100, Arithmetic::matmul, batch));
   CHECK(count_cached(rig.pipeline, 16) >= 48);
@@ -84,7 +85,8 @@ TEST_CASE("the cache policy matches LRU and decayed frequency on real routing", 
   for (std::string line; std::getline(lines, line);) {
     nlohmann::json::parse(line)["layers"].get_to(steps.emplace_back(model.step_choosing({})).ids);
   }
-  const std::pair<std::size_t, double> better_of_both[] = {{104, 21.8}, {312, 38.7}, {624, 52.9}, {1248, 67.0}, {2704, 83.4}};
+  const std::pair<std::size_t, double> better_of_both[] = {
+      {104, 21.8}, {312, 38.7}, {624, 52.9}, {1248, 67.0}, {2704, 83.4}};
   for (const auto& [slots, percent] : better_of_both) {
     Rig rig(model.experts, {.settings = {.prefetch_distance = 0}, .slots = slots, .threads = 1});
     for (const StepInput& step : steps) rig.run(step);

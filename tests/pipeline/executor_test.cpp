@@ -2,8 +2,8 @@
 #include <stdexcept>
 
 #include "io/system.hpp"
+#include "tests/pipeline/rig.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/thread_executor.hpp"
 
 namespace waste::pipeline {
 namespace {
@@ -21,7 +21,8 @@ void check_regions(Executor& executor) {
     CHECK(std::this_thread::get_id() == caller);
     for (std::size_t region = 0; region < 41 * 20; ++region) executor.parallel_for(region % 41, count);
   });
-  for (std::size_t index = 0; index < calls.size(); ++index) CHECK(calls[index] == static_cast<int>(1 + 20 * (40 - index)));
+  for (std::size_t index = 0; index < calls.size(); ++index)
+    CHECK(calls[index] == static_cast<int>(1 + 20 * (40 - index)));
 
   const auto throwing = [](std::size_t index, std::size_t) {
     if (index % 3 == 2) throw std::runtime_error("from a task");
@@ -40,7 +41,18 @@ TEST_CASE("a region calls each task once, on any number of threads") {
   check_regions(executor);
 }
 
-TEST_CASE("a region calls each task once, on oneTBB", "[tbb]") { check_regions(*make_tbb_executor(GENERATE(1U, 2U, 64U))); }
+#ifndef WASTE_TEST_WITHOUT_TBB
+
+TEST_CASE("the oneTBB executor gives the same bits", "[tbb]") {
+  const NoiseModel model;
+  const auto executor = make_tbb_executor(4);
+  const StepInput step = model.random_step(4, Arithmetic::matvec, 1);
+  CHECK(Rig(model.experts, {.executor = executor.get()}).run(step) == expected_output(model, step));
+}
+
+TEST_CASE("a region calls each task once, on oneTBB", "[tbb]") {
+  check_regions(*make_tbb_executor(GENERATE(1U, 2U, 64U)));
+}
 
 TEST_CASE("threads are pinned only while they compute", "[tbb]") {
   const std::vector<int> allowed = io::allowed_cpus();
@@ -51,6 +63,8 @@ TEST_CASE("threads are pinned only while they compute", "[tbb]") {
   CHECK(io::allowed_cpus() == allowed);
   CHECK(pinned == 2);
 }
+
+#endif
 
 }  // namespace
 }  // namespace waste::pipeline

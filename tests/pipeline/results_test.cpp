@@ -96,17 +96,11 @@ TEST_CASE("the real back ends give the same bits") {
   readers.push_back(io::limit_rate(readers.back(), std::uint64_t{1} << 30));
   for (const auto& reader : readers) {
     Rig rig(experts, {.slots = 10, .reader = reader.get()});
-    for (const StepInput& step : {model.random_step(30, Arithmetic::matmul, 1), model.random_step(1, Arithmetic::matvec, 2)}) {
+    for (const StepInput& step :
+         {model.random_step(30, Arithmetic::matmul, 1), model.random_step(1, Arithmetic::matvec, 2)}) {
       CHECK(rig.run(step) == expected_output(model, step));
     }
   }
-}
-
-TEST_CASE("the oneTBB executor gives the same bits", "[tbb]") {
-  const NoiseModel model;
-  const auto executor = make_tbb_executor(4);
-  const StepInput step = model.random_step(4, Arithmetic::matvec, 1);
-  CHECK(Rig(model.experts, {.executor = executor.get()}).run(step) == expected_output(model, step));
 }
 
 TEST_CASE("a token's output does not depend on what shares its step") {

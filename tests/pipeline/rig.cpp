@@ -62,7 +62,8 @@ NoiseModel::NoiseModel(const ModelSpec& spec) : experts{.shape = lay_out(spec)} 
   const std::size_t values = spec.format.codebook_values();
   codebooks = uniform_floats(values + spec.banks + 2, -1, 1, random);
   for (std::size_t bank = 0; bank < spec.banks; ++bank) {
-    files.push_back(std::make_shared<test::MemorySource>("bank-" + std::to_string(bank), noise_bank(experts.shape, std::mt19937_64(bank))));
+    files.push_back(std::make_shared<test::MemorySource>("bank-" + std::to_string(bank),
+                                                         noise_bank(experts.shape, std::mt19937_64(bank))));
     // Shifted views, so that matrices and banks differ in their codebooks.
     const auto books = [&](Matrix matrix) { return std::span(codebooks).subspan(bank + matrix, values); };
     experts.banks.push_back({{files.back()}, {books(gate_matrix), books(up_matrix), books(down_matrix)}});
@@ -78,7 +79,8 @@ StepInput NoiseModel::random_step(std::size_t tokens, Arithmetic arithmetic, uns
   const Shape& shape = experts.shape;
   std::minstd_rand random(seed + 1);
   StepInput step{arithmetic, tokens, std::vector<std::vector<std::uint32_t>>(files.size()),
-                 uniform_floats(tokens * shape.top_k, 0, 1, random), uniform_floats(tokens * shape.width, -1, 1, random)};
+                 uniform_floats(tokens * shape.top_k, 0, 1, random),
+                 uniform_floats(tokens * shape.width, -1, 1, random)};
   std::vector<std::uint32_t> order(shape.largest_bank());
   std::iota(order.begin(), order.end(), 0);
   for (auto& ids : step.ids) {
@@ -110,7 +112,8 @@ Floats NoiseModel::reference(const StepInput& step) const {
       const Floats up = times(shape, books, record, up_matrix, &step.input[first]);
       for (std::size_t i = 0; i < up.size(); ++i) hidden[i] *= up[i] / (1 + std::exp(-hidden[i]));
       const Floats y = times(shape, books, record, down_matrix, hidden.data());
-      for (std::size_t i = 0; i < y.size(); ++i) output[bank * step.input.size() + first + i] += step.weights[route] * y[i];
+      for (std::size_t i = 0; i < y.size(); ++i)
+        output[bank * step.input.size() + first + i] += step.weights[route] * y[i];
     }
   }
   return output;

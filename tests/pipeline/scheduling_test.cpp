@@ -229,7 +229,8 @@ TEST_CASE("the trace is JSON with the stages, reads and queues, and its memory i
   std::set<std::string> names;
   for (const auto& event : trace["traceEvents"]) names.insert(event["name"].get<std::string>());
   if (bytes == 400) return;
-  for (const char* name : {"step", "predict", "demand", "hint", "decode", "matvec", "merge", "fetch queue", "ready queue"}) {
+  for (const char* name :
+       {"step", "predict", "demand", "hint", "decode", "matvec", "merge", "fetch queue", "ready queue"}) {
     CHECK(names.contains(name));
   }
 }
