@@ -21,6 +21,7 @@ void erase_unless_true(Json& object, const char* key) {
 /// checkpoint's config.
 Json respell_kimi_config(Json config) {
   if (is_absent(config, "moe_renormalize")) config["moe_renormalize"] = true;
+  if (is_absent(config, "mla_use_nope")) config["mla_use_nope"] = true;  // or WASTE 0.6.8 gives other logits
   if (is_absent(config, "rms_norm_eps")) config["rms_norm_eps"] = 1e-6;
   if (is_absent(config, "num_experts") && !is_absent(config, "n_routed_experts")) {
     config["num_experts"] = Json(config["n_routed_experts"]);

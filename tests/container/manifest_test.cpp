@@ -143,7 +143,7 @@ TEST_CASE("a Kimi config loses its false flags and gains the checkpoint's defaul
       "latent_moe_use_norm": null, "linear_attn_config": {"use_full_rank_gate": false}})"),
                                            "config.json");
   CHECK(*manifest.config == *kimi_spec(R"({"n_routed_experts": 3, "num_experts": 3, "linear_attn_config": {},
-                                           "moe_renormalize": true, "rms_norm_eps": 1e-6})")
+                                           "moe_renormalize": true, "rms_norm_eps": 1e-6, "mla_use_nope": true})")
                                  .config);
   CHECK_FALSE(container::lay_out(kimi_spec(R"({"moe_renormalize": false})"), "c").config->contains("moe_renormalize"));
 }
