@@ -30,14 +30,14 @@ Conversation with_plain_instructions(Conversation conversation) {
 
 }  // namespace
 
-Transcript Format::render(const Conversation& conversation) const {
+Transcript Format::render(const Conversation& conversation, std::size_t context) const {
   if (!traits_.tools && uses_tools(conversation)) {
     fail(ErrorCode::invalid_argument, "this model's chat format ({}) has no tools", traits_.name);
   }
   if (!traits_.images && !conversation.images.empty()) {
     fail(ErrorCode::invalid_argument, "this model's chat format ({}) has no images", traits_.name);
   }
-  Transcript out;
+  Transcript out(vocabulary_, traits_.joining, context);
   if (traits_.instructs) {
     write(conversation, out);
   } else {
@@ -51,9 +51,9 @@ Transcript Format::render(const Conversation& conversation) const {
   return out;
 }
 
-Prompt Format::prompt(Conversation conversation) const {
-  const Transcript transcript = render(conversation);
-  return transcript.encode(vocabulary_, traits_.joining, std::move(conversation.images));
+Prompt Format::prompt(Conversation conversation, std::size_t context) const {
+  const Transcript transcript = render(conversation, context);
+  return transcript.encode(std::move(conversation.images));
 }
 
 std::unique_ptr<ReplyParser> Format::parser(const Conversation&) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -36,10 +38,11 @@ class Format {
   const FormatTraits& traits() const { return traits_; }
   const text::Vocabulary& vocabulary() const { return vocabulary_; }
 
-  /// Throws ErrorCode::invalid_argument for a conversation that the format cannot express.
-  Transcript render(const Conversation& conversation) const;
+  /// Throws ErrorCode::invalid_argument for a conversation that the format cannot express, and
+  /// ErrorCode::context_full for one that plainly exceeds `context` tokens.
+  Transcript render(const Conversation& conversation, std::size_t context = SIZE_MAX) const;
   /// render(), encoded.
-  Prompt prompt(Conversation conversation) const;
+  Prompt prompt(Conversation conversation, std::size_t context = SIZE_MAX) const;
 
   virtual ReplyEnd reply_end(const Conversation& conversation) const = 0;
   /// For the reply to `conversation`.

@@ -25,7 +25,7 @@ class JsonValue {
   using Member = std::pair<std::string_view, JsonValue>;
 
   /// Parsing refuses more, which bounds the memory that a text can claim beyond its own size.
-  static constexpr std::size_t max_values = 100'000;
+  static constexpr std::size_t max_values = 50'000;
 
   JsonValue() = default;
   JsonValue(std::nullptr_t) {}

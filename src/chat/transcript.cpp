@@ -1,10 +1,17 @@
 #include "chat/transcript.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+
+#include "support/fail.hpp"
 
 namespace waste::chat {
 
 Transcript& Transcript::add(std::string_view text, text::Mode mode) {
+  constexpr std::size_t most_segments_a_token = 16;
+  bytes_ += text.size();
+  if (std::max(bytes_ / vocabulary_.longest_token_bytes(), segments_.size() / most_segments_a_token) > context_) {
+    fail(ErrorCode::context_full, "the prompt is too long: it has more than the context's {} tokens", context_);
+  }
   if (!text.empty()) segments_.push_back({std::string(text), mode});
   return *this;
 }
@@ -18,18 +25,11 @@ void Transcript::end_message() {
   if (!segments_.empty()) segments_.back().ends_message = true;
 }
 
-std::size_t Transcript::text_bytes() const {
-  std::size_t bytes = 0;
-  for (const Segment& segment : segments_) bytes += segment.text.size();
-  return bytes;
-}
-
-Prompt Transcript::encode(const text::Vocabulary& vocabulary, Joining joining,
-                          std::vector<Attachment> attachments) const {
+Prompt Transcript::encode(std::vector<Attachment> attachments) const {
   Prompt prompt;
   std::string pending;
   const auto flush = [&] {
-    vocabulary.encode(pending, text::Mode::plain, prompt.tokens);
+    vocabulary_.encode(pending, text::Mode::plain, prompt.tokens);
     pending.clear();
   };
   const auto add_text = [&](std::string_view text) { pending += text; };
@@ -39,11 +39,11 @@ Prompt Transcript::encode(const text::Vocabulary& vocabulary, Joining joining,
   };
   for (const Segment& segment : segments_) {
     if (segment.mode == text::Mode::markup) {
-      vocabulary.split_markup(segment.text, add_text, add_control);
+      vocabulary_.split_markup(segment.text, add_text, add_control);
     } else {
       add_text(segment.text);
     }
-    if (joining == Joining::separate) flush();
+    if (joining_ == Joining::separate) flush();
     // Pending text may yet merge with the next message's, so the boundary comes before it.
     const std::size_t last_boundary = prompt.boundaries.empty() ? 0 : prompt.boundaries.back();
     if (segment.ends_message && prompt.tokens.size() > last_boundary) prompt.boundaries.push_back(prompt.tokens.size());

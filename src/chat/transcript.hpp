@@ -25,6 +25,11 @@ enum class Joining {
 /// A rendered conversation, in which what the format wrote is still told from what others supplied.
 class Transcript {
  public:
+  /// Adding throws ErrorCode::context_full once the text cannot fit in `context` tokens however it is encoded, which
+  /// bounds the time and memory that a conversation can claim.
+  Transcript(text::Vocabulary vocabulary, Joining joining, std::size_t context)
+      : vocabulary_(std::move(vocabulary)), joining_(joining), context_(context) {}
+
   /// Only for strings of the format's own.
   Transcript& markup(std::string_view text) { return add(text, text::Mode::markup); }
   Transcript& plain(std::string_view text) { return add(text, text::Mode::plain); }
@@ -34,14 +39,17 @@ class Transcript {
   const std::vector<Segment>& segments() const { return segments_; }
   /// Indices into Conversation::images, in the order of their blocks.
   const std::vector<std::size_t>& images() const { return images_; }
-  std::size_t text_bytes() const;
 
   /// Tokens and boundaries, and the images taken from `attachments`.
-  Prompt encode(const text::Vocabulary& vocabulary, Joining joining, std::vector<Attachment> attachments) const;
+  Prompt encode(std::vector<Attachment> attachments) const;
 
  private:
   Transcript& add(std::string_view text, text::Mode mode);
 
+  text::Vocabulary vocabulary_;
+  Joining joining_;
+  std::size_t context_;
+  std::size_t bytes_ = 0;
   std::vector<Segment> segments_;
   std::vector<std::size_t> images_;
 };

@@ -79,6 +79,12 @@ TEST_CASE("K3 orders results by their calls, and refuses what it cannot name") {
   CHECK_THROWS_WITH(format->render({.turns = {user_turn("hi")}, .images = {{}}}), mentions("places for 0"));
 }
 
+TEST_CASE("rendering stops once a conversation cannot fit the context") {
+  const auto format = chat::make_xtml_format(chat_vocabulary());
+  CHECK_THROWS_WITH(format->render({.turns = {user_turn(std::string(10'000, 'x'))}}, 100), mentions("too long"));
+  CHECK_NOTHROW(format->render({.turns = {user_turn(std::string(1000, 'x'))}}, 100));
+}
+
 TEST_CASE("images follow their blocks, and a user's placeholder cannot take one that has a place") {
   const auto format = chat::make_xtml_format(chat_vocabulary());
   const Prompt prompt =

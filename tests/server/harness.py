@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-BINARY = os.environ.get("WASTE_PIPE_BIN") or os.environ.get("WASTE_PIPE") or "build/waste-pipe"
+BINARY = os.environ.get("WASTE_PIPE_BIN") or os.environ.get("WASTE_PIPE", "build/waste-pipe")
 CHAT = "/v1/chat/completions"
 PATIENCE_S = 60
 

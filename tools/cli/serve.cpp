@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <csignal>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "support/fail.hpp"
 #include "text/vocabulary_files.hpp"
@@ -17,6 +20,13 @@ namespace {
 std::string default_model_id(const std::filesystem::path& model) {
   const auto path = std::filesystem::absolute(model / "").lexically_normal().parent_path();
   return (path.extension() == ".waste" ? path.stem() : path.filename()).string();
+}
+
+/// glibc otherwise learns from the first large request to keep blocks of that size, in each thread's arena.
+void return_large_blocks_when_freed() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, static_cast<int>(mib));
+#endif
 }
 
 class ServeCommand final : public Command {
@@ -119,6 +129,7 @@ class ServeCommand final : public Command {
     const server::ServedModel model(engine, engine_.model, engine_.options.context);
     if (model.format() == nullptr)
       console.note(fmt::format("only /v1/completions will work: {}", model.why_no_format()));
+    return_large_blocks_when_freed();
     server::Service service(model, service_);
     const std::stop_callback on_signal(interrupt.token(), [&] {
       if (Interrupt::caught() == SIGINT) return service.cancel_all();

@@ -1,8 +1,8 @@
 #include "tools/server/served_model.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "support/fail.hpp"
 
 namespace waste::server {
 
@@ -29,28 +29,18 @@ Job ServedModel::prepare(Request& request) const {
   }
   Prompt prompt = encode(request);
   const std::size_t positions = engine_.positions(prompt);
-  if (positions >= context_) refuse_length(request, std::to_string(positions));
+  if (positions >= context_) {
+    fail(ErrorCode::context_full, "the prompt is too long: it has {} tokens, and with the reply must fit in {}",
+         positions, context_);
+  }
   options.max_tokens = std::min(options.max_tokens, context_ - positions);
   return {std::move(prompt), positions, std::move(options),
           ReplyAssembler(vocabulary_, std::move(parser), std::move(request.stop_strings), request.logprobs)};
 }
 
 Prompt ServedModel::encode(Request& request) const {
-  const bool is_chat = request.endpoint != Endpoint::completions;
-  chat::Conversation conversation = std::move(request.conversation);
-  const chat::Transcript transcript =
-      is_chat ? format_->render(conversation) : chat::Transcript().plain(request.prompt);
-  // Text that cannot fit however it is tokenized is refused without spending time and memory on it.
-  const std::size_t least_tokens = transcript.text_bytes() / vocabulary_.longest_token_bytes();
-  if (least_tokens >= context_) refuse_length(request, fmt::format("at least {}", least_tokens));
-  return transcript.encode(vocabulary_, is_chat ? format_->traits().joining : chat::Joining::separate,
-                           std::move(conversation.images));
-}
-
-void ServedModel::refuse_length(const Request& request, std::string_view length) const {
-  throw ApiError(
-      400, fmt::format("the prompt is too long: it has {} tokens, and with the reply must fit in {}", length, context_),
-      request.endpoint == Endpoint::completions ? "prompt" : "messages", "context_length_exceeded");
+  if (request.endpoint != Endpoint::completions) return format_->prompt(std::move(request.conversation), context_);
+  return chat::Transcript(vocabulary_, chat::Joining::separate, context_).plain(request.prompt).encode({});
 }
 
 JsonValue ServedModel::description() const {

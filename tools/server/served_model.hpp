@@ -30,7 +30,6 @@ class ServedModel {
 
  private:
   Prompt encode(Request& request) const;
-  [[noreturn]] void refuse_length(const Request& request, std::string_view length) const;
 
   Engine engine_;
   std::size_t context_;

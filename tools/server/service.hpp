@@ -36,7 +36,7 @@ struct ServiceOptions {
   std::function<void(std::string_view)> on_failure;  ///< told of each 500, from any thread
 
   /// The memory that requests can take: those in flight, the copies made of the one being parsed, and threads.
-  std::uint64_t request_memory_bytes() const { return 8 * max_body_bytes + 16 * mib; }
+  std::uint64_t request_memory_bytes() const { return 8 * max_body_bytes + 40 * mib; }
 };
 
 /// The routes. Thread-safe.
