@@ -19,17 +19,13 @@ include(cmake/dependencies.cmake)
 
 foreach(folder kernels io pipeline src/support src/container src/model src/vision src/text src/chat src/host src/engine
                src/c_api)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
   add_subdirectory(${folder})
-  endif()
 endforeach()
 include(cmake/library.cmake)
 
 if(WASTE_BUILD_TOOLS)
   foreach(folder src/encoder src/checkpoint src/synth src/convert tools/server tools/measure tools/cli tools/examples)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-      add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
   endforeach()
 endif()
 

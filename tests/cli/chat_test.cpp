@@ -94,10 +94,7 @@ TEST_CASE("chat on a terminal edits lines, and Ctrl-C costs only the line or the
   Process process({"chat", shared_model(), "--ignore-end", "-n", "60000", "--ctx", "65536", "--temp", "9"},
                   {.terminal = true});
   process.await("\n> ");
-  process.send("wrong");
-  process.await("wrong");
-  process.send("\x03");
-  process.await("\n> ");
+  process.send("wrong\x03");
   process.send("ello é\x01h\n");
   process.await("\r\n");
   process.await("Z");

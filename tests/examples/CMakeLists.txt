@@ -1,4 +1,4 @@
-# Each example must print what the command does.
+# Each example of generation must print what the command does.
 
 set(examples ${PROJECT_SOURCE_DIR}/tools/examples)
 
@@ -17,6 +17,9 @@ if(PYTHON3 AND NOT WASTE_SANITIZE)
   set_tests_properties(example-python PROPERTIES ENVIRONMENT WASTE_PIPE_LIBRARY=$<TARGET_FILE:waste_pipe>)
 endif()
 
-if(TARGET host_moe_layer)
-  add_test(NAME example-host COMMAND host_moe_layer)
+add_test(NAME example-host COMMAND host_moe_layer)
+
+# Only the C++ driver links the part of the sanitizers' runtime that the library calls.
+if(WASTE_SANITIZE)
+  set_target_properties(stream_c PROPERTIES LINKER_LANGUAGE CXX)
 endif()

@@ -8,12 +8,7 @@ target_include_directories(waste_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_compile_definitions(waste_cli PUBLIC WASTE_DESCRIPTION="${PROJECT_DESCRIPTION}")
 # Nothing here is hot, and more optimisation only lengthens the build.
 target_compile_options(waste_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
-target_link_libraries(waste_cli PUBLIC waste_support PkgConfig::EDIT Threads::Threads)
-foreach(library engine chat convert checkpoint synth container server measure)
-  if(TARGET waste_${library})
-    target_link_libraries(waste_cli PUBLIC waste_${library})
-  endif()
-endforeach()
+target_link_libraries(waste_cli PUBLIC waste_engine waste_convert waste_synth waste_server waste_measure PkgConfig::EDIT)
 
 add_executable(waste-pipe main.cpp)
 set_target_properties(waste-pipe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

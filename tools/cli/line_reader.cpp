@@ -42,9 +42,9 @@ class LineReader::Editor {
     el_set(editor_.get(), EL_SIGNAL, 1);
     el_source(editor_.get(), nullptr);
 
-    // While editing, Ctrl-C is a key that kills the line and enters it. As a signal it could arrive between two reads.
+    // While editing, Ctrl-C is a key that clears the line. As a signal it could arrive between two reads.
     el_set(editor_.get(), EL_SETTY, "-d", "intr=", nullptr);
-    el_set(editor_.get(), EL_BIND, "-s", "^C", "^U\\n", nullptr);
+    el_set(editor_.get(), EL_BIND, "^C", "em-kill-line", nullptr);
 
     // One that just misses a reply must not end the chat.
     struct sigaction action{};
