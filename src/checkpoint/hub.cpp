@@ -19,6 +19,9 @@ namespace {
 
 constexpr std::size_t hub_connections = 4;
 constexpr std::chrono::seconds longest_pause{600};
+constexpr std::chrono::seconds noted_pause{4};
+/// A proxy that will not connect fails just as a dropped connection does.
+constexpr std::size_t attempts_at_first_contact = 5;
 /// Mirrors may send a small file whole when asked for a range. For a shard that would never end.
 constexpr std::uint64_t max_unranged_bytes = 64 * mib;
 
@@ -73,6 +76,17 @@ std::string entity_tag(const HttpReply& reply) {
   if (tag.starts_with("W/")) tag.erase(0, 2);
   std::erase_if(tag, [](unsigned char c) { return c == '"' || c < ' ' || c > '~'; });
   return tag;
+}
+
+/// From Retry-After, or from the hub's own `RateLimit: "resolvers";r=0;t=SECONDS`.
+std::optional<std::chrono::seconds> asked_pause(const HttpReply& reply) {
+  auto seconds = whole_number(reply.header("retry-after"));
+  const std::string limit = reply.header("ratelimit");
+  if (const auto at = limit.rfind(";t="); !seconds && reply.status == 429 && at != std::string::npos) {
+    seconds = whole_number(limit.substr(at + 3));
+  }
+  if (!seconds) return std::nullopt;
+  return std::chrono::seconds(std::min<std::uint64_t>(*seconds, longest_pause.count()));
 }
 
 /// The part of a read that is still missing, filled from replies that are shown to hold it.
@@ -145,14 +159,17 @@ class HubSource final : public Source {
     auto client = borrow();
     for (std::size_t failures = 1;; ++failures) {
       const HttpReply reply = client->head(url_ + percent_encode(file));
-      if (reply.failure != HttpReply::Failure::none || (reply.status != 200 && reply.status != 404)) {
+      // The hub gives the size as it redirects, and the store beyond may sign its addresses for GET alone.
+      const bool linked = reply.headers.contains("x-linked-size");
+      const bool answered = reply.failure == HttpReply::Failure::none && (reply.status == 200 || reply.status == 404);
+      if (!linked && !answered) {
         pause_or_fail(file, reply, failures);
         continue;
       }
       reached_ = true;
       give_back(std::move(client));
-      if (reply.status == 404) return std::nullopt;
-      const auto bytes = whole_number(reply.header("content-length"));
+      if (!linked && reply.status == 404) return std::nullopt;
+      const auto bytes = whole_number(reply.header(linked ? "x-linked-size" : "content-length"));
       if (!bytes) give_up(file, "the server does not give its size");
       const std::scoped_lock lock(mutex_);
       return known_.try_emplace(file, FileInfo{*bytes, entity_tag(reply)}).first->second;
@@ -200,10 +217,15 @@ class HubSource final : public Source {
   void pause_or_fail(const std::string& file, const HttpReply& reply, std::size_t failures) const {
     if (!stop_.stop_requested()) {
       if (!is_worth_retrying(reply)) give_up(file, describe(reply));
-      if (failures >= options_.attempts) give_up(file, fmt::format("{} ({} tries)", describe(reply), failures));
+      const bool in_contact = reached_ || reply.status != 0;
+      if (failures >= options_.attempts || (!in_contact && failures >= attempts_at_first_contact)) {
+        give_up(file, fmt::format("{} ({} tries)", describe(reply), failures));
+      }
       std::chrono::milliseconds pause = options_.first_pause * (1U << (failures - 1));
-      if (const auto asked_s = whole_number(reply.header("retry-after"))) {
-        pause = std::chrono::seconds(std::min<std::uint64_t>(*asked_s, longest_pause.count()));
+      if (const auto asked = asked_pause(reply)) pause = *asked;
+      if (pause >= noted_pause && options_.on_note) {
+        options_.on_note(
+            fmt::format("{}: {}; trying again in {} s", name_of(file), describe(reply), pause.count() / 1000));
       }
       std::mutex mutex;
       std::unique_lock lock(mutex);

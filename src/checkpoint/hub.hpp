@@ -21,6 +21,7 @@ struct HubOptions {
   /// Tries in a row that bring no new byte. The pause doubles after each, unless the server names one.
   std::size_t attempts = 9;
   std::chrono::milliseconds first_pause{500};
+  Notes on_note;
 };
 
 /// From HF_ENDPOINT, HF_TOKEN, CURL_CA_BUNDLE, SSL_CERT_FILE, REQUESTS_CA_BUNDLE and SSL_CERT_DIR.

@@ -82,8 +82,11 @@ std::unique_ptr<Source> open_directory(const std::filesystem::path& directory) {
   return std::make_unique<DirectorySource>(directory);
 }
 
-std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop) {
-  return is_hub_name(source) ? open_hub(source, hub_options_from_environment(), stop) : open_directory(source);
+std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop, Notes on_note) {
+  if (!is_hub_name(source)) return open_directory(source);
+  HubOptions options = hub_options_from_environment();
+  options.on_note = std::move(on_note);
+  return open_hub(source, std::move(options), stop);
 }
 
 Json read_config(const Source& source) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,6 +18,9 @@
 namespace waste::checkpoint {
 
 inline constexpr std::uint64_t max_config_bytes = 16 * mib;
+
+/// Takes a line that a user would want to see. May be called from any thread.
+using Notes = std::function<void(std::string_view)>;
 
 struct FileInfo {
   std::uint64_t bytes = 0;
@@ -53,8 +57,9 @@ bool is_hub_name(std::string_view source);
 
 std::unique_ptr<Source> open_directory(const std::filesystem::path& directory);
 
-/// A directory, or hf:OWNER/NAME[@REVISION] with the environment's hub settings. `stop` ends downloads.
-std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop = {});
+/// A directory, or hf:OWNER/NAME[@REVISION] with the environment's hub settings. `stop` ends downloads, and
+/// `on_note` hears of long waits.
+std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop = {}, Notes on_note = {});
 
 /// config.json as published. Nothing else is fetched.
 Json read_config(const Source& source);

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "checkpoint/source.hpp"
 #include "encoder/expert_encoder.hpp"
 #include "kernels/expert_format.hpp"
 #include "model/container_spec.hpp"
@@ -21,7 +22,7 @@ enum class Phase { trunk, experts };
 
 /// Bytes of the checkpoint done, out of a phase's total. A phase's first report gives what was done before it began.
 using PhaseProgress = std::function<void(Phase, std::uint64_t done, std::uint64_t total)>;
-using Notes = std::function<void(std::string_view)>;
+using checkpoint::Notes;
 
 struct Options {
   std::string source;  ///< a directory, or hf:OWNER/NAME[@REVISION]
@@ -40,7 +41,7 @@ struct Options {
   /// The most work that a crash can lose, beyond the steps in flight.
   std::chrono::milliseconds commit_interval{5000};
 
-  PhaseProgress on_progress;  ///< called on the calling thread, as on_note is
+  PhaseProgress on_progress;  ///< called on the calling thread
   Notes on_note;
   std::stop_token stop;
 };

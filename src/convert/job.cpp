@@ -130,7 +130,7 @@ bool on_same_drive(const std::filesystem::path& one, const std::filesystem::path
 Job::Job(const Options& given)
     : options(with_notes(given)),
       output(options.output, options.force),
-      source(options.source, options.stop),
+      source(options.source, options.stop, options.on_note),
       model(describe_model(checkpoint::read_config(source.get()), source.get().name_of("config.json"))),
       with_reclaimed(with_reclaimed_shards(source.get(), output)),
       checkpoint(*with_reclaimed),

@@ -90,7 +90,8 @@ TEST_CASE("a refusal or a missing file is final") {
 }
 
 TEST_CASE("a redirect is followed, and the token stays with the hub") {
-  const Download store([](const Request& request) { return Answer{.etag = request.is_head ? "one" : "another"}; });
+  const Download store(
+      [](const Request& request) { return Answer{.status = request.is_head ? 403 : 0, .etag = "its own"}; });
   Download download([&](const Request&) { return Answer{.redirect_to = store.hub.endpoint()}; });
   download.options.http.token = "secret";
   CHECK(download.succeeds());
@@ -114,13 +115,18 @@ TEST_CASE("a small file is read from a server that ignores ranges") {
   CHECK(Download(on_get({.ignore_range = true})).succeeds());
 }
 
-TEST_CASE("a stop ends the wait that the server asked for") {
+TEST_CASE("the wait that the server asks for is noted, and a stop ends it") {
+  const Answer busy = GENERATE(Answer{.status = 429, .retry_after = "200"},
+                               Answer{.status = 429, .rate_limit = "\"resolvers\";r=0;t=200"});
+  Download download(on_get(busy));
   std::stop_source stop;
-  const Download download([&](const Request&) {
+  std::string note;
+  download.options.on_note = [&](std::string_view line) {
+    note = line;
     stop.request_stop();
-    return Answer{.status = 429, .retry_after = "600"};
-  });
+  };
   CHECK_THROWS_WITH(download.fetch(stop.get_token()), mentions("stopped"));
+  CHECK_THAT(note, mentions("HTTP 429; trying again in 200 s"));
 }
 
 TEST_CASE("a model's name cannot leave its place in the address") {

@@ -119,7 +119,7 @@ TEST_CASE("K3 keeps its nested config, padded vectors, tower and sidecars") {
   CHECK(manifest.version == container::FormatVersion::v0);
   CHECK(manifest.architecture == "kimi-k3");
   CHECK(manifest.prefix == "language_model.");
-  CHECK(manifest.config->at("_outer").at("media_placeholder_token_id") == 90);
+  CHECK(manifest.config->at("_outer").at("media_placeholder_token_id") == 270);
 
   const auto check_tensor = [&](const std::string& name, TrunkFormat format, const std::vector<std::size_t>& shape) {
     CAPTURE(name);
@@ -133,15 +133,16 @@ TEST_CASE("K3 keeps its nested config, padded vectors, tower and sidecars") {
   check_tensor(layer + "self_attn.A_log", TrunkFormat::f32, {16});
   check_tensor(layer + "mlp_res_proj.weight", TrunkFormat::f32, {1, 64});
   check_tensor(layer + "block_sparse_moe.gate.weight", TrunkFormat::q8g, {4, 64});
-  check_tensor("language_model.lm_head.weight", TrunkFormat::q8g, {96, 64});
-  check_tensor("language_model.model.embed_tokens.weight", TrunkFormat::q8g, {96, 64});
+  check_tensor("language_model.lm_head.weight", TrunkFormat::q8g, {272, 64});
+  check_tensor("language_model.model.embed_tokens.weight", TrunkFormat::q8g, {272, 64});
   check_tensor("vision_tower.patch_embed.proj.weight", TrunkFormat::q8g, {16, 588});
   check_tensor("vision_tower.patch_embed.pos_emb.weight", TrunkFormat::q8g, {12, 16});
   check_tensor("mm_projector.post_norm.weight", TrunkFormat::f32, {64});
 
-  CHECK(test::read_bytes(conversion.output / "tokenizer.model") == "YQ== 0\nYg== 1\n");
+  CHECK(test::read_bytes(conversion.output / "tokenizer.model") ==
+        test::read_bytes(conversion.source / "tiktoken.model"));
   CHECK(read_output_json(conversion, "specials.json").dump() ==
-        R"([{"id":2,"text":"[BOS]"},{"id":10,"text":"<|end_of_msg|>"}])");
+        R"([{"id":256,"text":"[BOS]"},{"id":266,"text":"<|end_of_msg|>"}])");
   const Json turns = read_output_json(conversion, "chat.json");
   CHECK(turns["open"] == "<|open|>message role=\"assistant\"<|sep|><|open|>response<|sep|>");
   CHECK(turns["user"][1] == "<|close|>message<|sep|><|end_of_msg|>");
@@ -149,7 +150,7 @@ TEST_CASE("K3 keeps its nested config, padded vectors, tower and sidecars") {
   CHECK(vision["image_mean"][0] == 0.25);
   CHECK(vision["image_std"][0] == 0.5);
   CHECK(vision["vt_hidden_size"] == 16);
-  CHECK(vision["media_placeholder_token_id"] == 90);
+  CHECK(vision["media_placeholder_token_id"] == 270);
   CHECK(!vision.contains("_attn_implementation"));
 }
 

@@ -49,7 +49,7 @@ class Container:
         self.stages = quant["stages"]
         self.vec_dim = 8 if self.is_nibble else quant["vec_dim"]
         self.entries = 16 if self.is_nibble else quant["entries"]
-        self.index_bits = 4 if self.is_nibble else quant["index_bits"]
+        self.index_bits = 4 if self.is_nibble else quant.get("index_bits", 8)
         width = quant["width"] if self.is_v1 else config.get("routed_expert_hidden_size") or config["hidden_size"]
         inner = quant["intermediate"] if self.is_v1 else config["moe_intermediate_size"]
         self.shapes = [(inner, width), (inner, width), (width, inner)]

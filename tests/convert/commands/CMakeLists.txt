@@ -1,0 +1,1 @@
+waste_test(convert_commands waste_test_command waste_test_checkpoints)
