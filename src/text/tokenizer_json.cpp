@@ -77,7 +77,7 @@ class TokenizerBuilder {
   void require_off(const Json& part, std::initializer_list<const char*> keys) const {
     for (const char* key : keys) {
       const Json value = part_of(part, key);
-      if (!value.is_null() && value != false && value != "" && value != 0) refuse(key, value);
+      if (!value.is_null() && value != false && value != Json("") && value != 0) refuse(key, value);
     }
   }
 
@@ -173,7 +173,8 @@ class TokenizerBuilder {
   void add_token(const Json& token) {
     const Json id = part_of(token, "id");
     const Json content = part_of(token, "content");
-    if (!id.is_number_unsigned() || id.get<std::size_t>() >= max_tokens || !content.is_string() || content == "") {
+    if (!id.is_number_unsigned() || id.get<std::size_t>() >= max_tokens || !content.is_string() ||
+        content == Json("")) {
       fail(ErrorCode::bad_file, "{} has an added token without an id and a content", source_);
     }
     require_off(token, {"single_word", "lstrip", "rstrip"});

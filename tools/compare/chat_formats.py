@@ -18,9 +18,10 @@ from transformers import PreTrainedTokenizerFast
 
 Request = dict[str, Any]
 
+WORDS = """a Z é e\u0301 \u212b A\u030a\u0323 ß ſ İ 好 人々 タワー 한글 \u1112\u1161\u11ab नमस्ते مرحبا، ؟
+🦉 👨\u200d👩 1 234 5678 ² ２ Ⅷ ٣ 's 'LL ’t don't HTTPServer _x -- ... <| |> <b> {"k":[1]} \\ & \x00 \x04 \x7f \ufeff"""
 FRAGMENTS = [
-    *"a Z é e\u0301 \u212b A\u030a\u0323 ß ſ İ 好 人々 タワー 한글 \u1112\u1161\u11ab नमस्ते مرحبا، ؟ 🦉 👨\u200d👩".split(),
-    *"1 234 5678 ² ２ Ⅷ ٣ 's 'LL ’t don't HTTPServer _x -- ... <| |> <b> {\"k\":[1]} \\ & \x00 \x04 \x7f \ufeff".split(),
+    *WORDS.split(),
     *[" ", "  ", " " * 9, " " * 40, "\t", "\n", "\n\n", "\r\n", " \n", "\x0b", "\x1c", "\x85", "\xa0"],
     *["\u180e", "\u2003", "\u2028", "\u3000", "the ", " of", "ing"],
 ]
