@@ -4,12 +4,12 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 
 TRUNK_CODE_BITS = {2: 8, 3: 4, 7: 3}
 BLOCK_ROWS = 64

@@ -1,11 +1,11 @@
 """Small models of each family: their configs as published, and where their checkpoints keep an expert."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Weights = dict[str, NDArray[np.float32]]
+Weights: TypeAlias = dict[str, NDArray[np.float32]]
 
 COMMON: dict[str, Any] = {
     "vocab_size": 300,

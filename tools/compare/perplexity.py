@@ -26,7 +26,9 @@ def main() -> None:
     parser.add_argument("checkpoint", help="a directory, or OWNER/NAME on the hub")
     parser.add_argument("text", type=Path)
     parser.add_argument("--ctx", type=int, default=4096, help="tokens in a window (default 4096)")
-    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32", help="bfloat16 halves the memory")
+    parser.add_argument(
+        "--dtype", choices=["float32", "bfloat16"], default="float32", help="bfloat16 halves the memory"
+    )
     options = parser.parse_args()
     if options.ctx < 2:
         parser.error("--ctx must be 2 or more")
