@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "pipeline/tracer.hpp"
+
 namespace waste::pipeline {
 
 std::size_t ExpertCache::bookkeeping_bytes(const Shape& shape) {
@@ -13,11 +15,13 @@ std::size_t ExpertCache::bookkeeping_bytes(const Shape& shape) {
 
 ExpertCache::ExpertCache(const Shape& shape, std::size_t slots)
     : usage_(shape),
+      growth_(shape.bank_experts.size() * shape.top_k * 3 / 2),  // hits rise steeply up to here
       record_bytes_(shape.record_bytes),
       slot_bytes_(slot_bytes(shape)),
       memory_(slots * slot_bytes_, io::Memory::Pages::huge),
       slots_(slots),
       slot_of_(shape.total_experts()),
+      was_read_(shape.total_experts()),
       limit_(slots) {}
 
 // What a prompt may take from generation: a quarter, or in a small cache enough to keep the disk busy.
@@ -29,7 +33,8 @@ std::size_t ExpertCache::prompt_room() const { return std::max(prompt_quota(), l
 Slot* ExpertCache::choose(const Eviction& eviction) {
   if (occupied_ < resident_) return &*std::ranges::find(slots_, Slot::State::free, &Slot::state);
   Slot* fresh = resident_ < limit_ ? &slots_[resident_] : nullptr;
-  if (fresh != nullptr && (!eviction.sweeping || holds_everything())) return fresh;
+  const bool may_grow = fresh != nullptr && growth_.allowed(resident_, eviction.read_s);
+  if (may_grow && (!eviction.sweeping || holds_everything())) return fresh;
 
   const bool spare_generation =
       eviction.for_prompt && !eviction.last_resort && limit_ - for_generation_ >= prompt_quota();
@@ -44,15 +49,30 @@ Slot* ExpertCache::choose(const Eviction& eviction) {
       least = worth;
     }
   }
-  const bool spent = victim != nullptr && victim->for_prompt && victim->hold == Slot::Hold::none;
+  const bool spent = victim != nullptr && victim->hold == Slot::Hold::none &&
+                     (victim->for_prompt || (!may_grow && !eviction.for_prompt));
   return fresh != nullptr && !spent ? fresh : victim;
 }
 
-void ExpertCache::assign(Slot& slot, ExpertId id, bool for_prompt) {
+// Most slots are first touched by their read, off the compute threads. A few are touched here, to time it; slots much
+// smaller than a huge page would say nothing.
+void ExpertCache::grow_into(const Slot& slot) {
+  constexpr std::size_t sampled_every = 16;
+  growth_.note_growth();
+  resident_ = index(slot) + 1;
+  if (resident_ % sampled_every != 0 || slot_bytes_ < io::huge_page_bytes / 4) return;
+  const auto start = Clock::now();
+  for (std::size_t at = 0; at < record_bytes_; at += io::block_bytes) record(slot)[at] = {};
+  growth_.note_touch(seconds(Clock::now() - start));
+}
+
+void ExpertCache::assign(Slot& slot, ExpertId id, bool for_prompt, double read_s) {
   if (slot.state != Slot::State::free) discard(slot);
   slot = {.id = id, .state = Slot::State::loading, .for_prompt = for_prompt};
   slot_of_[usage_.key(id)] = &slot;
-  resident_ = std::max(resident_, index(slot) + 1);
+  if (index(slot) >= resident_) grow_into(slot);
+  if (was_read_[usage_.key(id)]) growth_.note_reread(read_s);
+  was_read_[usage_.key(id)] = true;
   ++occupied_;
   if (!for_prompt) ++for_generation_;
 }
@@ -103,6 +123,19 @@ std::vector<CachedExpert> ExpertCache::contents() const {
   for (const Slot& slot : slots_) {
     if (slot.state >= Slot::State::unchecked) experts.push_back({slot.id, usage_.hits(slot.id)});
   }
+  return experts;
+}
+
+std::vector<CachedExpert> ExpertCache::worth_caching() const {
+  std::vector<CachedExpert> experts = contents();
+  const auto cached = static_cast<std::ptrdiff_t>(experts.size());
+  for (std::size_t key = 0; key < slot_of_.size(); ++key) {
+    const ExpertId id = usage_.id(key);
+    const bool listed = slot_of_[key] != nullptr && slot_of_[key]->state >= Slot::State::unchecked;
+    if (!listed && usage_.hits(id) > 0) experts.push_back({id, usage_.hits(id)});
+  }
+  std::ranges::stable_sort(experts.begin() + cached, experts.end(), std::greater{}, &CachedExpert::hits);
+  experts.resize(std::min(experts.size(), limit_));
   return experts;
 }
 

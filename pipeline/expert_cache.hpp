@@ -7,6 +7,7 @@
 
 #include "io/memory.hpp"
 #include "pipeline/experts.hpp"
+#include "pipeline/growth.hpp"
 #include "pipeline/usage.hpp"
 
 namespace waste::pipeline {
@@ -36,6 +37,8 @@ struct Eviction {
   bool sweeping = false;
   /// Nothing can happen without this read, so generation's share of the cache is not spared.
   bool last_resort = false;
+  /// What reading an evicted expert again would cost. 0 takes fresh memory whatever that costs.
+  double read_s = 0;
 };
 
 /// Fixed slots of one record each. A slot that is loading or needed is never reused. Not thread-safe.
@@ -67,24 +70,29 @@ class ExpertCache {
   /// The slot that the next read should take, free or not, or null if all must stay.
   Slot* choose(const Eviction& eviction);
   /// Evicts whatever `slot` holds and marks it as loading `id`.
-  void assign(Slot& slot, ExpertId id, bool for_prompt);
+  void assign(Slot& slot, ExpertId id, bool for_prompt, double read_s = 0);
   void discard(Slot& slot);
   void adopt_for_generation(Slot& slot);
 
   /// To shrink, no slot may be loading or held.
   void set_limit(std::size_t slots);
   std::vector<CachedExpert> contents() const;
+  /// The contents, then the best of the evicted experts, as far as the limit has room.
+  std::vector<CachedExpert> worth_caching() const;
 
  private:
   std::size_t prompt_quota() const;
+  void grow_into(const Slot& slot);
   void move_below(std::size_t end);
 
   Usage usage_;
+  Growth growth_;
   std::size_t record_bytes_;
   std::size_t slot_bytes_;
   io::Memory memory_;
   std::vector<Slot> slots_;
   std::vector<Slot*> slot_of_;  ///< by Usage::key()
+  std::vector<bool> was_read_;  ///< likewise
   std::size_t limit_;
   std::size_t resident_ = 0;
   std::size_t occupied_ = 0;

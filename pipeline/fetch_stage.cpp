@@ -188,7 +188,8 @@ std::optional<Request> FetchStage::next(Urgency urgency) noexcept {
 }
 
 Slot* FetchStage::choose_slot(Slot::Hold strongest, bool last_resort) {
-  return cache_.choose({strongest, for_prompt_, predict_.sweeping(), last_resort});
+  return cache_.choose(
+      {strongest, for_prompt_, predict_.sweeping(), last_resort, dispatcher_.service_s(experts_.shape.record_bytes)});
 }
 
 bool FetchStage::stuck_on(const Job& job) const {
@@ -231,7 +232,7 @@ Request FetchStage::read_into(Slot& slot, ExpertId id, Slot::Hold hold) {
     --hinted_slots_;
     ++monitor_.counters.prefetch_wasted;
   }
-  cache_.assign(slot, id, for_prompt_);
+  cache_.assign(slot, id, for_prompt_, dispatcher_.service_s(experts_.shape.record_bytes));
   slot.hold = hold;
   return record_request(experts_, cache_, slot);
 }

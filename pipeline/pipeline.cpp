@@ -130,6 +130,11 @@ std::vector<CachedExpert> Pipeline::cached_experts() const {
   return stages_->cache.contents();
 }
 
+std::vector<CachedExpert> Pipeline::experts_worth_caching() const {
+  const Monitor::Lock lock(stages_->monitor);
+  return stages_->cache.worth_caching();
+}
+
 void Pipeline::set_slot_limit(std::size_t slots) {
   Monitor::Lock lock(stages_->monitor);
   ExpertCache& cache = stages_->cache;

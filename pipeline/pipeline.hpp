@@ -63,6 +63,8 @@ class Pipeline {
   /// `progress` is told the bytes done and their total, and may throw to stop.
   void preload(std::span<const ExpertId> experts, FunctionRef<void(std::uint64_t, std::uint64_t)> progress = {});
   std::vector<CachedExpert> cached_experts() const;
+  /// Those, and the most used of the evicted ones that the cache has room for: what to preload next time.
+  std::vector<CachedExpert> experts_worth_caching() const;
 
   /// Shrinks the cache, keeping the best experts and giving memory back at once, or lets it regrow. The limit is
   /// brought between min_slots and the slots at construction. Not from inside forward().

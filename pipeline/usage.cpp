@@ -23,6 +23,11 @@ Usage::Usage(const Shape& shape) : first_keys_(shape.bank_experts.size() + 1), e
   std::partial_sum(shape.bank_experts.begin(), shape.bank_experts.end(), first_keys_.begin() + 1);
 }
 
+ExpertId Usage::id(std::size_t key) const {
+  const auto first = std::ranges::upper_bound(first_keys_, key) - 1;
+  return {static_cast<std::uint32_t>(first - first_keys_.begin()), static_cast<std::uint32_t>(key - *first)};
+}
+
 void Usage::age(std::size_t bank) {
   for (std::size_t index = first_keys_[bank]; index < first_keys_[bank + 1]; ++index) {
     entries_[index].recent = faded(entries_[index].recent, recent_fade);

@@ -18,6 +18,7 @@ class Usage {
 
   /// Numbers the experts of all banks from 0.
   std::size_t key(ExpertId id) const { return first_keys_[id.bank] + id.expert; }
+  ExpertId id(std::size_t key) const;
 
   /// A generation step reaches a bank. Prompts do not age it: however long, they leave generation's scores standing.
   void age(std::size_t bank);

@@ -38,8 +38,8 @@ class WASTE_API Engine {
   /// The context positions that `prompt` takes, its images expanded.
   std::size_t positions(const Prompt& prompt) const;
 
-  /// Records the experts now cached, for later opens to preload. Returns the file written, which is in the user's
-  /// cache directory if the container is read-only.
+  /// Records the experts most worth caching, for later opens to preload. Returns the file written, which is in the
+  /// user's cache directory if the container is read-only.
   std::filesystem::path save_usage() const;
 
  private:

@@ -212,7 +212,7 @@ Stats Core::stats() const {
 
 std::filesystem::path Core::save_usage() {
   const StepQueue::Turn turn = queue_.take_turn();
-  return files_.write_usage(pipeline_.cached_experts());
+  return files_.write_usage(pipeline_.experts_worth_caching());
 }
 
 }  // namespace waste::engine

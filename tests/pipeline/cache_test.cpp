@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/system.hpp"
+#include "pipeline/expert_cache.hpp"
 #include "tests/pipeline/rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
@@ -28,6 +29,34 @@ TEST_CASE("preload takes the first experts that exist and fit, and drops damaged
   CHECK(rig.disk.reads() == 4);
   REQUIRE(rig.pipeline.cached_experts().size() == 3);
   for (const CachedExpert& cached : rig.pipeline.cached_experts()) CHECK(cached.hits == 1);
+}
+
+TEST_CASE("where fresh memory is dearer than a read, the cache grows only as re-reading pays for it") {
+  Growth growth(10);
+  growth.note_touch(0.5);
+  CHECK(growth.allowed(100, 1));
+
+  for (int sample = 0; sample < 20; ++sample) growth.note_touch(8);
+  CHECK(growth.allowed(9, 1));
+  CHECK(growth.allowed(100, 10));
+  int rereads = 0;
+  for (; !growth.allowed(100, 1); ++rereads) growth.note_reread(1);
+  CHECK(rereads == 32);
+  growth.note_growth();
+  CHECK_FALSE(growth.allowed(100, 1));
+}
+
+TEST_CASE("experts that were evicted while there was room are still worth caching, most used first") {
+  const NoiseModel model;
+  ExpertCache cache(model.experts.shape, 3);
+  for (std::uint32_t expert = 0; expert < 5; ++expert) {
+    cache.usage().note_generated({1, expert}, 10 - expert);
+    cache.assign(cache.resident().empty() ? *cache.choose({}) : cache.resident()[0], {1, expert}, false);
+    cache.resident()[0].state = Slot::State::checked;
+  }
+  std::vector<ExpertId> ids;
+  for (const CachedExpert& each : cache.worth_caching()) ids.push_back(each.id);
+  CHECK(ids == std::vector<ExpertId>{{1, 4}, {1, 0}, {1, 1}});
 }
 
 TEST_CASE("a preload can be stopped from its progress callback") {
