@@ -53,6 +53,9 @@ void favour_wakeups();
 /// Makes reads of an open file bypass the page cache, or stops that. False if refused.
 bool set_direct_io(int descriptor, bool on);
 
+/// Returns once an open file or directory would survive a power cut. False, with errno set, on failure.
+bool make_durable(int descriptor);
+
 /// Asks for or against huge pages in a mapping, where the system has the notion.
 void advise_huge_pages(void* start, std::size_t bytes, bool huge);
 

@@ -179,6 +179,8 @@ void favour_wakeups() {
 
 bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_SETFL, on ? O_DIRECT : 0) == 0; }
 
+bool make_durable(int descriptor) { return fsync(descriptor) == 0; }
+
 void advise_huge_pages(void* start, std::size_t bytes, bool huge) {
   madvise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }

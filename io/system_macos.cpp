@@ -4,6 +4,7 @@
 #include <mach/mach.h>
 #include <pthread.h>
 #include <sys/sysctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -64,6 +65,9 @@ ThreadPin::~ThreadPin() = default;
 void favour_wakeups() { pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0); }
 
 bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_NOCACHE, on ? 1 : 0) != -1; }
+
+// fsync() alone stops at the drive's own cache here, but some filesystems have nothing stronger.
+bool make_durable(int descriptor) { return fcntl(descriptor, F_FULLFSYNC) != -1 || fsync(descriptor) == 0; }
 
 void advise_huge_pages(void*, std::size_t, bool) {}
 

@@ -48,6 +48,7 @@ class WASTE_API Engine {
   std::shared_ptr<Impl> impl_;
 };
 
+/// The callbacks run inside a step. Using another session of the engine from them, or save_usage(), throws.
 struct PrefillOptions {
   Progress on_progress;  ///< in positions, several times within a step
   /// If set, every position is computed, and its logits are passed here in order.
@@ -99,7 +100,9 @@ class WASTE_API Session {
   /// the prompt does not fit, and ErrorCode::cancelled within a layer's time of a stop request.
   std::size_t prefill(const Prompt& prompt, const PrefillOptions& options = {}, const std::stop_token& stop = {});
 
-  /// Extends the content, calling `on_piece` for each token. A stop request ends the reply without an error.
+  /// Extends the content, calling `on_piece` for each token. A stop request ends the reply without an error, within a
+  /// layer's time. If it cut a step short, a Kimi model's state is later computed again, from the last snapshot if
+  /// there is one; a stop requested from `on_piece` costs nothing.
   Reply generate(const GenerateOptions& options = {}, const std::function<void(const Piece&)>& on_piece = {},
                  const std::stop_token& stop = {});
 

@@ -30,7 +30,7 @@ struct EngineOptions {
 
   /// Keeps snapshots of prompts' beginnings, inside the budget, for later prompts of any session to start from.
   bool snapshots = false;
-  std::filesystem::path state_dir;  ///< if set, snapshots are also kept here, across restarts
+  std::filesystem::path state_dir;  ///< if set, turns snapshots on and keeps them here too, across restarts
   std::uint64_t state_dir_bytes = std::uint64_t{8} << 30;
 
   bool verify = false;                         ///< check each record's checksum when it is read
@@ -43,7 +43,7 @@ struct EngineOptions {
 
   Progress on_load;  ///< in bytes
   /// Told of fall-backs and costs that a user would want to know of, a line each. May be called from any thread
-  /// that is using the engine.
+  /// that is using the engine, and must not itself use it.
   std::function<void(std::string_view)> on_note;
 };
 
@@ -67,7 +67,7 @@ struct MemoryPlan {
   std::uint64_t budget_bytes = 0;
   std::uint64_t floor_bytes = 0;           ///< the smallest budget that opens, with most of the trunk streamed
   std::uint64_t resident_floor_bytes = 0;  ///< the smallest that keeps the whole trunk in memory
-  std::uint64_t recommended_bytes = 0;     ///< that, and three tokens' experts
+  std::uint64_t recommended_bytes = 0;     ///< that, three tokens' experts, and vision_bytes
 
   std::uint64_t trunk_bytes = 0;           ///< all of the trunk that a token passes through
   std::uint64_t streamed_trunk_bytes = 0;  ///< the part of it read from disk at every step

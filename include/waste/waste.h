@@ -3,8 +3,9 @@
 /* The engine for C and for other languages. engine.hpp and model.hpp document the behaviour behind each call.
  *
  * - A function that can fail returns a status. If its last argument is not null, a failure is described there.
- * - A struct that starts with `size` may grow at its end. Set `size` to its sizeof, or let its init function do so,
- *   and a program keeps working with later libraries. A null options pointer means the defaults.
+ * - A struct that starts with `size` may grow at its end. Start an options struct with its init function, since zero
+ *   is not every field's default, and set a result's `size` to its sizeof: a program then keeps working with later
+ *   libraries. A null options pointer means the defaults. The other structs never change.
  * - Strings are UTF-8, and the library keeps no pointer to one after a call returns.
  * - An engine and a stop may be used from any thread; a session from one thread at a time. */
 

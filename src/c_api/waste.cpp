@@ -14,7 +14,6 @@ struct waste_engine {
 struct waste_session {
   waste::Engine engine;
   waste::Session session;
-  std::vector<waste::Token> chat_stop_tokens;
 };
 
 struct waste_stop {
@@ -153,7 +152,7 @@ waste_status waste_session_create(const waste_engine* engine, waste_session** se
   return guarded(error, [&] {
     *required(session, "session") = nullptr;
     const waste::Engine& open = required(engine, "engine")->engine;
-    *session = new waste_session{open, waste::Session(open), {}};
+    *session = new waste_session{open, waste::Session(open)};
   });
 }
 
@@ -164,7 +163,6 @@ waste_status waste_session_prefill(waste_session* session, const int32_t* tokens
   return guarded(error, [&] {
     const auto prompt = array(tokens, count, "tokens");
     required(session, "session")->session.prefill({.tokens = {prompt.begin(), prompt.end()}}, {}, token_of(stop));
-    session->chat_stop_tokens.clear();
   });
 }
 
@@ -175,7 +173,6 @@ waste_status waste_session_prefill_chat(waste_session* session, const waste_mess
     std::vector<waste::Message> conversation;
     for (const waste_message& message : array(messages, count, "messages")) conversation.push_back(from_c(message));
     session->session.prefill(tokenizer.chat_prompt(conversation), {}, token_of(stop));
-    session->chat_stop_tokens = tokenizer.chat_stop_tokens();
   });
 }
 
@@ -184,8 +181,11 @@ waste_status waste_session_generate(waste_session* session, const waste_generate
                                     waste_stop_reason* reason, waste_error* error) {
   return guarded(error, [&] {
     waste::GenerateOptions settings = from_c(options);
-    const std::vector<waste::Token>& turn_ends = required(session, "session")->chat_stop_tokens;
-    settings.stop_tokens.insert(settings.stop_tokens.end(), turn_ends.begin(), turn_ends.end());
+    // Only a chat prompt has boundaries, and they survive a cancellation, saving and loading.
+    if (!required(session, "session")->session.content().boundaries.empty()) {
+      const std::vector<waste::Token> turn_ends = session->engine.tokenizer().chat_stop_tokens();
+      settings.stop_tokens.insert(settings.stop_tokens.end(), turn_ends.begin(), turn_ends.end());
+    }
 
     std::stop_source ending;
     const std::stop_callback forward_stop(token_of(stop), [&] { ending.request_stop(); });

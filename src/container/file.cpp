@@ -9,6 +9,7 @@
 #include <system_error>
 #include <vector>
 
+#include "io/system.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
@@ -82,7 +83,7 @@ void File::resize(std::uint64_t bytes) const {
 }
 
 void File::sync() const {
-  if (::fsync(descriptor_) != 0) fail_to("write", path_);
+  if (!io::make_durable(descriptor_)) fail_to("write", path_);
 }
 
 }  // namespace waste::container

@@ -65,7 +65,10 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
     plan_.scratch_bytes += text::vocabulary_memory(container->directory()).peak_bytes;
   }
 
-  if (tower != nullptr) plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_);
+  if (tower != nullptr) {
+    const std::uint64_t rows_bytes = options.image_patches / 2 * model_.hidden * sizeof(float);  // of two images
+    plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_) + rows_bytes;
+  }
 
   model::Trunk& trunk = description.trunk();
   plan_.trunk_bytes = trunk.resident_bytes();
@@ -77,8 +80,9 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
   plan_.floor_bytes =
       std::min(plan_.resident_floor_bytes, base + trunk.resident_bytes() + least_stream_buffers * stream_buffer_bytes_ +
                                                plan_.min_expert_cache_bytes);
-  plan_.recommended_bytes =
-      plan_.resident_floor_bytes + std::min(3 * plan_.token_expert_bytes, most_cache_bytes_ - working_cache_bytes());
+  plan_.recommended_bytes = plan_.resident_floor_bytes +
+                            std::min(3 * plan_.token_expert_bytes, most_cache_bytes_ - working_cache_bytes()) +
+                            plan_.vision_bytes;
 
   plan_.budget_bytes = options.budget_bytes > 0
                            ? options.budget_bytes
@@ -98,7 +102,7 @@ void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) 
 
   if (options.budget_bytes == 0) {  // an automatic budget stops growing when the whole model and large images fit
     const std::uint64_t surplus =
-        spare - std::min(spare, most_cache_bytes_ - plan_.expert_cache_bytes + 4 * plan_.vision_bytes);
+        spare - std::min(spare, most_cache_bytes_ + 4 * plan_.vision_bytes - plan_.expert_cache_bytes);
     plan_.budget_bytes -= surplus;
     spare -= surplus;
   }
@@ -123,7 +127,8 @@ std::uint64_t Allocation::working_cache_bytes() const {
 std::uint64_t Allocation::keep_trunk(model::Trunk& trunk) {
   trunk.keep_at_most(plan_.trunk_bytes);
   plan_.expert_cache_bytes = working_cache_bytes();
-  return plan_.budget_bytes - plan_.resident_floor_bytes;
+  const std::uint64_t spare = plan_.budget_bytes - plan_.resident_floor_bytes;
+  return spare - hold_for_images(spare);
 }
 
 std::uint64_t Allocation::stream_trunk(model::Trunk& trunk, const EngineOptions& options) {
@@ -132,6 +137,7 @@ std::uint64_t Allocation::stream_trunk(model::Trunk& trunk, const EngineOptions&
   const std::uint64_t more_cache = std::min(spare / 2, working_cache_bytes() - plan_.min_expert_cache_bytes);
   plan_.expert_cache_bytes = plan_.min_expert_cache_bytes + more_cache;
   spare -= more_cache;
+  spare -= hold_for_images(spare / 2);
   const std::size_t more_buffers =
       std::min<std::uint64_t>(spare / 8 / stream_buffer_bytes_, most_stream_buffers - least_stream_buffers);
   stream_buffers_ = least_stream_buffers + more_buffers;
@@ -143,6 +149,12 @@ std::uint64_t Allocation::stream_trunk(model::Trunk& trunk, const EngineOptions&
   trunk.keep_at_most(spare - for_snapshots);
   plan_.streamed_trunk_bytes = trunk.streamed_bytes();
   return spare - (trunk.resident_bytes() - least_trunk_bytes);
+}
+
+std::uint64_t Allocation::hold_for_images(std::uint64_t most_bytes) {
+  const std::uint64_t bytes = plan_.vision_bytes <= most_bytes ? plan_.vision_bytes : 0;
+  plan_.expert_cache_bytes += bytes;
+  return bytes;
 }
 
 std::uint64_t Allocation::grow_batch(std::uint64_t most_bytes, const EngineOptions& options) {

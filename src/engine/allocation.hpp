@@ -45,7 +45,8 @@ class Allocation {
   /// These place the trunk, and return the bytes that are still spare.
   std::uint64_t keep_trunk(model::Trunk& trunk);
   std::uint64_t stream_trunk(model::Trunk& trunk, const EngineOptions& options);
-  /// Returns the bytes that it took.
+  /// These return the bytes that they took. What is held for images serves the cache between them.
+  std::uint64_t hold_for_images(std::uint64_t most_bytes);
   std::uint64_t grow_batch(std::uint64_t most_bytes, const EngineOptions& options);
   void share_spare(std::uint64_t spare, const EngineOptions& options);
 

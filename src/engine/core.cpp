@@ -49,23 +49,33 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       runtime_(options.pipeline, surroundings.runtime),
       pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
                 allocation_.slots_in(allocation_.cache_room_bytes(1)), runtime_.context()),
-      stream_(plan().streamed_trunk_bytes == 0 ? nullptr
-                                               : std::make_unique<pipeline::TrunkStream>(
-                                                     pipeline_, files_.open(container::trunk_file),
-                                                     description_.trunk().extents(), allocation_.stream_buffers())),
+      stream_(plan().streamed_trunk_bytes == 0
+                  ? nullptr
+                  : std::make_unique<pipeline::TrunkStream>(
+                        pipeline_, files_.open_trunk(), description_.trunk().extents(), allocation_.stream_buffers())),
       forward_(model(), allocation_.step_rows(plan().batch), runtime_.context(), pipeline_, stream_.get()),
       logits_(std::max(logit_rows, options.sessions) * model().vocab * sizeof(float)),
       generation_positions_(options.sessions),
       governor_(allocation_, pipeline_, surroundings.probe, surroundings.probe_interval,
                 [this](auto line) { note(line); }),
-      snapshots_(model().state, options, plan().snapshot_bytes,
-                 options.state_dir.empty() ? std::nullopt
-                                           : std::optional(SnapshotFiles(options.state_dir, options.state_dir_bytes,
-                                                                         fingerprint(), options.kv_f16)),
+      snapshots_(model().state, options, plan().snapshot_bytes, open_snapshot_files(),
                  [this](auto line) { note(line); }),
       queue_(options.sessions, [this](auto sequences) { run_generation_step(sequences); }) {
   report_placement();
   load(stop);
+}
+
+std::optional<SnapshotFiles> Core::open_snapshot_files() const {
+  if (options_.state_dir.empty()) return std::nullopt;
+  const std::string rounding = fmt::format("{}-{}-{}", kernels::isa_name(runtime_.isa()),
+                                           prompt_arithmetic() == kernels::Arithmetic::matmul ? "matmul" : "matvec",
+                                           options_.kv_f16 ? "f16" : "f32");
+  return SnapshotFiles(options_, fingerprint(), rounding);
+}
+
+/// Chosen by the plan and not by a step's size, so that how a prompt is divided changes no result.
+kernels::Arithmetic Core::prompt_arithmetic() const {
+  return plan().batch > 1 ? kernels::Arithmetic::matmul : kernels::Arithmetic::matvec;
 }
 
 void Core::note(std::string_view line) const {
@@ -90,7 +100,8 @@ void Core::report_placement() const {
                     format_size(plan().streamed_trunk_bytes), static_cast<double>(plan().streamed_trunk_bytes) / 2e9,
                     format_size(plan().resident_floor_bytes)));
   }
-  if (keeps_snapshots(options_) && plan().snapshot_bytes < model::State::bytes(model().state, 1, options_.kv_f16)) {
+  if (options_.snapshots && options_.state_dir.empty() &&
+      plan().snapshot_bytes < model::State::bytes(model().state, 1, options_.kv_f16)) {
     note(
         "the budget leaves no room for snapshots, so a prompt that parts from the last one is computed from its start");
   }
@@ -99,6 +110,9 @@ void Core::report_placement() const {
 void Core::load(const std::stop_token& stop) {
   model::Trunk& trunk = description_.trunk();
   const std::vector<pipeline::ExpertId> usage = files_.read_usage();
+  if (usage.empty() && !options_.usage_file.empty()) {
+    note(fmt::format("{} lists no experts to preload", options_.usage_file.string()));
+  }
   const std::uint64_t total =
       trunk.resident_bytes() + std::min(usage.size(), pipeline_.slot_limit()) * info_.record_bytes;
   std::uint64_t done_before = 0;
@@ -133,8 +147,7 @@ void Core::run_prompt_step(model::ForwardPass::Request request, std::size_t firs
                            pipeline::FunctionRef<void(std::size_t, std::span<const float>)> on_logits) {
   const auto start = pipeline::Clock::now();
   const std::size_t rows = request.positions.size();
-  // Chosen by the plan and not by this step's size, so that how a prompt is divided changes no result.
-  request.arithmetic = plan().batch > 1 ? kernels::Arithmetic::matmul : kernels::Arithmetic::matvec;
+  request.arithmetic = prompt_arithmetic();
   governor_.make_room_for_batch(rows);
 
   runtime_.executor().run([&] {

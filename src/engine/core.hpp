@@ -65,6 +65,8 @@ class Core {
   std::filesystem::path save_usage();
 
  private:
+  std::optional<SnapshotFiles> open_snapshot_files() const;
+  kernels::Arithmetic prompt_arithmetic() const;
   void load(const std::stop_token& stop);
   void report_placement() const;
   void run_generation_step(std::span<NextToken* const> sequences);

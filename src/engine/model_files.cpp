@@ -68,6 +68,12 @@ pipeline::Copies ModelFiles::open(std::string_view name) const {
   return copies;
 }
 
+pipeline::Copies ModelFiles::open_trunk() const {
+  pipeline::Copies copies = open(container::trunk_file);
+  if (checksum_ == container::Checksum::verify) std::fill(copies.begin() + 1, copies.end(), nullptr);
+  return copies;
+}
+
 pipeline::Experts ModelFiles::open_experts() {
   const container::Manifest& manifest = container_.manifest();
   pipeline::Experts experts{.shape = description_.expert_shape()};

@@ -17,8 +17,8 @@ class ModelFiles {
   /// Throws if a mirror is not a directory, holds another model, or holds nothing of use.
   ModelFiles(const Description& description, const EngineOptions& options);
 
-  /// The file of that name in the container, then in each mirror.
-  pipeline::Copies open(std::string_view name) const;
+  /// Only the container's own trunk is checksummed, so under EngineOptions::verify no mirror's is used.
+  pipeline::Copies open_trunk() const;
   /// The result refers to codebooks held here, and is for constructing one pipeline.
   pipeline::Experts open_experts();
 
@@ -29,6 +29,8 @@ class ModelFiles {
   io::File::Access access() const { return access_; }
 
  private:
+  /// The file of that name in the container, then in each mirror.
+  pipeline::Copies open(std::string_view name) const;
   void check_mirror(const std::filesystem::path& mirror) const;
   std::filesystem::path fallback_usage_file() const;
 

@@ -81,8 +81,11 @@ std::size_t Sequence::catch_up(const PrefillOptions& options, const std::stop_to
   const std::vector<std::size_t> snapshot_at = snapshot_positions();
   const ImageRows images(*core_, content_, layout_, reused, stop);
   while (computed_ < total) {
+    const auto forced_end = std::ranges::find_if(snapshot_at, [&](std::size_t position) {
+      return position > computed_ && core_->snapshots().fits_only_on_disk(position);
+    });
     // Steps of equal size: a short last one would read nearly as many experts as a full one.
-    const std::size_t left = total - computed_;
+    const std::size_t left = (forced_end != snapshot_at.end() ? *forced_end : total) - computed_;
     run_prompt_step(divide_up(left, divide_up(left, core_->plan().batch)), images, snapshot_at, options, reused, stop);
   }
   has_logits_ = true;
@@ -139,6 +142,9 @@ void Sequence::run_prompt_step(std::size_t rows, const ImageRows& images, std::s
         {.positions = positions, .embed = embed, .cancelled = cancelled, .before_layer = before_layer},
         first_logits_row, on_logits);
     snapshots.commit(state_);
+    if (std::ranges::binary_search(snapshot_at, first + rows)) {
+      snapshots.write(std::span(layout_.keys).first(first + rows), state_);
+    }
   } catch (...) {
     snapshots.abandon();
     drop_spoilt_state();

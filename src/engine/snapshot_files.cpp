@@ -12,6 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view snapshot_extension = ".waste-snapshot";
+/// More than a file holds beside its keys and values.
+constexpr std::uint64_t snapshot_overhead_bytes = 128;
 
 std::vector<fs::directory_entry> snapshots_in(const fs::path& directory) {
   std::vector<fs::directory_entry> files;
@@ -25,28 +27,33 @@ std::vector<fs::directory_entry> snapshots_in(const fs::path& directory) {
 
 }  // namespace
 
-SnapshotFiles::SnapshotFiles(fs::path directory, std::uint64_t cap_bytes, std::uint64_t fingerprint, bool kv_f16)
-    : directory_(std::move(directory)), cap_bytes_(cap_bytes), fingerprint_(fingerprint), kv_f16_(kv_f16) {
+SnapshotFiles::SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding)
+    : directory_(options.state_dir),
+      cap_bytes_(options.state_dir_bytes),
+      fingerprint_(fingerprint),
+      kv_f16_(options.kv_f16),
+      name_prefix_(fmt::format("{:016x}-{}-", fingerprint, rounding)) {
   std::error_code error;
   // Snapshots hold users' prompts.
   if (fs::create_directories(directory_, error)) fs::permissions(directory_, fs::perms::owner_all, error);
   if (error) fail(ErrorCode::io, "cannot create {}: {}", directory_.string(), error.message());
   make_room(0);
   for (const fs::directory_entry& file : snapshots_in(directory_)) {
+    if (!file.path().filename().string().starts_with(name_prefix_)) continue;
     try {
-      const StateFile state(file.path());
-      if (state.summary().fingerprint == fingerprint_ && state.summary().kv_f16 == kv_f16_) {
+      const StateFile state(file.path(), snapshot_overhead_bytes + options.context * sizeof(Key));
+      if (state.summary().fingerprint == fingerprint_ && state.summary().keys.size() <= options.context) {
         entries_.push_back({file.path(), state.summary().keys});
       }
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): damaged or from a later release; it ages out
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): damaged, too long or from a later release; it ages out
     }
   }
 }
 
-SnapshotFiles::Match SnapshotFiles::find(std::span<const Key> wanted, bool can_rewind, std::size_t capacity) const {
+SnapshotFiles::Match SnapshotFiles::find(std::span<const Key> wanted, bool can_rewind) const {
   Match best;
   for (const Entry& entry : entries_) {
-    const std::size_t positions = entry.keys.size() <= capacity ? reusable(entry.keys, wanted, can_rewind) : 0;
+    const std::size_t positions = reusable(entry.keys, wanted, can_rewind);
     if (positions > best.positions) best = {entry.file, positions};
   }
   return best;
@@ -64,13 +71,12 @@ void SnapshotFiles::read(const fs::path& file, model::State& state) {
 }
 
 void SnapshotFiles::write(std::span<const Key> keys, const model::State& state) {
-  const fs::path file = directory_ / fmt::format("{:016x}-{}-{:016x}{}", fingerprint_, kv_f16_ ? "f16" : "f32",
-                                                 stable_hash(std::as_bytes(keys)), snapshot_extension);
+  const fs::path file =
+      directory_ / fmt::format("{}{:016x}{}", name_prefix_, stable_hash(std::as_bytes(keys)), snapshot_extension);
   if (std::ranges::count(entries_, file, &Entry::file) > 0) return;
 
-  constexpr std::uint64_t header_bytes = 128;
   const auto parts = state.parts(keys.size());
-  std::uint64_t bytes = header_bytes + keys.size_bytes();
+  std::uint64_t bytes = snapshot_overhead_bytes + keys.size_bytes();
   for (const std::span<std::byte> part : parts) bytes += part.size();
   if (bytes > cap_bytes_) return;
   make_room(bytes);

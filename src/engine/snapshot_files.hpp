@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/keys.hpp"
 #include "model/state.hpp"
+#include "waste/model.hpp"
 
 namespace waste::engine {
 
@@ -15,15 +18,16 @@ namespace waste::engine {
 /// the directory and its cap. Only files named as this class names them are ever deleted.
 class SnapshotFiles {
  public:
-  /// Creates the directory, or throws.
-  SnapshotFiles(std::filesystem::path directory, std::uint64_t cap_bytes, std::uint64_t fingerprint, bool kv_f16);
+  /// Creates the options' state_dir, or throws. `rounding` names the settings that change a state's bits; snapshots
+  /// made under others are left alone.
+  SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding);
 
-  /// Among the files that fit a state of `capacity` positions, the one that serves most of `wanted`.
+  /// The file that serves most of `wanted`.
   struct Match {
     std::filesystem::path file;
     std::size_t positions = 0;
   };
-  Match find(std::span<const Key> wanted, bool can_rewind, std::size_t capacity) const;
+  Match find(std::span<const Key> wanted, bool can_rewind) const;
   /// Throws if the file is gone or damaged, and forgets it.
   void read(const std::filesystem::path& file, model::State& state);
   void write(std::span<const Key> keys, const model::State& state);
@@ -40,6 +44,7 @@ class SnapshotFiles {
   std::uint64_t cap_bytes_;
   std::uint64_t fingerprint_;
   bool kv_f16_;
+  std::string name_prefix_;
   std::vector<Entry> entries_;
 };
 

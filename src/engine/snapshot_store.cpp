@@ -21,7 +21,7 @@ void copy_parts(const model::State& from, model::State& to, std::size_t position
 SnapshotStore::SnapshotStore(const model::StateShape& shape, const EngineOptions& options, std::uint64_t cap_bytes,
                              std::optional<SnapshotFiles> files, std::function<void(std::string_view)> note)
     : shape_(shape),
-      context_(options.context),
+
       kv_f16_(options.kv_f16),
       cap_bytes_(cap_bytes),
       files_(std::move(files)),
@@ -47,7 +47,7 @@ std::size_t SnapshotStore::restore(std::span<const Key> wanted, std::size_t serv
     }
   }
 
-  if (const auto match = files_ ? files_->find(wanted, shape_.can_rewind(), context_) : SnapshotFiles::Match{};
+  if (const auto match = files_ ? files_->find(wanted, shape_.can_rewind()) : SnapshotFiles::Match{};
       match.positions > in_memory) {
     try {
       files_->read(match.file, state);
@@ -83,11 +83,15 @@ void SnapshotStore::commit(const model::State& state) {
     Snapshot& snapshot = begun_.front();
     copy_parts(state, snapshot.state, snapshot.keys.size(), 1);
     kept_.splice(kept_.begin(), begun_, begun_.begin());
-    try {
-      if (files_) files_->write(snapshot.keys, snapshot.state);
-    } catch (const Error& error) {
-      note_(fmt::format("{}; that snapshot is kept in memory only", error.what()));
-    }
+    write(snapshot.keys, snapshot.state);
+  }
+}
+
+void SnapshotStore::write(std::span<const Key> keys, const model::State& state) {
+  try {
+    if (files_) files_->write(keys, state);
+  } catch (const Error& error) {
+    note_(fmt::format("{}; that snapshot will not outlast a restart", error.what()));
   }
 }
 

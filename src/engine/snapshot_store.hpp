@@ -33,6 +33,11 @@ class SnapshotStore {
   void commit(const model::State& state);
   void abandon() noexcept { begun_.clear(); }
 
+  /// Whether a snapshot this long can only go to disk, by write(), which needs a step to end there.
+  bool fits_only_on_disk(std::size_t positions) const { return files_ && bytes(positions) > cap_bytes_; }
+  /// A failure is only noted.
+  void write(std::span<const Key> keys, const model::State& state);
+
  private:
   struct Snapshot {
     std::vector<Key> keys;
@@ -42,7 +47,7 @@ class SnapshotStore {
   std::uint64_t bytes(const std::list<Snapshot>& snapshots) const;
 
   model::StateShape shape_;
-  std::size_t context_;
+
   bool kv_f16_;
   std::uint64_t cap_bytes_;
   std::optional<SnapshotFiles> files_;

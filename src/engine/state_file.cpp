@@ -16,7 +16,6 @@ static_assert(std::endian::native == std::endian::little && sizeof(std::size_t) 
 
 constexpr std::array<char, 4> state_magic{'W', 'S', 'T', 'A'};
 constexpr std::uint32_t state_version = 1;
-constexpr std::uint64_t max_summary_bytes = gib;
 
 struct StateHeader {
   std::array<char, 4> magic = state_magic;
@@ -116,14 +115,14 @@ void write_state_file(const std::filesystem::path& path, const StateSummary& sum
     header.value_bytes += part.size();
     header.value_crc = crc32(part, header.value_crc);
   }
-  AtomicFile file(path);
+  AtomicFile file(path, AtomicFile::Readers::owner);
   file.write(std::as_bytes(std::span(&header, 1)));
   file.write(std::as_bytes(std::span(text)));
   for (const std::span<std::byte> part : parts) file.write(part);
   file.commit();
 }
 
-StateFile::StateFile(const std::filesystem::path& path) : file_(path) {
+StateFile::StateFile(const std::filesystem::path& path, std::uint64_t most_summary_bytes) : file_(path) {
   const std::uint64_t size = file_.size();
   StateHeader header{.magic = {}};
   if (size >= sizeof header) file_.read(0, std::as_writable_bytes(std::span(&header, 1)));
@@ -136,12 +135,13 @@ StateFile::StateFile(const std::filesystem::path& path) : file_(path) {
   value_offset_ = sizeof header + header.summary_bytes;
   value_bytes_ = header.value_bytes;
   value_crc_ = header.value_crc;
-  require(header.summary_bytes <= max_summary_bytes && value_offset_ <= size && value_bytes_ == size - value_offset_,
+  require(header.summary_bytes <= most_summary_bytes && value_offset_ <= size && value_bytes_ == size - value_offset_,
           "its size is not what its header says");
 
+  require(file_.checksum(sizeof header, header.summary_bytes) == header.summary_crc, "its checksum does not match");
   std::string text(header.summary_bytes, '\0');
   file_.read(sizeof header, std::as_writable_bytes(std::span(text)));
-  require(crc32(std::as_bytes(std::span(text))) == header.summary_crc, "its checksum does not match");
+
   summary_ = parse_state_summary(text, path.string());
 }
 

@@ -11,9 +11,12 @@
 
 #include "container/file.hpp"
 #include "engine/keys.hpp"
+#include "support/sizes.hpp"
 #include "waste/tokenizer.hpp"
 
 namespace waste::engine {
+
+inline constexpr std::uint64_t max_summary_bytes = gib;
 
 /// All of a state file but the state's own values.
 struct StateSummary {
@@ -28,15 +31,15 @@ struct StateSummary {
 /// Throws, naming `source`, if the bytes are malformed.
 StateSummary parse_state_summary(std::string_view bytes, std::string_view source);
 
-/// Replaces the file atomically.
+/// Replaces the file atomically. It holds a conversation, so only its owner may read it.
 void write_state_file(const std::filesystem::path& path, const StateSummary& summary,
                       std::span<const std::span<std::byte>> parts);
 
 /// Every error names the file.
 class StateFile {
  public:
-  /// Reads and checks all but the values.
-  explicit StateFile(const std::filesystem::path& path);
+  /// Reads and checks all but the values. A summary that is damaged or over the limit takes no memory.
+  explicit StateFile(const std::filesystem::path& path, std::uint64_t most_summary_bytes = max_summary_bytes);
 
   const StateSummary& summary() const { return summary_; }
   std::uint64_t value_bytes() const { return value_bytes_; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/fail.hpp"
+
 namespace waste::engine {
 
 StepQueue::StepQueue(std::size_t most_members, RunStep run_step) : run_step_(std::move(run_step)) {
@@ -10,22 +12,28 @@ StepQueue::StepQueue(std::size_t most_members, RunStep run_step) : run_step_(std
   running_.reserve(most_members);
 }
 
+void StepQueue::refuse_reentry() const {
+  if (holder_ != std::this_thread::get_id()) return;
+  fail(ErrorCode::invalid_argument, "a callback that runs inside a step cannot use the same engine");
+}
+
 StepQueue::Turn StepQueue::take_turn(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
+  refuse_reentry();
   const void* ticket = &lock;
   turns_.push_back(ticket);
   const bool granted = changed_.wait(
-      lock, stop, [&] { return !busy_ && turns_.front() == ticket && (waiting_.empty() || stepped_last_); });
+      lock, stop, [&] { return !busy() && turns_.front() == ticket && (waiting_.empty() || stepped_last_); });
   std::erase(turns_, ticket);
   if (!granted) {
     changed_.notify_all();
     throw pipeline::Cancelled();
   }
-  busy_ = true;
+  holder_ = std::this_thread::get_id();
   stepped_last_ = false;
   return {this, [](StepQueue* queue) {
             const std::lock_guard guard(queue->mutex_);
-            queue->busy_ = false;
+            queue->holder_ = {};
             queue->changed_.notify_all();
           }};
 }
@@ -42,6 +50,7 @@ StepQueue::Membership StepQueue::join() {
 
 void StepQueue::step(NextToken& next) {
   std::unique_lock lock(mutex_);
+  refuse_reentry();
   waiting_.push_back(&next);
   while (!next.started) {
     changed_.wait(lock, next.stop, [&] { return next.started || step_may_start(); });
@@ -60,7 +69,7 @@ void StepQueue::step(NextToken& next) {
 }
 
 void StepQueue::lead(std::unique_lock<std::mutex>& lock) {
-  busy_ = true;
+  holder_ = std::this_thread::get_id();
   running_.swap(waiting_);
   for (NextToken* next : running_) next->started = true;
   lock.unlock();
@@ -81,7 +90,7 @@ void StepQueue::lead(std::unique_lock<std::mutex>& lock) {
     next->done = true;
   }
   running_.clear();
-  busy_ = false;
+  holder_ = {};
   stepped_last_ = true;
   changed_.notify_all();
 }

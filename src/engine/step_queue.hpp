@@ -9,6 +9,7 @@
 #include <mutex>
 #include <span>
 #include <stop_token>
+#include <thread>
 #include <vector>
 
 #include "model/step.hpp"
@@ -52,13 +53,15 @@ class StepQueue {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool step_may_start() const { return !busy_ && (turns_.empty() || !stepped_last_); }
+  bool busy() const { return holder_ != std::thread::id(); }
+  bool step_may_start() const { return !busy() && (turns_.empty() || !stepped_last_); }
+  void refuse_reentry() const;
   void lead(std::unique_lock<std::mutex>& lock);
 
   RunStep run_step_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  bool busy_ = false;
+  std::thread::id holder_;  ///< of the turn or the step in progress, if there is one
   bool stepped_last_ = false;
   std::size_t members_ = 0;
   Clock::duration patience_{};  ///< how long a step waits for members who are still sampling or writing

@@ -13,6 +13,7 @@
 #include <random>
 #include <system_error>
 
+#include "io/system.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 
@@ -124,16 +125,17 @@ std::filesystem::path user_cache_dir() { return xdg_dir("XDG_CACHE_HOME", ".cach
 void sync_directory(const std::filesystem::path& directory) {
   const int descriptor = ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail_with_errno("open", directory);
-  const int error = ::fsync(descriptor) == 0 ? 0 : errno;
+  const int error = io::make_durable(descriptor) ? 0 : errno;
   ::close(descriptor);
   errno = error;
   if (error != 0 && error != EINVAL) fail_with_errno("sync", directory);  // EINVAL: the filesystem has no such thing
 }
 
-AtomicFile::AtomicFile(std::filesystem::path path)
+AtomicFile::AtomicFile(std::filesystem::path path, Readers readers)
     : path_(std::move(path)),
       temporary_(fmt::format("{}.{:08x}.tmp", path_.string(), std::random_device()())),
-      descriptor_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+      descriptor_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                         readers == Readers::owner ? 0600 : 0666)) {
   if (descriptor_ < 0) fail_with_errno("write", path_);
 }
 
@@ -151,7 +153,8 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::commit() {
-  if (::fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno("write", path_);
+  if (!io::make_durable(descriptor_) || std::rename(temporary_.c_str(), path_.c_str()) != 0)
+    fail_with_errno("write", path_);
   temporary_.clear();
   sync_directory(path_.parent_path());
 }

@@ -29,7 +29,9 @@ void sync_directory(const std::filesystem::path& directory);
 /// Writes a file under a temporary name. Until commit() returns, a crash or an error leaves the old file as it was.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
+  enum class Readers { anyone, owner };
+
+  explicit AtomicFile(std::filesystem::path path, Readers readers = Readers::anyone);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

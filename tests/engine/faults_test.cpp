@@ -83,6 +83,19 @@ TEST_CASE("a flipped bit is named under verify, and a mirror makes up for it") {
   CHECK((fresh_logits(model.path(), prompt, options) == expected));
 }
 
+TEST_CASE("under verify a damaged trunk on a mirror changes nothing") {
+  const TinyModel model;
+  const TempDir mirror;
+  std::string trunk = read_bytes(model / "trunk.bin");
+  std::fill_n(trunk.begin() + 60000, trunk.size() / 4, 0);
+  write_bytes(mirror / "trunk.bin", trunk);
+  EngineOptions options = at_the_floor(model);
+  options.verify = true;
+  options.mirrors = {mirror.path()};
+  CHECK((Rig(model.path(), options).reply(random_prompt(4), 8) ==
+         Rig(model.path(), small_options()).reply(random_prompt(4), 8)));
+}
+
 TEST_CASE("a mirror of another model, or of nothing, is refused") {
   const TinyModel model;
   const TinyModel other(tiny_kimi_linear, {.seed = 5});

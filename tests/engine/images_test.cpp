@@ -45,6 +45,13 @@ TEST_CASE("an image's rows take its placeholder's place, and only the same image
   CHECK((fresh_logits(model.path(), prompt_with(1), options) == first));
 }
 
+TEST_CASE("the recommended budget has room for an image") {
+  const SeeingModel model;
+  EngineOptions options = small_options();
+  options.budget_bytes = plan(model.path(), options).recommended_bytes;
+  CHECK((fresh_logits(model.path(), prompt_with(1), options) == fresh_logits(model.path(), prompt_with(1))));
+}
+
 TEST_CASE("a saved conversation keeps its images") {
   const SeeingModel model;
   const TempDir dir;

@@ -91,6 +91,27 @@ TEST_CASE("a state directory serves a restarted engine, and damage there only co
   CHECK(reused_after_restart(model.path()) == 20);
 }
 
+TEST_CASE("a state directory takes snapshots too large for memory, privately, and only for the same rounding") {
+  const TinyModel model;
+  const TempDir dir;
+  EngineOptions options = with_snapshots(dir.path());
+  options.budget_bytes = plan(model.path(), options).resident_floor_bytes;
+  const auto reused_after_restart = [&] {
+    return Session(Engine(model.path(), options)).prefill(conversation({1, 2}));
+  };
+  REQUIRE(plan(model.path(), options).snapshot_bytes == 0);
+  CHECK(reused_after_restart() == 0);
+  CHECK(reused_after_restart() == 40);
+  CHECK(
+      (fresh_logits(model.path(), conversation({1, 3}), options) == fresh_logits(model.path(), conversation({1, 3}))));
+  using std::filesystem::perms;
+  CHECK(std::filesystem::directory_iterator(dir.path())->status().permissions() ==
+        (perms::owner_read | perms::owner_write));
+
+  options.batch = 1;
+  CHECK(reused_after_restart() == 0);
+}
+
 TEST_CASE("a state directory stays under its cap and leaves other files alone") {
   const TinyModel model;
   const TempDir dir;

@@ -68,6 +68,15 @@ TEST_CASE("a prompt that cannot be taken leaves the session as it was") {
   CHECK((copy_of(session.logits()) == before));
 }
 
+TEST_CASE("using the engine from inside a step is an error, not a deadlock") {
+  const TinyModel model;
+  const Engine engine(model.path(), small_options());
+  Session session(engine);
+  const auto reenter = [&](std::uint64_t, std::uint64_t) { engine.save_usage(); };
+  check_refusal([&] { session.prefill(random_prompt(3), {reenter}); }, ErrorCode::invalid_argument, "inside a step");
+  CHECK(session.prefill(random_prompt(3)) == 0);
+}
+
 TEST_CASE("a container without a tokenizer takes ids") {
   const TinyModel model;
   std::filesystem::remove(model / "tokenizer.model");

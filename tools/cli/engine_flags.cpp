@@ -65,7 +65,7 @@ void EngineFlags::declare_memory(Flags& flags) {
                    options.snapshots, {{"on", true}, {"off", false}});
   flags.add("--state-dir", "DIR", "Keep snapshots here, across restarts", [this](const std::string& text) {
     options.state_dir = text;
-    options.snapshots = true;
+    if (!flags_->given("--snapshots")) options.snapshots = true;
   });
   flags.add_size("--state-dir-size", "Cap on --state-dir", options.state_dir_bytes);
 }
@@ -149,6 +149,8 @@ void EngineFlags::declare(Flags& flags) {
 }
 
 EngineOptions EngineFlags::resolve(Console& console) const {
+  if (!options.snapshots && !options.state_dir.empty())
+    throw UsageError("--state-dir keeps snapshots, so it cannot go with --snapshots off");
   for (const std::string& note : notes_) console.note(note);
   EngineOptions resolved = options;
   apply_saved_tuning(model, *flags_, resolved.pipeline, console);

@@ -25,6 +25,8 @@ void Replier::declare(Flags& flags) {
 void Replier::choose_format(const Engine& engine, Console& console, bool format_allowed) {
   uses_chat_format_ = format_allowed && !raw_ && engine.tokenizer().has_chat_format();
   if (uses_chat_format_ && !options_.ignore_end_token) options_.stop_tokens = engine.tokenizer().chat_stop_tokens();
+  if (format_allowed && !raw_ && !uses_chat_format_)
+    console.note("this container has no usable chat format, so the prompt is continued as it is");
   if (!uses_chat_format_ && !system_.empty()) console.note("no chat format is in use; ignoring --system");
 }
 

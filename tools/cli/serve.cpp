@@ -11,6 +11,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/engine_flags.hpp"
 #include "tools/cli/interrupt.hpp"
+#include "tools/cli/sidecars.hpp"
 #include "tools/cli/version.hpp"
 #include "tools/server/service.hpp"
 
@@ -51,7 +52,7 @@ class ServeCommand final : public Command {
     flags.add("--no-thinking", "", "Think only when a request asks",
               [this](const std::string&) { service_.thinking = false; });
     flags.add_switch("--vision", "Accept images", service_.vision);
-    flags.add_switch("--allow-local-images", "Also accept them as paths of this machine's files",
+    flags.add_switch("--allow-local-images", "Also accept them as paths of this machine's files; implies --vision",
                      service_.local_images);
     flags.add_switch("--plan", "Print the memory plan and exit", plan_only_);
     flags.group("Options");
@@ -75,6 +76,7 @@ class ServeCommand final : public Command {
       throw UsageError(fmt::format("{} is not a container directory", engine_.model.string()));
     }
     complete_options(console);
+    if (service_.vision) require_tower(container::Container(engine_.model));
     set_aside_server_memory();
     if (plan_only_) return print_server_plan(console);
 
