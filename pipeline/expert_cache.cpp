@@ -15,7 +15,7 @@ std::size_t ExpertCache::bookkeeping_bytes(const Shape& shape) {
 
 ExpertCache::ExpertCache(const Shape& shape, std::size_t slots)
     : usage_(shape),
-      growth_(shape.bank_experts.size() * shape.top_k * 3 / 2),  // hits rise steeply up to here
+      growth_(4 * shape.top_k),  // enough for reading to overlap computing
       record_bytes_(shape.record_bytes),
       slot_bytes_(slot_bytes(shape)),
       memory_(slots * slot_bytes_, io::Memory::Pages::huge),
@@ -134,7 +134,7 @@ std::vector<CachedExpert> ExpertCache::worth_caching() const {
     const bool listed = slot_of_[key] != nullptr && slot_of_[key]->state >= Slot::State::unchecked;
     if (!listed && usage_.hits(id) > 0) experts.push_back({id, usage_.hits(id)});
   }
-  std::ranges::stable_sort(experts.begin() + cached, experts.end(), std::greater{}, &CachedExpert::hits);
+  std::ranges::sort(experts.begin() + cached, experts.end(), std::greater{}, &CachedExpert::hits);
   experts.resize(std::min(experts.size(), limit_));
   return experts;
 }

@@ -6,7 +6,7 @@
 namespace waste::pipeline {
 
 /// Decides when the cache may take fresh memory instead of evicting. Touching it is normally far quicker than a read,
-/// and then the answer is always yes. But a virtual machine whose host backs pages on first use can take seven reads'
+/// and then the answer is always yes. But a virtual machine whose host backs pages on first use can take a dozen reads'
 /// time over one slot. There the cache grows at once only to `free_slots`, and beyond that as re-reading evicted
 /// experts shows that more would pay: a short run is spared the cost, and a long one still fills its budget.
 class Growth {
@@ -23,7 +23,7 @@ class Growth {
   void note_reread(double read_s) { credit_s_ += read_s * share_of_rereading; }
 
  private:
-  static constexpr double share_of_rereading = 0.25;
+  static constexpr double share_of_rereading = 0.125;
 
   std::size_t free_slots_;
   double touch_s_ = 0;

@@ -94,7 +94,8 @@ void SnapshotFiles::make_room(std::uint64_t bytes) {
   std::ranges::sort(by_age, std::greater());
   for (const auto& [time, file] : by_age) {
     const std::uint64_t size = fs::file_size(file, gone);
-    if (!gone && (bytes += size) > cap_bytes_) forget(file);
+    bytes += gone ? 0 : size;
+    if (bytes > cap_bytes_) forget(file);
   }
 }
 

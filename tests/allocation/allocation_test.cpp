@@ -14,8 +14,9 @@ thread_local std::size_t allocations_until_failure = 0;
 
 [[gnu::noinline]] void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept {
   ++allocations;
-  return allocations_until_failure > 0 && --allocations_until_failure == 0 ? nullptr
-                                                                           : std::malloc(bytes + (bytes == 0 ? 1 : 0));
+  const bool fails = allocations_until_failure == 1;
+  if (allocations_until_failure > 0) --allocations_until_failure;
+  return fails ? nullptr : std::malloc(bytes + (bytes == 0 ? 1 : 0));
 }
 void* operator new(std::size_t bytes) {
   if (void* memory = operator new(bytes, std::nothrow)) return memory;

@@ -41,7 +41,7 @@ TEST_CASE("where fresh memory is dearer than a read, the cache grows only as re-
   CHECK(growth.allowed(100, 10));
   int rereads = 0;
   for (; !growth.allowed(100, 1); ++rereads) growth.note_reread(1);
-  CHECK(rereads == 32);
+  CHECK(rereads == 64);
   growth.note_growth();
   CHECK_FALSE(growth.allowed(100, 1));
 }

@@ -113,7 +113,7 @@ class Workloads:
         yield from self._memory(run)
 
     def clients(self) -> Figures:
-        budget = self.cached_budget or WARM.budget
+        budget = self._roomy_budget(NIBBLE)
         rates = self.runner.once("clients", lambda: one_and_four(self.runner, NIBBLE, budget, self.pairs["clients"]))
         one, four = rates[self.runner.pair]
         yield "one at a time, tok/s", one

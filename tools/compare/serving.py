@@ -1,20 +1,15 @@
 #!/usr/bin/env python3
-"""Measures what the server gains from reusing prefixes and from sharing steps.
+"""Holds a conversation of ten turns with the server, and compares the last with a fresh server's answer.
 
-Usage: serving.py reuse|clients BINARY MODEL [OPTION OF SERVE...]
-
-reuse    holds a conversation of ten turns, and compares the last with a fresh server's answer
-clients  compares the tokens a second of four clients at once with those of one at a time
+Usage: serving.py BINARY MODEL [OPTION OF SERVE...]
 """
 
 import json
 import re
 import subprocess
 import sys
-import time
 import urllib.request
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -66,25 +61,7 @@ def reuse(command: list[str]) -> None:
     print(f"a fresh server gives the same answer; its {len(ours)} logprobs differ by at most {gap:.2g}")
 
 
-def clients(command: list[str]) -> None:
-    with server(command) as url:
-
-        def complete(country: str) -> int:
-            reply = post(f"{url}/v1/completions", prompt=f"{country} is", max_tokens=48)
-            return int(reply["usage"]["completion_tokens"])
-
-        def rate(at_once: int) -> float:
-            start = time.monotonic()
-            with ThreadPoolExecutor(at_once) as pool:
-                return sum(pool.map(complete, COUNTRIES[:4])) / (time.monotonic() - start)
-
-        rate(4)  # fills the expert cache
-        one, four = rate(1), rate(4)
-    print(f"one client {one:.1f} tok/s, four {four:.1f} tok/s: {four / one:.2f}x")
-
-
 if __name__ == "__main__":
-    modes = {"reuse": reuse, "clients": clients}
-    if len(sys.argv) < 4 or sys.argv[1] not in modes:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    modes[sys.argv[1]]([sys.argv[2], "serve", *sys.argv[3:]])
+    reuse([sys.argv[1], "serve", *sys.argv[2:]])
