@@ -15,8 +15,9 @@ inline constexpr std::size_t max_stages = 16;
 inline constexpr std::size_t max_entries = 256;
 inline constexpr std::size_t max_beam = 16;
 
-/// One vector of weights in memory, at any float's alignment.
-using Vector = float __attribute__((vector_size(vec_dim * sizeof(float)), aligned(alignof(float)), may_alias));
+/// One vector of weights in memory, at any float's alignment. Clang lowers alignment only through a typedef.
+// NOLINTNEXTLINE(modernize-use-using)
+typedef float Vector __attribute__((vector_size(vec_dim * sizeof(float)), aligned(alignof(float)), may_alias));
 
 inline Vector& vector_at(std::span<float> values, std::size_t index) {
   return *reinterpret_cast<Vector*>(&values[index * vec_dim]);
