@@ -49,6 +49,8 @@ Slot* ExpertCache::choose(const Eviction& eviction) {
       least = worth;
     }
   }
+  // Reading early is not worth dear memory, unless the batch is large enough to hide its cost.
+  if (!may_grow && eviction.strongest == Slot::Hold::none && !eviction.sweeping) return victim;
   const bool spent = victim != nullptr && victim->hold == Slot::Hold::none &&
                      (victim->for_prompt || (!may_grow && !eviction.for_prompt));
   return fresh != nullptr && !spent ? fresh : victim;

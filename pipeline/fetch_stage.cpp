@@ -223,8 +223,9 @@ bool FetchStage::may_speculate() const {
 std::size_t FetchStage::most_hints_in_flight() const {
   constexpr std::size_t hinted_bytes = std::size_t{6} << 20;
   if (predict_.sweeping()) return settings_.io_depth;
-  return std::max<std::size_t>(std::min(hinted_bytes / ExpertCache::slot_bytes(experts_.shape), settings_.io_depth - 1),
-                               1);
+  // However large the records, one read at a time leaves the drive idle between them.
+  const std::size_t most = std::max<std::size_t>(hinted_bytes / ExpertCache::slot_bytes(experts_.shape), 2);
+  return std::max<std::size_t>(std::min(most, settings_.io_depth - 1), 1);
 }
 
 Request FetchStage::read_into(Slot& slot, ExpertId id, Slot::Hold hold) {

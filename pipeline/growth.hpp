@@ -15,7 +15,7 @@ class Growth {
 
   /// `read_s` is the disk's time for a record, or 0 if unknown.
   bool allowed(std::size_t resident_slots, double read_s) const {
-    return resident_slots < free_slots_ || read_s == 0 || touch_s_ <= read_s || credit_s_ >= touch_s_;
+    return resident_slots < free_slots_ || read_s == 0 || touch_s_ <= hidden_reads * read_s || credit_s_ >= touch_s_;
   }
 
   void note_touch(double seconds) { touch_s_ += (seconds - touch_s_) / 2; }
@@ -23,6 +23,8 @@ class Growth {
   void note_reread(double read_s) { credit_s_ += read_s * share_of_rereading; }
 
  private:
+  /// While a slot is touched the disk works through its queue, so a few reads' time costs nothing.
+  static constexpr double hidden_reads = 3;
   static constexpr double share_of_rereading = 0.125;
 
   std::size_t free_slots_;
