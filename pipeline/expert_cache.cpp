@@ -15,7 +15,7 @@ std::size_t ExpertCache::bookkeeping_bytes(const Shape& shape) {
 
 ExpertCache::ExpertCache(const Shape& shape, std::size_t slots)
     : usage_(shape),
-      growth_(4 * shape.top_k),  // enough for reading to overlap computing
+      growth_(slot_bytes(shape), 4 * shape.top_k),  // enough for reading to overlap computing
       record_bytes_(shape.record_bytes),
       slot_bytes_(slot_bytes(shape)),
       memory_(slots * slot_bytes_, io::Memory::Pages::huge),
@@ -33,7 +33,7 @@ std::size_t ExpertCache::prompt_room() const { return std::max(prompt_quota(), l
 Slot* ExpertCache::choose(const Eviction& eviction) {
   if (occupied_ < resident_) return &*std::ranges::find(slots_, Slot::State::free, &Slot::state);
   Slot* fresh = resident_ < limit_ ? &slots_[resident_] : nullptr;
-  const bool may_grow = fresh != nullptr && growth_.allowed(resident_, eviction.read_s);
+  const bool may_grow = fresh != nullptr && (!eviction.paced || growth_.allowed(resident_));
   if (may_grow && (!eviction.sweeping || holds_everything())) return fresh;
 
   const bool spare_generation =
@@ -60,7 +60,6 @@ Slot* ExpertCache::choose(const Eviction& eviction) {
 // smaller than a huge page would say nothing.
 void ExpertCache::grow_into(const Slot& slot) {
   constexpr std::size_t sampled_every = 16;
-  growth_.note_growth();
   resident_ = index(slot) + 1;
   if (resident_ % sampled_every != 0 || slot_bytes_ < io::huge_page_bytes / 4) return;
   const auto start = Clock::now();
@@ -72,8 +71,8 @@ void ExpertCache::assign(Slot& slot, ExpertId id, bool for_prompt, double read_s
   if (slot.state != Slot::State::free) discard(slot);
   slot = {.id = id, .state = Slot::State::loading, .for_prompt = for_prompt};
   slot_of_[usage_.key(id)] = &slot;
+  growth_.note_read(index(slot) >= resident_, was_read_[usage_.key(id)], read_s);
   if (index(slot) >= resident_) grow_into(slot);
-  if (was_read_[usage_.key(id)]) growth_.note_reread(read_s);
   was_read_[usage_.key(id)] = true;
   ++occupied_;
   if (!for_prompt) ++for_generation_;

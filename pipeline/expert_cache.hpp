@@ -37,8 +37,8 @@ struct Eviction {
   bool sweeping = false;
   /// Nothing can happen without this read, so generation's share of the cache is not spared.
   bool last_resort = false;
-  /// What reading an evicted expert again would cost. 0 takes fresh memory whatever that costs.
-  double read_s = 0;
+  /// Fresh memory is taken only as Growth allows. A preload takes it whatever it costs.
+  bool paced = false;
 };
 
 /// Fixed slots of one record each. A slot that is loading or needed is never reused. Not thread-safe.
@@ -69,7 +69,7 @@ class ExpertCache {
 
   /// The slot that the next read should take, free or not, or null if all must stay.
   Slot* choose(const Eviction& eviction);
-  /// Evicts whatever `slot` holds and marks it as loading `id`.
+  /// Evicts whatever `slot` holds and marks it as loading `id`. `read_s` is the disk's recent time for a record.
   void assign(Slot& slot, ExpertId id, bool for_prompt, double read_s = 0);
   void discard(Slot& slot);
   void adopt_for_generation(Slot& slot);

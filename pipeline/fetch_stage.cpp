@@ -188,8 +188,7 @@ std::optional<Request> FetchStage::next(Urgency urgency) noexcept {
 }
 
 Slot* FetchStage::choose_slot(Slot::Hold strongest, bool last_resort) {
-  return cache_.choose(
-      {strongest, for_prompt_, predict_.sweeping(), last_resort, dispatcher_.service_s(experts_.shape.record_bytes)});
+  return cache_.choose({strongest, for_prompt_, predict_.sweeping(), last_resort, true});
 }
 
 bool FetchStage::stuck_on(const Job& job) const {

@@ -32,18 +32,25 @@ TEST_CASE("preload takes the first experts that exist and fit, and drops damaged
 }
 
 TEST_CASE("where fresh memory is dearer than a read, the cache grows only as re-reading pays for it") {
-  Growth growth(10);
+  const double read_s = GENERATE(1.0, 4.0);
+  Growth growth(1'000'000'000, 10);
   growth.note_touch(0.5);
-  CHECK(growth.allowed(100, 1));
+  CHECK(growth.allowed(100));
 
-  for (int sample = 0; sample < 20; ++sample) growth.note_touch(8);
-  CHECK(growth.allowed(9, 1));
-  CHECK(growth.allowed(100, 10));
+  for (int sample = 0; sample < 20; ++sample) {
+    growth.note_touch(8);
+    growth.note_read(true, false, 8);  // held up by the touching
+  }
+  CHECK(growth.allowed(9));
+  CHECK_FALSE(growth.allowed(100));
+
+  for (int read = 0; read < 100; ++read) growth.note_read(false, false, read_s);
   int rereads = 0;
-  for (; !growth.allowed(100, 1); ++rereads) growth.note_reread(1);
-  CHECK(rereads == 64);
-  growth.note_growth();
-  CHECK_FALSE(growth.allowed(100, 1));
+  for (; !growth.allowed(100); ++rereads) growth.note_read(false, true, read_s);
+  const bool disk_is_slow = read_s > 1;
+  CHECK(rereads == (disk_is_slow ? 0 : 64));
+  growth.note_read(true, false, read_s);
+  CHECK(growth.allowed(100) == disk_is_slow);
 }
 
 TEST_CASE("experts that were evicted while there was room are still worth caching, most used first") {
