@@ -27,7 +27,7 @@ configure_file(cmake/waste-pipe.pc.in package/waste-pipe.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/waste-pipe.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 install(FILES LICENSE RENAME copyright TYPE DOC)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md TYPE DOC)
 install(DIRECTORY docs tools/examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 
 # waste_manual(FORMAT FILE DIRECTORY): installs what `waste-pipe manual` prints.
