@@ -106,7 +106,11 @@ class RowEncoder {
     const double rr = sum_of(rr_sums);
     const double rq = sum_of(rq_sums);
     const double qq = sum_of(qq_sums);
-    const float scale = recipe_ == Recipe::beam && qq > 0 ? storable_scale(divisor * (1 + rq / qq)) : divisor;
+    // The least-squares scale would shrink every row by its squared error.
+    // This one keeps the decoded row's component along the original.
+    const double along = qq + rq;
+    const float scale =
+        recipe_ == Recipe::beam && along > 0 ? storable_scale(divisor * (1 + (rq + rr) / along)) : divisor;
     const double change = 1 - double{scale} / divisor;
     return {scale, std::max(0.0, rr + 2 * change * rq + change * change * qq) * divisor * divisor,
             worst > outlier_share * rr};
@@ -130,7 +134,7 @@ struct ExpertEncoder::State {
   tbb::collaborative_once_flag starting_books_made;
   std::vector<float> starting_books;
 
-  /// With 16 entries, beams of 8, 12 and 16 leave 17.3%, 16.9% and 16.7% error at 3 bits, in proportionate times.
+  /// With 16 entries, beams of 8, 12 and 16 differ by about 0.3 points of error at 3 bits, in proportionate times.
   std::size_t beam() const {
     if (recipe == Recipe::greedy) return 1;
     return format.entries == 16 ? 12 : 8;

@@ -13,7 +13,7 @@
 namespace waste::encoder {
 
 enum class Recipe {
-  beam,    ///< refitted codebooks, beam search and least-squares row scales
+  beam,    ///< refitted codebooks, beam search and unbiased row scales
   greedy,  ///< WASTE's: k-means a stage at a time, the nearest entry, rows scaled by their largest value
 };
 
