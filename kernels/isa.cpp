@@ -15,7 +15,8 @@ constexpr std::array<std::string_view, 4> isa_names = {"portable", "avx2", "avx5
 #ifdef WASTE_HAS_AVX2
 // The builtin also checks that the operating system saves the wide registers.
 bool runs_avx2() {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c") &&
+         __builtin_cpu_supports("bmi2");
 }
 
 bool runs_avx512() {

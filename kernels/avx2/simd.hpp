@@ -4,7 +4,7 @@
 
 #include "kernels/target.hpp"
 
-#define WASTE_AVX2_BEGIN WASTE_TARGET_BEGIN("avx2,fma,f16c")
+#define WASTE_AVX2_BEGIN WASTE_TARGET_BEGIN("avx2,fma,f16c,bmi2")
 
 WASTE_AVX2_BEGIN
 namespace waste::kernels::avx2 {

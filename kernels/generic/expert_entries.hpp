@@ -6,7 +6,19 @@
 
 namespace waste::kernels::generic {
 
+/// The offset in its book of the entry that bytes[at] names, of a multiple of Ints::lanes bytes. Loads are what bounds
+/// these kernels, so neighbouring indices share the load of a word.
+template <class Ints>
+WASTE_INLINE std::size_t entry_offset(const std::byte* bytes, std::size_t at) {
+  using Word = std::conditional_t<Ints::lanes % 8 == 0, std::uint64_t, std::uint32_t>;
+  constexpr int shift = std::countr_zero(EntryBooks::entry_bytes);
+  Word word = 0;
+  std::memcpy(&word, bytes + at / sizeof word * sizeof word, sizeof word);
+  return std::rotr(word, static_cast<int>(at % sizeof word) * 8 - shift) & Word{0xFF} << shift;
+}
+
 /// Reads the cells of one position of a block. `stages` is the number of one-byte indices, or 0 for any number.
+/// offset() gives the entry for row `first + row`, where `first` is a multiple of Ints::lanes.
 template <class Ints, std::size_t stages>
 struct ByteCells {
   static constexpr std::size_t least_lookups = stages != 0 ? stages : 1;
@@ -15,8 +27,9 @@ struct ByteCells {
   explicit ByteCells(const ExpertFormat& format) : any_stages(format.stages) {}
   std::size_t lookups() const { return stages != 0 ? stages : any_stages; }
   std::size_t bytes() const { return block_rows * lookups(); }
-  std::size_t index(const std::byte* cells, std::size_t row, std::size_t lookup) const {
-    return std::to_integer<std::size_t>(cells[row * lookups() + lookup]);
+  std::size_t offset(const std::byte* cells, std::size_t first, std::size_t row, std::size_t lookup) const {
+    if constexpr (stages != 0) return entry_offset<Ints>(cells + first * stages, row * stages + lookup);
+    return std::to_integer<std::size_t>(cells[(first + row) * any_stages + lookup]) * EntryBooks::entry_bytes;
   }
 };
 
@@ -27,8 +40,8 @@ struct SixBitCells {
   explicit SixBitCells(const ExpertFormat& /*format*/) {}
   static std::size_t lookups() { return 4; }
   static std::size_t bytes() { return block_rows * 3; }
-  static std::size_t index(const std::byte* cells, std::size_t row, std::size_t lookup) {
-    return six_bit_index(cells + 3 * row, lookup);
+  static std::size_t offset(const std::byte* cells, std::size_t first, std::size_t row, std::size_t lookup) {
+    return six_bit_index(cells + 3 * (first + row), lookup) * EntryBooks::entry_bytes;
   }
 };
 
@@ -41,8 +54,8 @@ struct NibbleCells {
   explicit NibbleCells(const ExpertFormat& format) : planes(lookup_count(format)) {}
   std::size_t lookups() const { return planes; }
   std::size_t bytes() const { return block_rows * planes; }
-  static std::size_t index(const std::byte* cells, std::size_t row, std::size_t lookup) {
-    return std::to_integer<std::size_t>(cells[lookup * block_rows + row]);
+  static std::size_t offset(const std::byte* cells, std::size_t first, std::size_t row, std::size_t lookup) {
+    return entry_offset<Ints>(cells + lookup * block_rows + first, row);
   }
 };
 
@@ -68,7 +81,7 @@ struct EntrySums {
     WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
       std::size_t offsets[Ints::segments];
       WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) offsets[s] =
-          reader.index(cells, row + 4 * s + i, lookup) * EntryBooks::entry_bytes;
+          reader.offset(cells, row, 4 * s + i, lookup);
       weights[i] = Ints::add16(weights[i], Ints::gather_segments(entries + lookup * EntryBooks::book_bytes, offsets));
     }
   }
