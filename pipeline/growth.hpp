@@ -7,15 +7,16 @@ namespace waste::pipeline {
 
 /// Decides when the cache may take fresh memory instead of evicting. Touching it is normally quick, and then the
 /// answer is always yes. But a virtual machine whose host backs pages on first use can take a dozen reads' time over
-/// one slot. There the cache grows at once only to `free_slots`, and beyond that as re-reading evicted experts shows
-/// that more would pay: a short run is spared the cost, and a long one still fills its budget.
+/// one slot, on a core that would be computing. Where a slot is dearer than a read, the cache grows at once only to
+/// `free_slots`, and beyond that as re-reading evicted experts shows that more would pay: a short run is spared the
+/// cost, and a long one still fills its budget.
 class Growth {
  public:
   Growth(std::size_t slot_bytes, std::size_t free_slots)
       : cheap_touch_s_(static_cast<double>(slot_bytes) / cheap_bytes_per_s), free_slots_(free_slots) {}
 
   bool allowed(std::size_t resident_slots) const {
-    return resident_slots < free_slots_ || touch_s_ <= std::max({cheap_touch_s_, hidden_reads * read_s_, credit_s_});
+    return resident_slots < free_slots_ || touch_s_ <= std::max({cheap_touch_s_, read_s_, credit_s_});
   }
 
   void note_touch(double seconds) { touch_s_ += (seconds - touch_s_) / 2; }
@@ -31,8 +32,6 @@ class Growth {
 
  private:
   static constexpr double cheap_bytes_per_s = 1.5e9;
-  /// While a slot is touched the disk works through its queue, so a few reads' time costs nothing.
-  static constexpr double hidden_reads = 3;
   static constexpr std::size_t settling_reads = 96;
   static constexpr double share_of_rereading = 0.125;
 

@@ -32,7 +32,7 @@ TEST_CASE("preload takes the first experts that exist and fit, and drops damaged
 }
 
 TEST_CASE("where fresh memory is dearer than a read, the cache grows only as re-reading pays for it") {
-  const double read_s = GENERATE(1.0, 4.0);
+  const double read_s = GENERATE(1.0, 10.0);
   Growth growth(1'000'000'000, 10);
   growth.note_touch(0.5);
   CHECK(growth.allowed(100));
