@@ -3,11 +3,9 @@
 import http.client
 import json
 import re
-import struct
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from benchmarking.models import BenchmarkError, Model
 from benchmarking.runner import Runner
@@ -35,21 +33,9 @@ def tokens_per_s(port: int, at_once: int) -> float:
     return tokens / (time.monotonic() - start)
 
 
-def every_expert(container: Path) -> bytes:
-    """A usage list that names them all."""
-    banks = json.loads((container / "manifest.json").read_text())["layers"]
-    entries = (
-        struct.pack("<HHIII", int(layer), expert, 1, 0, 0)
-        for layer, bank in banks.items()
-        for expert in range(bank["experts"])
-    )
-    return struct.pack("<4sIQ", b"WUSG", 1, 0) + b"".join(entries)
-
-
 def one_and_four(runner: Runner, model: Model, budget: str, pairs: int) -> list[tuple[float, float]]:
     """All the pairs come from one server, which preloads as many experts as fit and has a first round for practice."""
-    usage = runner.scratch / "every-expert.waste"
-    usage.write_bytes(every_expert(runner.cold(model)))
+    usage = runner.every_expert(model)
     log = runner.scratch / "serve.log"
     command = [str(runner.binary), "serve", str(runner.cold(model)), "--port", "0", "--budget", budget]
     command += ["--parallel", str(len(PROMPTS)), "--ctx", "256", "--snapshots", "off", "--usage", str(usage)]

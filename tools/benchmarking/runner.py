@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -107,6 +108,18 @@ class Runner:
                 (links / file.name).symlink_to(file)
         return links
 
+    def every_expert(self, model: Model) -> Path:
+        """A preload list that names them all."""
+        banks = json.loads((self.cold(model) / "manifest.json").read_text())["layers"]
+        entries = (
+            struct.pack("<HHIII", int(layer), expert, 1, 0, 0)
+            for layer, bank in banks.items()
+            for expert in range(bank["experts"])
+        )
+        file = self.scratch / f"every-expert-{model.name}"
+        file.write_bytes(struct.pack("<4sIQ", b"WUSG", 1, 0) + b"".join(entries))
+        return file
+
     def _run(self, program: tuple[object, ...], job: Job, *more: object) -> Finished:
         arguments = (*job.arguments, "--raw", "--budget", job.budget)
 
@@ -117,6 +130,9 @@ class Runner:
 
         container = self.once(("learnt", program, job), learn) if job.warm else self.cold(job.model)
         return self.execute(*program, "run", container, *arguments, *more)
+
+    def text(self, job: Job) -> bytes:
+        return self.once(("text", job), lambda: self._run((self.binary,), job).output)
 
     def ours(self, job: Job, *, any_pair: bool = False) -> dict[str, Any]:
         """The run's --stats-json, with `seconds` for prompt and generation together and the system's own peak RSS."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarking.clients import one_and_four
 from benchmarking.models import GIB, K3_SLICE, LINEAR, NIBBLE, Model
+from benchmarking.pressure import squeeze
 from benchmarking.runner import Job, Runner
 
 Figures = Iterator[tuple[str, float]]
@@ -120,6 +121,14 @@ class Workloads:
         yield "four at once, tok/s", four
         yield "four / one", four / one
 
+    def pressure(self) -> Figures:
+        job = STREAM.plus("-n", "200", "--ignore-end")
+        run = squeeze(self.runner, replace(job, budget=self._roomy_budget(LINEAR)))
+        yield "taken by another process, GiB", run.taken_bytes / GIB
+        yield "RSS before, GiB", run.rss_before_bytes / GIB
+        yield "least RSS after, GiB", run.least_rss_bytes / GIB
+        yield "text equals an undisturbed run's, 1 if so", float(run.output == self.runner.text(job))
+
     def _prompt(self, model: Model, tokens: int) -> Job:
         return Job(model, ("--file", str(self.runner.prose(model, tokens)), "-n", "1"), "8G")
 
@@ -203,5 +212,6 @@ WORKLOADS = {
     "slow-disk": Workload("stream-8G at --io-limit 200M", {LINEAR}, Workloads.slow_disk),
     "long-context": Workload("512 tokens after a prompt of 4,096", {LINEAR}, Workloads.long_context),
     "floor": Workload("8 tokens in the smallest budget", {LINEAR}, Workloads.floor),
+    "pressure": Workload("200 tokens while another process takes the free memory", {LINEAR}, Workloads.pressure),
     "clients": Workload("four clients of serve, together and in turn", {NIBBLE}, Workloads.clients),
 }
