@@ -1,6 +1,7 @@
 #ifdef __linux__
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -178,6 +179,13 @@ void favour_wakeups() {
 }
 
 bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_SETFL, on ? O_DIRECT : 0) == 0; }
+
+// glibc otherwise learns from the first large request to keep blocks of that size, in each thread's arena.
+void return_large_blocks_when_freed() {
+#ifdef M_MMAP_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+#endif
+}
 
 bool make_durable(int descriptor) { return fsync(descriptor) == 0; }
 

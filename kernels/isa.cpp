@@ -55,11 +55,4 @@ bool has_neon_dot_product() {
 
 std::string_view isa_name(Isa isa) { return isa_names.at(static_cast<std::size_t>(isa)); }
 
-std::optional<Isa> parse_isa(std::string_view name) {
-  for (std::size_t i = 0; i < isa_names.size(); ++i) {
-    if (isa_names[i] == name) return static_cast<Isa>(i);
-  }
-  return std::nullopt;
-}
-
 }  // namespace waste::kernels

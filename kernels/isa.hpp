@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +14,5 @@ std::vector<Isa> supported_isas();
 bool has_neon_dot_product();
 
 std::string_view isa_name(Isa isa);
-std::optional<Isa> parse_isa(std::string_view name);
 
 }  // namespace waste::kernels

@@ -89,7 +89,7 @@ struct Reply {
 /// same time share steps, which changes none of their results. A session stays usable after any error.
 class WASTE_API Session {
  public:
-  /// Throws if EngineOptions::sessions are alive already.
+  /// Throws ErrorCode::busy if EngineOptions::sessions are alive already.
   explicit Session(const Engine& engine);
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
@@ -109,7 +109,8 @@ class WASTE_API Session {
   /// The last prompt and all that was generated after it. To continue a conversation, append to a copy and prefill.
   const Prompt& content() const;
   /// The logits of the token after the content, valid until the next call. Throws if the session is empty.
-  std::span<const float> logits();
+  /// Computes whatever a stop or an error left undone.
+  std::span<const float> logits(const std::stop_token& stop = {});
 
   /// Writes content and state atomically, with a `note` of the caller's own.
   void save(const std::filesystem::path& file, std::string_view note = {}) const;

@@ -15,6 +15,7 @@ enum class ErrorCode {
   out_of_memory,         ///< a budget below the floor, or a failed allocation
   context_full,          ///< more positions than the context holds
   cancelled,             ///< a stop was requested
+  busy,                  ///< every session is in use; try again when one has ended
 };
 
 /// What the library throws. what() is one line that names the cause and, where there is one, the file.

@@ -22,9 +22,9 @@ struct EngineOptions {
   /// memory available. A budget too small for the trunk streams part of it from disk.
   std::uint64_t budget_bytes = 0;
   std::size_t context = 4096;  ///< most positions in a session
-  /// Most prompt positions per step; 0 takes as many as the budget allows. Another batch rounds differently.
+  /// Most prompt positions per step; 0 takes as many as the budget allows. Only 1 rounds differently.
   std::size_t batch = 0;
-  std::size_t sessions = 1;          ///< most sessions alive at once
+  std::size_t sessions = 1;          ///< most sessions alive at once, up to 256
   bool kv_f16 = false;               ///< halves the attention cache; lossy
   std::size_t image_patches = 1024;  ///< most patches per image; four patches make a position
 
@@ -79,6 +79,7 @@ struct MemoryPlan {
   std::uint64_t vision_bytes = 0;  ///< borrowed from the expert cache while an image is encoded
 
   std::uint64_t token_expert_bytes = 0;  ///< the experts that one token uses
+  std::size_t context = 0;
   std::size_t batch = 0;
   std::uint64_t physical_ram_bytes = 0;  ///< 0 if unknown
   std::uint64_t usable_ram_bytes = 0;    ///< the same, less what cgroups forbid

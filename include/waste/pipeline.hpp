@@ -41,6 +41,7 @@ struct ExpertBank {
   std::vector<std::filesystem::path> files;
   std::uint64_t stride_bytes = 0;               ///< from one record to the next; 0 means record_bytes
   std::array<std::vector<float>, 3> codebooks;  ///< each [stage][entry][8]; none for mxfp4
+  std::size_t layer = 0;                        ///< its place in the model, for the host's own use
 };
 
 struct ExpertSet {
@@ -60,7 +61,7 @@ struct ExpertSet {
   std::function<void(std::size_t bank, std::size_t expert, std::span<const std::byte> record)> check;
 };
 
-/// The layout, banks and check of a container; `verify` adds checksums to the check. The host sets top_k and φ.
+/// The routed experts of a container, ready to run; `verify` adds checksums to the check.
 WASTE_API ExpertSet container_experts(const std::filesystem::path& model, bool verify = false);
 
 struct ExpertPipelineOptions {
@@ -92,7 +93,8 @@ struct ExpertLayer {
   std::stop_token stop;
 };
 
-/// One caller at a time, except for stats(). Throws Error, or what a callback threw; either way it stays usable.
+/// One caller at a time, except for stats(). Throws Error, or what a callback threw (its std::bad_alloc or
+/// std::invalid_argument as an Error); either way it stays usable.
 class WASTE_API ExpertPipeline {
  public:
   explicit ExpertPipeline(const ExpertSet& experts, const ExpertPipelineOptions& options = {});

@@ -31,8 +31,9 @@ struct PipelineOptions {
 
   /// Caps the expert cache inside the budget. A cap below the smallest cache that works, 0 say, gives that one.
   std::optional<std::uint64_t> cache_bytes;
-  bool serial = false;               ///< read a layer's experts, then compute: the baseline without overlap
-  std::filesystem::path trace_file;  ///< if set, receives a timeline in Chrome trace format on close
+  bool serial = false;  ///< read a layer's experts, then compute: the baseline without overlap
+  /// If set, receives a timeline in Chrome trace format on close. An engine tells on_note if that write fails.
+  std::filesystem::path trace_file;
 };
 
 }  // namespace waste

@@ -36,6 +36,8 @@ struct Message {
   std::vector<Image> images;
 };
 
+struct WASTE_LOCAL TokenizerParts;
+
 /// A container's vocabulary and chat format. Cheap to copy, and thread-safe.
 class WASTE_API Tokenizer {
  public:
@@ -58,8 +60,8 @@ class WASTE_API Tokenizer {
   std::vector<Token> chat_stop_tokens() const;
 
  private:
-  struct WASTE_LOCAL Impl;
-  std::shared_ptr<const Impl> impl_;
+  friend TokenizerParts;
+  std::shared_ptr<const TokenizerParts> parts_;
 };
 
 }  // namespace waste

@@ -33,6 +33,7 @@ typedef enum waste_status {
   WASTE_OUT_OF_MEMORY = 5,
   WASTE_CONTEXT_FULL = 6,
   WASTE_CANCELLED = 7,
+  WASTE_BUSY = 8,
   WASTE_BUFFER_TOO_SMALL = 100, /* the size needed has been stored */
   WASTE_INTERNAL = 101
 } waste_status;
@@ -218,7 +219,7 @@ WASTE_API waste_status waste_session_generate(waste_session* session, const wast
 
 /* The next token's logits, valid until the session is next used. */
 WASTE_API waste_status waste_session_logits(waste_session* session, const float** logits, size_t* count,
-                                            waste_error* error);
+                                            const waste_stop* stop, waste_error* error);
 
 WASTE_API waste_status waste_session_save(const waste_session* session, const char* file, waste_error* error);
 WASTE_API waste_status waste_session_load(waste_session* session, const char* file, waste_error* error);

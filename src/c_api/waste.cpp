@@ -30,7 +30,7 @@ using waste::c_api::to_c;
 using waste::c_api::write_sized;
 
 static_assert(static_cast<int>(waste::ErrorCode::invalid_argument) == WASTE_INVALID_ARGUMENT &&
-              static_cast<int>(waste::ErrorCode::cancelled) == WASTE_CANCELLED);
+              static_cast<int>(waste::ErrorCode::busy) == WASTE_BUSY);
 static_assert(static_cast<int>(waste::StopReason::cancelled) == WASTE_STOP_CANCELLED);
 
 struct BufferTooSmall {};
@@ -198,9 +198,10 @@ waste_status waste_session_generate(waste_session* session, const waste_generate
   });
 }
 
-waste_status waste_session_logits(waste_session* session, const float** logits, size_t* count, waste_error* error) {
+waste_status waste_session_logits(waste_session* session, const float** logits, size_t* count, const waste_stop* stop,
+                                  waste_error* error) {
   return guarded(error, [&] {
-    const std::span<const float> values = required(session, "session")->session.logits();
+    const std::span<const float> values = required(session, "session")->session.logits(token_of(stop));
     *required(logits, "logits") = values.data();
     *required(count, "count") = values.size();
   });

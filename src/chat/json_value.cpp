@@ -9,7 +9,7 @@
 
 #include "support/fail.hpp"
 #include "support/json.hpp"
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace waste::chat {
 namespace {
@@ -36,7 +36,7 @@ void replace_lone_surrogates(std::string& text) {
 }
 
 void write_string(std::string& out, std::string_view text) {
-  if (!text::is_valid_utf8(text)) return write_string(out, text::repair_utf8(text));
+  if (!is_valid_utf8(text)) return write_string(out, repair_utf8(text));
   constexpr std::string_view escaped = "\"\\\b\f\n\r\t";
   constexpr std::string_view letters = "\"\\bfnrt";
   out += '"';

@@ -6,6 +6,7 @@
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
+#include "support/text_file.hpp"
 
 namespace waste::chat {
 namespace {

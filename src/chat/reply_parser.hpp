@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "chat/conversation.hpp"
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste::chat {
@@ -41,7 +41,7 @@ class ReplyParser {
   void flush_text();
 
   text::Vocabulary vocabulary_;
-  text::Utf8Stream characters_;
+  Utf8Stream characters_;
 };
 
 /// A call written as {"name": …, "arguments": …}. Nothing if `json` is not one.

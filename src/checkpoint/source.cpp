@@ -9,6 +9,7 @@
 #include "checkpoint/hub.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/text_file.hpp"
 
 namespace waste::checkpoint {
 namespace {

@@ -1,12 +1,10 @@
 #include "container/container.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include "container/codebooks.hpp"
 #include "container/file.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/text_file.hpp"
 
 namespace waste::container {
 namespace {
@@ -49,25 +47,6 @@ std::uint64_t require_size(const std::filesystem::path& path, std::uint64_t need
        describe(needed));
 }
 
-/// 64-bit FNV-1a.
-class Fingerprint {
- public:
-  void add(std::span<const std::byte> bytes) {
-    for (const std::byte byte : bytes) value_ = (value_ ^ static_cast<std::uint8_t>(byte)) * 0x100000001B3U;
-  }
-  /// Adds the beginning of a range.
-  void sample(const File& file, std::uint64_t offset, std::uint64_t count) {
-    std::array<std::byte, 512> buffer{};
-    const auto bytes = std::span(buffer).first(std::min<std::uint64_t>(count, buffer.size()));
-    file.read(offset, bytes);
-    add(bytes);
-  }
-  std::uint64_t value() const { return value_; }
-
- private:
-  std::uint64_t value_ = 0xCBF29CE484222325U;
-};
-
 }  // namespace
 
 Container::Container(std::filesystem::path directory)
@@ -108,23 +87,6 @@ void Container::check_tensor(const TrunkTensor& tensor, std::uint32_t code_crc, 
     fail(ErrorCode::bad_file, "{}: tensor {} is damaged: its checksum does not match", trunk_path().string(),
          tensor.name);
   }
-}
-
-std::uint64_t Container::fingerprint() const {
-  Fingerprint fingerprint;
-  const std::string text = format_manifest(manifest_);
-  fingerprint.add(std::as_bytes(std::span(text)));
-
-  // Tensors with checksums are in the manifest already.
-  constexpr std::size_t most_tensors = 256;
-  const File trunk(trunk_path());
-  for (std::size_t at = 0; at < manifest_.trunk.size(); at += 1 + manifest_.trunk.size() / most_tensors) {
-    const TrunkTensor& tensor = manifest_.trunk[at];
-    if (!tensor.code_crc) fingerprint.sample(trunk, tensor.code_offset, tensor.code_bytes());
-  }
-  // A record's header holds its checksum, so each of these stands for a whole expert.
-  for (const Bank& bank : manifest_.banks) fingerprint.sample(File(bank_path(bank)), 0, bank.stride);
-  return fingerprint.value();
 }
 
 }  // namespace waste::container

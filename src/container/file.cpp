@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <system_error>
 #include <vector>
 
 #include "io/system.hpp"
@@ -15,20 +14,12 @@
 #include "support/sizes.hpp"
 
 namespace waste::container {
-namespace {
-
-[[noreturn]] void fail_to(std::string_view action, const std::filesystem::path& path) {
-  const std::string cause = std::generic_category().message(errno);
-  fail(ErrorCode::io, "cannot {} {}: {}", action, path.string(), cause);
-}
-
-}  // namespace
 
 File::File(std::filesystem::path path, Mode mode) : path_(std::move(path)) {
   // O_NONBLOCK keeps a named pipe in a file's place from hanging the open; on a regular file it does nothing.
   const int access = mode == Mode::read ? O_RDONLY : O_RDWR | O_CREAT;
   descriptor_ = ::open(path_.c_str(), access | O_CLOEXEC | O_NONBLOCK, 0666);
-  if (descriptor_ < 0) fail_to("open", path_);
+  if (descriptor_ < 0) fail_with_errno("open", path_);
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     ::close(descriptor_);
@@ -40,14 +31,14 @@ File::~File() { ::close(descriptor_); }
 
 std::uint64_t File::size() const {
   struct stat status{};
-  if (::fstat(descriptor_, &status) != 0) fail_to("read", path_);
+  if (::fstat(descriptor_, &status) != 0) fail_with_errno("read", path_);
   return static_cast<std::uint64_t>(status.st_size);
 }
 
 void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t got = ::pread(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
-    if (got < 0 && errno != EINTR) fail_to("read", path_);
+    if (got < 0 && errno != EINTR) fail_with_errno("read", path_);
     if (got == 0) fail(ErrorCode::bad_file, "{} is cut short: it ends before byte {}", path_.string(), offset + done);
     if (got > 0) done += static_cast<std::size_t>(got);
   }
@@ -73,17 +64,17 @@ std::uint32_t File::checksum(std::uint64_t offset, std::uint64_t count, const st
 void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t put = ::pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
-    if (put < 0 && errno != EINTR) fail_to("write", path_);
+    if (put < 0 && errno != EINTR) fail_with_errno("write", path_);
     if (put > 0) done += static_cast<std::size_t>(put);
   }
 }
 
 void File::resize(std::uint64_t bytes) const {
-  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail_to("resize", path_);
+  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail_with_errno("resize", path_);
 }
 
 void File::sync() const {
-  if (!io::make_durable(descriptor_)) fail_to("write", path_);
+  if (!io::make_durable(descriptor_)) fail_with_errno("write", path_);
 }
 
 }  // namespace waste::container

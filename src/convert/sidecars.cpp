@@ -8,6 +8,7 @@
 
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/text_file.hpp"
 
 namespace waste::convert {
 namespace {

@@ -36,6 +36,13 @@ std::uint64_t automatic_budget(const io::MemoryStatus& memory, std::uint64_t if_
 
 }  // namespace
 
+void require_floor(const MemoryPlan& plan) {
+  if (plan.budget_bytes >= plan.floor_bytes) return;
+  fail(ErrorCode::out_of_memory,
+       "a budget of {} is below this model's floor of {} ({} bytes); raise --budget or lower --ctx",
+       format_size(plan.budget_bytes), format_size(plan.floor_bytes), plan.floor_bytes);
+}
+
 Allocation::Allocation(Description& description, const vision::Tower* tower, const EngineOptions& options,
                        const io::MemoryStatus& memory)
     : model_(description.model()),
@@ -43,10 +50,11 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
       settings_(host::to_settings(options.pipeline)),
       isa_(host::choose_isa(options.pipeline)),
       workers_(host::choose_threads(options.pipeline)),
-      sessions_(checked("the number of sessions", options.sessions, 256)),
+      sessions_(checked("the number of sessions", options.sessions, most_sessions)),
       experts_(footprint(1)),
       most_cache_bytes_(shape_.total_experts() * experts_.slot_bytes) {
   const std::size_t context = checked("the context", options.context, std::size_t{1} << 30);
+  plan_.context = context;
   plan_.batch = std::min(options.batch > 0 ? options.batch : least_automatic_batch, context);
   plan_.physical_ram_bytes = memory.physical_bytes;
   plan_.usable_ram_bytes = memory.usable_bytes;
@@ -62,7 +70,7 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
   plan_.scratch_bytes =
       program_bytes + host::runtime_bytes(options.pipeline) + std::max(logit_rows, sessions_) * logits_bytes;
   if (const auto* container = description.container()) {
-    plan_.scratch_bytes += text::vocabulary_memory(container->directory()).peak_bytes;
+    plan_.scratch_bytes += text::vocabulary_peak_bytes(container->directory());
   }
 
   if (tower != nullptr) {

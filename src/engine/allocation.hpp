@@ -15,8 +15,12 @@ namespace waste::engine {
 
 /// Rows whose logits are computed together when every position's are wanted.
 inline constexpr std::size_t logit_rows = 16;
+inline constexpr std::size_t most_sessions = 256;
 
 inline bool keeps_snapshots(const EngineOptions& options) { return options.snapshots || !options.state_dir.empty(); }
+
+/// Throws if the budget is below the floor.
+void require_floor(const MemoryPlan& plan);
 
 /// Divides a budget. plan() reports this, and the engine allocates by it.
 class Allocation {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/tokenizer_parts.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
 #include "text/vocabulary_files.hpp"
 
 namespace waste::engine {
@@ -12,23 +12,19 @@ namespace {
 Allocation allocate_or_refuse(Description& description, const OptionalTower& tower, const EngineOptions& options,
                               const io::MemoryStatus& memory) {
   Allocation allocation(description, tower.if_present(), options, memory);
-  if (const MemoryPlan& plan = allocation.plan(); plan.budget_bytes < plan.floor_bytes) {
-    fail(ErrorCode::out_of_memory,
-         "a budget of {} is below this model's floor of {} ({} bytes); raise --budget or lower --ctx",
-         format_size(plan.budget_bytes), format_size(plan.floor_bytes), plan.floor_bytes);
-  }
+  require_floor(allocation.plan());
   return allocation;
 }
 
-std::vector<Token> find_end_tokens(const model::Model& model, const std::filesystem::path& directory) {
+std::vector<Token> find_end_tokens(const model::Model& model, const std::optional<Tokenizer>& tokenizer) {
   std::vector<Token> tokens;
   for (const std::size_t id : model.end_tokens) {
     if (id < model.vocab) tokens.push_back(static_cast<Token>(id));
   }
-  // Kimi's end token is the third after its ranks, which are a line each.
-  if (const auto ranks = text::vocabulary_file(directory); tokens.empty() && model.is_kimi && ranks) {
-    const std::string lines = read_file(*ranks, gib);
-    tokens.push_back(static_cast<Token>(std::ranges::count(lines, '\n') + (lines.ends_with('\n') ? 2 : 3)));
+  // Kimi's end token is the third after its ranks.
+  if (tokens.empty() && model.is_kimi && tokenizer) {
+    if (const auto ranks = TokenizerParts::of(*tokenizer).vocabulary.ranks())
+      tokens.push_back(static_cast<Token>(*ranks + 2));
   }
   return tokens;
 }
@@ -44,9 +40,9 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       tower_(description_, options),
       allocation_(allocate_or_refuse(description_, tower_, options, surroundings.probe().memory)),
       tokenizer_(text::has_vocabulary(path) ? std::optional(Tokenizer(path)) : std::nullopt),
-      end_tokens_(find_end_tokens(model(), path)),
+      end_tokens_(find_end_tokens(model(), tokenizer_)),
       embeddings_(description_.container()->trunk_path()),
-      runtime_(options.pipeline, surroundings.runtime),
+      runtime_(options.pipeline, surroundings.runtime, options.on_note),
       pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
                 allocation_.slots_in(allocation_.cache_room_bytes(1)), runtime_.context()),
       stream_(plan().streamed_trunk_bytes == 0
@@ -197,8 +193,7 @@ std::shared_ptr<void> Core::admit_session() {
   {
     const std::lock_guard lock(mutex_);
     if (sessions_ == options_.sessions) {
-      fail(ErrorCode::invalid_argument, "all {} of the engine's sessions are in use; raise EngineOptions::sessions",
-           sessions_);
+      fail(ErrorCode::busy, "all {} of the engine's sessions are in use; raise EngineOptions::sessions", sessions_);
     }
     ++sessions_;
   }

@@ -71,8 +71,8 @@ Reply Session::generate(const GenerateOptions& options, const std::function<void
 
 const Prompt& Session::content() const { return impl_->content(); }
 
-std::span<const float> Session::logits() {
-  return translating_errors([&] { return impl_->logits({}); });
+std::span<const float> Session::logits(const std::stop_token& stop) {
+  return translating_errors([&] { return impl_->logits(stop); });
 }
 
 void Session::save(const std::filesystem::path& file, std::string_view note) const {

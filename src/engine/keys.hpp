@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "support/checksum.hpp"
+
 namespace waste::engine {
 
 /// What a position was computed from: its token, or for an image's rows a negative hash of the file. Two sequences
@@ -13,13 +15,6 @@ namespace waste::engine {
 using Key = std::int64_t;
 
 inline bool is_image(Key key) { return key < 0; }
-
-/// FNV-1a, which is the same on every platform, as keys in files must be.
-inline std::uint64_t stable_hash(std::span<const std::byte> bytes) {
-  std::uint64_t hash = 0xCBF29CE484222325;
-  for (const std::byte byte : bytes) hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3;
-  return hash;
-}
 
 /// An image has other rows under another patch budget, so their number is part of its key.
 inline Key image_key(std::string_view file, std::size_t positions) {

@@ -89,6 +89,7 @@ StateSummary parse_state_summary(std::string_view bytes, std::string_view source
   StateSummary summary;
   summary.fingerprint = in.number();
   const std::uint64_t flags = in.number();
+  if (flags > 3) fail(ErrorCode::unsupported, "{} was saved by a later release", source);
   summary.kv_f16 = (flags & 1U) != 0;
   summary.has_logits = (flags & 2U) != 0;
   in.array(summary.keys);

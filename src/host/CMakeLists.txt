@@ -1,1 +1,1 @@
-waste_library(waste_host waste_pipeline waste_container)
+waste_library(waste_host waste_pipeline waste_support)

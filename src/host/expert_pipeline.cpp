@@ -116,13 +116,15 @@ ExpertPipeline::~ExpertPipeline() = default;
 void ExpertPipeline::begin_step(std::size_t tokens, StepKind kind) {
   impl_->tokens = tokens;
   impl_->arithmetic = kind == StepKind::prefill ? kernels::Arithmetic::matmul : kernels::Arithmetic::matvec;
-  impl_->pipeline.begin_step(tokens, impl_->arithmetic);
+  host::translating_errors([&] { impl_->pipeline.begin_step(tokens, impl_->arithmetic); });
 }
 
 void ExpertPipeline::forward(const ExpertLayer& layer) {
   host::translating_errors([&] { impl_->forward(layer); });
 }
 
-PipelineStats ExpertPipeline::stats() const { return impl_->runtime.stats(impl_->pipeline.counters()); }
+PipelineStats ExpertPipeline::stats() const {
+  return host::translating_errors([&] { return impl_->runtime.stats(impl_->pipeline.counters()); });
+}
 
 }  // namespace waste

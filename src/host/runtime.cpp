@@ -82,19 +82,21 @@ std::uint64_t runtime_bytes(const PipelineOptions& options) {
 }
 
 struct Runtime::Trace {
-  explicit Trace(const std::filesystem::path& path) : file(path) {}
+  Trace(const std::filesystem::path& path, std::function<void(std::string_view)> report)
+      : file(path), on_failure(std::move(report)) {}
 
   AtomicFile file;
   pipeline::Tracer tracer;
-  bool written = false;
+  std::function<void(std::string_view)> on_failure;
 };
 
-Runtime::Runtime(const PipelineOptions& options, Overrides overrides)
+Runtime::Runtime(const PipelineOptions& options, Overrides overrides,
+                 std::function<void(std::string_view)> on_trace_failure)
     : isa_(choose_isa(options)), executor_(std::move(overrides.executor)), reader_(std::move(overrides.reader)) {
   to_settings(options);
   check_cpus(options.cpus);
   try {
-    if (!options.trace_file.empty()) trace_ = std::make_unique<Trace>(options.trace_file);
+    if (!options.trace_file.empty()) trace_ = std::make_unique<Trace>(options.trace_file, std::move(on_trace_failure));
     if (!executor_) executor_ = pipeline::make_tbb_executor(choose_threads(options), options.cpus);
     if (!reader_) reader_ = open_reader(options, notes_);
     if (options.io_limit_bytes_per_s > 0) reader_ = io::limit_rate(reader_, options.io_limit_bytes_per_s);
@@ -110,16 +112,13 @@ Runtime::Runtime(const PipelineOptions& options, Overrides overrides)
 }
 
 Runtime::~Runtime() {
+  if (!trace_) return;
   try {
-    write_trace();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): whoever wants the error calls write_trace()
+    trace_->tracer.write([this](std::string_view text) { trace_->file.write(std::as_bytes(std::span(text))); });
+    trace_->file.commit();
+  } catch (const std::exception& error) {
+    if (trace_->on_failure) trace_->on_failure(error.what());
   }
-}
-
-void Runtime::write_trace() {
-  if (!trace_ || std::exchange(trace_->written, true)) return;
-  trace_->tracer.write([this](std::string_view text) { trace_->file.write(std::as_bytes(std::span(text))); });
-  trace_->file.commit();
 }
 
 pipeline::Tracer* Runtime::tracer() const { return trace_ ? &trace_->tracer : nullptr; }

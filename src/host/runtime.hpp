@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/pipeline.hpp"
@@ -33,12 +35,10 @@ struct Overrides {
 class Runtime {
  public:
   /// Throws Error, also if the trace file cannot be created.
-  explicit Runtime(const PipelineOptions& options, Overrides overrides = {});
-  /// Calls write_trace(), ignoring its errors.
+  explicit Runtime(const PipelineOptions& options, Overrides overrides = {},
+                   std::function<void(std::string_view)> on_trace_failure = {});
+  /// Writes the trace, if one was asked for.
   ~Runtime();
-
-  /// Writes the trace, once, if one was asked for. Call it when no pipeline is left. Throws Error.
-  void write_trace();
 
   kernels::Isa isa() const { return isa_; }
   pipeline::Executor& executor() const { return *executor_; }

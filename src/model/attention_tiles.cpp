@@ -12,7 +12,7 @@ void for_each_attention_tile(const Step& step, std::size_t caches, std::size_t h
   const std::size_t row_tiles = divide_up(step.rows(), tokens);
   // Heads in one tile share a pass over the cache, so they are split only as far as the workers need.
   const std::size_t splits = divide_up(step.compute.workers(), row_tiles * caches);
-  const std::size_t heads = std::min(divide_up(heads_per_cache, splits), Compute::tile_rows / tokens);
+  const std::size_t heads = std::min<std::size_t>(divide_up(heads_per_cache, splits), Compute::tile_rows / tokens);
   const std::size_t head_tiles = divide_up(heads_per_cache, heads);
 
   step.compute.parallel_for(row_tiles * caches * head_tiles, [&](std::size_t task, std::size_t worker) {

@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "waste/error.hpp"
@@ -12,6 +17,12 @@ namespace waste {
 template <class... Args>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> message, Args&&... args) {
   throw Error(code, fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// As "cannot open FILE: Permission denied".
+[[noreturn]] inline void fail_with_errno(std::string_view action, const std::filesystem::path& path) {
+  const std::string cause = std::generic_category().message(errno);
+  fail(ErrorCode::io, "cannot {} {}: {}", action, path.string(), cause);
 }
 
 }  // namespace waste

@@ -12,10 +12,6 @@ namespace waste {
 /// A whole file or pipe. Throws, naming it, if it cannot be read or holds more than `limit_bytes`.
 std::string read_file(const std::filesystem::path& path, std::uint64_t limit_bytes);
 
-/// Text as editors save it (UTF-8 or UTF-16, a byte-order mark, CRLF) as UTF-8 with LF. Anything else throws, naming
-/// `source`.
-std::string decode_text(std::string bytes, std::string_view source);
-
 /// Whether `name` stays inside the directory that it is joined to. Symbolic links there are the user's own business.
 bool is_bare_name(std::string_view name);
 

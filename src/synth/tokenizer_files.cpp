@@ -8,24 +8,13 @@
 
 #include "support/files.hpp"
 #include "support/sizes.hpp"
+#include "text/base64.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste::synth {
 namespace {
 
 constexpr std::size_t byte_values = 256;
-
-std::string to_base64(std::string_view bytes) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::string_view group = bytes.substr(at, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < group.size(); ++i) bits |= static_cast<unsigned char>(group[i]) << (16 - 8 * i);
-    for (std::size_t i = 0; i < 4; ++i) text += i <= group.size() ? digits[(bits >> (18 - 6 * i)) & 63U] : '=';
-  }
-  return text;
-}
 
 std::vector<std::string_view> markers(bool k3) {
   if (k3) {
@@ -56,7 +45,7 @@ TokenizerFiles byte_tokenizer(std::size_t vocab, bool k3_markers) {
   std::string rank_lines;
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const std::string token = rank < byte_values ? std::string(1, static_cast<char>(rank)) : fmt::format(" w{}", rank);
-    rank_lines += fmt::format("{} {}\n", to_base64(token), rank);
+    rank_lines += fmt::format("{} {}\n", text::encode_base64(token), rank);
   }
   std::string specials;
   std::size_t id = ranks;

@@ -25,6 +25,7 @@ inline std::uint64_t pair_key(Token left, Token right) {
 
 struct BpeModel {
   TokenTable tokens;
+  std::optional<std::size_t> ranks;  ///< tiktoken: the ordinary tokens, which come first
   /// Sorted by pair. tiktoken has no list: any two tokens that spell a third merge, with its id as their rank.
   std::optional<std::vector<Merge>> merges;
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace waste::text {
 

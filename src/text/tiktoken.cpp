@@ -90,6 +90,7 @@ BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const
   model.splitters.emplace_back(kimi_pattern());
 
   const std::size_t first = model.tokens.size();
+  model.ranks = first;
   auto spellings = parse_specials(specials, first, (ranks_file.parent_path() / "specials.json").string());
   if (!spellings.empty() && spellings.rbegin()->first >= first + reserved_ids) {
     fail(ErrorCode::bad_file, "{} has {} ranks, too few for id {} of specials.json; the copy is incomplete",

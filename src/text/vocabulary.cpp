@@ -3,10 +3,11 @@
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
+#include "support/text_file.hpp"
+#include "support/utf8.hpp"
 #include "text/bpe_model.hpp"
 #include "text/merger.hpp"
 #include "text/unicode.hpp"
-#include "text/utf8.hpp"
 
 namespace waste::text {
 namespace {
@@ -98,6 +99,8 @@ void Vocabulary::encode(std::string_view text, Mode mode, std::vector<Token>& to
 std::string_view Vocabulary::bytes(Token token) const { return model_->tokens.bytes(static_cast<std::size_t>(token)); }
 
 std::size_t Vocabulary::size() const { return model_->tokens.size(); }
+
+std::optional<std::size_t> Vocabulary::ranks() const { return model_->ranks; }
 
 std::size_t Vocabulary::longest_token_bytes() const { return model_->tokens.longest_bytes(); }
 

@@ -36,6 +36,8 @@ class Vocabulary {
   std::string_view bytes(Token token) const;
   /// One more than the largest id.
   std::size_t size() const;
+  /// The ordinary tokens of a tiktoken file, which come before its control tokens.
+  std::optional<std::size_t> ranks() const;
   std::size_t longest_token_bytes() const;
 
   std::optional<Token> control_token(std::string_view spelling) const;

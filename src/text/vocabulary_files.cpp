@@ -12,13 +12,12 @@ std::optional<std::filesystem::path> vocabulary_file(const std::filesystem::path
   return std::nullopt;
 }
 
-VocabularyMemory vocabulary_memory(const std::filesystem::path& container) {
+std::uint64_t vocabulary_peak_bytes(const std::filesystem::path& container) {
   const auto file = vocabulary_file(container);
-  if (!file) return {};
+  if (!file) return 0;
   std::error_code error;
   const std::uint64_t file_bytes = std::filesystem::file_size(*file, error);
-  if (error) return {};
-  return {.peak_bytes = 2 * mib + 3 * file_bytes, .steady_bytes = mib + 3 * file_bytes / 2};
+  return error ? 0 : 2 * mib + 3 * file_bytes;
 }
 
 }  // namespace waste::text

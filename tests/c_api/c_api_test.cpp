@@ -55,7 +55,7 @@ std::vector<float> logits_after(waste_session* session, std::span<const Token> t
   const float* logits = nullptr;
   std::size_t count = 0;
   if (waste_session_prefill(session, tokens.data(), tokens.size(), nullptr, nullptr) != WASTE_OK) return {};
-  waste_session_logits(session, &logits, &count, nullptr);
+  waste_session_logits(session, &logits, &count, nullptr, nullptr);
   return {logits, logits + count};
 }
 

@@ -13,7 +13,7 @@ chat::ReplyDelta parse_tokens(const chat::Format& format, const std::vector<Toke
   chat::ReplyDelta reply;
   for (std::size_t at = 0; at <= tokens.size(); ++at) {
     const auto delta = at < tokens.size() ? parser->feed(tokens[at]) : parser->finish();
-    if (!text::is_valid_utf8(delta.content) || !text::is_valid_utf8(delta.reasoning)) FAIL("a character was split");
+    if (!is_valid_utf8(delta.content) || !is_valid_utf8(delta.reasoning)) FAIL("a character was split");
     reply.reasoning += delta.reasoning;
     reply.content += delta.content;
     reply.calls.insert(reply.calls.end(), delta.calls.begin(), delta.calls.end());

@@ -72,6 +72,12 @@ TEST_CASE("a reply that reaches the end of the context stops with a note") {
   CHECK_THAT(outcome.err, mentions("end of the context"));
 }
 
+TEST_CASE("a trace that cannot be written is an error") {
+  const TempDir dir;
+  std::filesystem::create_directory(dir / "taken");
+  check_refused({"run", shared_model(), "--ids", "5", "-n", "1", "--trace", dir / "taken"}, 1, "cannot write");
+}
+
 TEST_CASE("the pipeline's flags reach the engine and leave the answer alone") {
   const TempDir dir;
   const Arguments run{"run", shared_model(), "--ids", "5,6,7", "-n", "12", "--ignore-end", "--batch", "2"};

@@ -41,6 +41,15 @@ TEST_CASE("a reply ends at its limit, an end token, a stop string or the end of 
   CHECK(stopped.text == whole.text.substr(0, whole.text.find(stop)));
 }
 
+TEST_CASE("without one in its config, Kimi's end token is the third after the ranks, whatever blank lines follow") {
+  std::string config(tiny_kimi_linear);
+  const std::string_view key = R"("eos_token_id": 258,)";
+  const TinyModel model(config.erase(config.find(key), key.size()));
+  write_bytes(model / "tokenizer.model", read_bytes(model / "tokenizer.model") + GENERATE("", "\n\n"));
+  const engine::Core core(model.path(), small_options(), {});
+  CHECK(core.end_tokens() == std::vector<Token>{258});
+}
+
 TEST_CASE("generating in two calls gives the logits of one") {
   const TinyModel model;
   Session session{Engine(model.path(), small_options())};
@@ -63,7 +72,7 @@ TEST_CASE("a prompt that cannot be taken leaves the session as it was") {
   check_refusal([&] { session.prefill({{1, 272}}); }, ErrorCode::invalid_argument, "token id 272");
   check_refusal([&] { session.prefill({}); }, ErrorCode::invalid_argument, "empty");
   check_refusal([&] { session.prefill({{1}, {{"cat.png", "bytes"}}}); }, ErrorCode::unsupported, "no vision tower");
-  check_refusal([&] { Session{engine}; }, ErrorCode::invalid_argument, "sessions are in use");
+  check_refusal([&] { Session{engine}; }, ErrorCode::busy, "sessions are in use");
   CHECK(session.content().tokens == random_prompt(9).tokens);
   CHECK((copy_of(session.logits()) == before));
 }

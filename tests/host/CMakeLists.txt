@@ -1,1 +1,1 @@
-waste_test(host waste_host waste_synth)
+waste_test(host waste_engine waste_synth)

@@ -96,8 +96,8 @@ TEST_CASE("files and a host's own reader give the same output") {
 
 TEST_CASE("a container's experts run, and are checked") {
   const test::TinyModel model(test::tiny_kimi_linear);
-  ExpertSet experts = container_experts(model.path(), true);
-  experts.top_k = 2;
+  const ExpertSet experts = container_experts(model.path(), true);
+  CHECK(experts.gate_beta == 0);
   const std::size_t width = experts.layout.width;
   ExpertPipeline sound(experts);
   CHECK(run_token(sound, {}, width) != std::vector<float>(width));
@@ -108,6 +108,14 @@ TEST_CASE("a container's experts run, and are checked") {
   test::write_bytes(bank, bytes);
   ExpertPipeline damaged(experts);
   check_error(ErrorCode::bad_file, bank.filename().string(), [&] { run_token(damaged, {}, width); });
+}
+
+TEST_CASE("a container's experts come with its routing width, activation and layer numbers") {
+  const ExpertSet experts = container_experts(test::TinyModel(test::tiny_k3).path());
+  CHECK(experts.top_k == 4);
+  CHECK(experts.gate_beta == 4);
+  CHECK(experts.up_beta == 25);
+  CHECK(experts.banks.at(0).layer == 1);
 }
 
 TEST_CASE("hints and a host's predictor are prefetched") {

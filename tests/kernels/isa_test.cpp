@@ -21,10 +21,3 @@ TEST_CASE("detection finds the instruction sets that WASTE_EXPECTED_ISAS lists, 
   if (has_neon_dot_product()) found += " dotprod";
   if (const char* expected = std::getenv("WASTE_EXPECTED_ISAS")) CHECK(found == expected);
 }
-
-TEST_CASE("an instruction set is found by its name alone") {
-  CHECK(isa_name(Isa::avx512) == "avx512");
-  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512, Isa::neon}) CHECK(parse_isa(isa_name(isa)) == isa);
-  CHECK_FALSE(parse_isa("sse2"));
-  CHECK_FALSE(parse_isa(""));
-}

@@ -102,9 +102,9 @@ TEST_CASE("images come from data URLs, from files only where allowed, and never 
   const JsonValue part;
   const auto load = [&](const std::string& address) { return load_image({Field(part, "part"), address}, policy); };
 
-  CHECK_THROWS_WITH(load("data:image/png;base64," + base64(png)), mentions("--vision"));
+  CHECK_THROWS_WITH(load("data:image/png;base64," + text::encode_base64(png)), mentions("--vision"));
   policy.accepted = true;
-  CHECK(load("data:image/png;base64," + base64(png)).width == 1);
+  CHECK(load("data:image/png;base64," + text::encode_base64(png)).width == 1);
   CHECK_THROWS_WITH(load("data:image/png;base64,AAAA"), mentions("part is neither a PNG"));
   CHECK_THROWS_WITH(load(folder / "a b.png"), mentions("--allow-local-images"));
   policy.local_files = true;

@@ -15,8 +15,8 @@ TEST_CASE("a character split across tokens is released whole") {
 }
 
 TEST_CASE("invalid sequences become one replacement character each") {
-  CHECK(text::repair_utf8("\xE5\xA5x\xC0\xAF\xED\xA0\x80") == "\uFFFDx\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
-  CHECK_FALSE(text::is_valid_utf8("\xF4\x90\x80\x80"));
+  CHECK(repair_utf8("\xE5\xA5x\xC0\xAF\xED\xA0\x80") == "\uFFFDx\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
+  CHECK_FALSE(is_valid_utf8("\xF4\x90\x80\x80"));
 }
 
 TEST_CASE("no part of a stop string is released, wherever tokens end") {
@@ -42,6 +42,7 @@ TEST_CASE("what only began like a stop string is released in the end") {
 TEST_CASE("base64 is read with or without padding and line breaks") {
   CHECK(text::decode_base64("YW\r\nI=\n") == "ab");
   CHECK(text::decode_base64("-_8") == "\xFB\xFF");
+  CHECK(text::encode_base64("ab\xFB\xFF") == "YWL7/w==");
   CHECK_FALSE(text::decode_base64("Y"));
   CHECK_FALSE(text::decode_base64("YW*="));
 }

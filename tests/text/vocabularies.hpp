@@ -7,27 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include "text/base64.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste::test {
-
-inline std::string base64(std::string_view bytes) {
-  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (; !bytes.empty(); bytes.remove_prefix(std::min<std::size_t>(3, bytes.size()))) {
-    unsigned bits = 0;
-    for (std::size_t at = 0; at < 3; ++at) bits = bits << 8 | (at < bytes.size() ? bytes[at] & 0xFF : 0);
-    for (std::size_t at = 0; at < 4; ++at) text += at <= bytes.size() ? alphabet[bits >> (18 - 6 * at) & 63] : '=';
-  }
-  return text;
-}
 
 /// tokenizer.model: the bytes, then `words` from rank 256.
 inline std::string tiktoken_ranks(const std::vector<std::string>& words = {}) {
   std::string text;
   for (std::size_t rank = 0; rank < 256 + words.size(); ++rank) {
-    text +=
-        fmt::format("{} {}\n", base64(rank < 256 ? std::string(1, static_cast<char>(rank)) : words[rank - 256]), rank);
+    text += fmt::format(
+        "{} {}\n", text::encode_base64(rank < 256 ? std::string(1, static_cast<char>(rank)) : words[rank - 256]), rank);
   }
   return text;
 }

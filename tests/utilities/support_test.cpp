@@ -7,6 +7,7 @@
 #include "support/files.hpp"
 #include "support/json.hpp"
 #include "support/sizes.hpp"
+#include "support/text_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 

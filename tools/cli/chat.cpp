@@ -5,8 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "chat/strings.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/text_file.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/conversation.hpp"
 #include "tools/cli/engine_flags.hpp"
@@ -22,12 +24,6 @@ namespace {
 constexpr std::string_view chat_banner =
     "/reset, /save FILE, /load FILE, /image FILE, /stats. Ctrl-C stops a reply and Ctrl-D ends the chat.\n";
 
-std::string_view without_blanks(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r";
-  text = text.substr(0, text.find_last_not_of(blanks) + 1);
-  return text.empty() ? text : text.substr(text.find_first_not_of(blanks));
-}
-
 /// No shell has seen the name, so this undoes the quotes that dropping a file on a terminal adds, and expands ~/.
 std::filesystem::path typed_path(std::string_view command, std::string_view name) {
   if (name.empty()) fail(ErrorCode::invalid_argument, "{} needs a file's name", command);
@@ -41,15 +37,15 @@ std::filesystem::path typed_path(std::string_view command, std::string_view name
 /// The messages are the conversation. The session only saves computing them again, so no failure in it loses any.
 class ChatLoop {
  public:
-  ChatLoop(const Engine& engine, const Replier& replier, std::size_t context, Console& console)
-      : engine_(engine), replier_(replier), context_(context), console_(console), reader_(console) {}
+  ChatLoop(const Engine& engine, const Replier& replier, Console& console)
+      : engine_(engine), replier_(replier), console_(console), reader_(console) {}
 
   void run(std::vector<Image> first_images) {
     reset();
     images_ = std::move(first_images);
     console_.print(chat_banner);
     while (const std::optional<std::string> line = reader_.next()) {
-      if (!obey(without_blanks(*line))) take_turn(*line);
+      if (!obey(chat::trim(*line))) take_turn(*line);
     }
   }
 
@@ -57,7 +53,7 @@ class ChatLoop {
   /// Returns false if the line is a message.
   bool obey(std::string_view line) try {
     const std::string_view command = line.substr(0, line.find_first_of(" \t"));
-    const std::string_view argument = without_blanks(line.substr(command.size()));
+    const std::string_view argument = chat::trim(line.substr(command.size()));
     if (line == "/reset") {
       reset();
       console_.note("the conversation is cleared");
@@ -122,7 +118,7 @@ class ChatLoop {
     const Tokenizer& tokenizer = engine_.tokenizer();
     Prompt prompt = replier_.uses_chat_format() ? tokenizer.chat_prompt(messages) : raw_prompt(tokenizer, messages);
     prompt = continuing(tokenizer, session_->content(), std::move(prompt));
-    Replier::prefill(engine_, *session_, prompt, context_, console_, stop);
+    Replier::prefill(engine_, *session_, prompt, console_, stop);
     messages.push_back({"assistant", replier_.generate(*session_, console_, stop).text, {}});
     messages_ = std::move(messages);
     images_.clear();
@@ -130,7 +126,6 @@ class ChatLoop {
 
   const Engine& engine_;
   const Replier& replier_;
-  std::size_t context_;
   Console& console_;
   LineReader reader_;
   std::optional<Session> session_;
@@ -155,7 +150,7 @@ class ChatCommand final : public Command {
       replier_.choose_format(engine, console);
       if (!replier_.uses_chat_format()) console.note("no chat format is in use; each line continues the text so far");
       note_images(engine, images, console);
-      ChatLoop(engine, replier_, engine_.options.context, console).run(std::move(images));
+      ChatLoop(engine, replier_, console).run(std::move(images));
     });
   }
 

@@ -59,7 +59,6 @@ void EngineFlags::declare_memory(Flags& flags) {
   flags.add_count("--batch", "Most prompt positions per step (default: as the budget allows)", options.batch, 1);
   flags.add_choice("--kv", "Precision of the attention cache; f16 halves it and is lossy", options.kv_f16,
                    {{"f32", false}, {"f16", true}});
-  flags.add_count("--sessions", "Most sequences at once", options.sessions, 1, most_threads);
   flags.add_count("--image-patches", "Most patches per image; four make a position", options.image_patches, 4);
   flags.add_choice("--snapshots", "Reuse the beginnings of earlier prompts (default: on in chat and serve)",
                    options.snapshots, {{"on", true}, {"off", false}});
@@ -128,13 +127,17 @@ void EngineFlags::declare_for_planning(Flags& flags, const char* model_help) {
   flags.group("Options");
 }
 
+void EngineFlags::declare_mirror(Flags& flags) {
+  flags.add("--mirror", "DIR", "A full or partial copy of the container on another drive; repeatable",
+            [this](const std::string& text) { options.mirrors.emplace_back(text); });
+}
+
 void EngineFlags::declare(Flags& flags) {
   declare_for_planning(flags);
   flags.group("Files");
   flags.add_switch("--verify", "Check each record's checksum when it is read", options.verify);
   flags.add_switch("--mlock", "Pin the trunk in RAM where allowed", options.lock_trunk);
-  flags.add("--mirror", "DIR", "A full or partial copy of the container on another drive; repeatable",
-            [this](const std::string& text) { options.mirrors.emplace_back(text); });
+  declare_mirror(flags);
   flags.add_text("--usage", "FILE", "The experts to preload (default: MODEL/usage.waste)", options.usage_file);
   flags.add_text("--stats-json", "FILE", "Write the run's statistics at exit", stats_file_);
   flags.add_text("--trace", "FILE", "Write a timeline in Chrome trace format", options.pipeline.trace_file);
@@ -165,23 +168,32 @@ void EngineFlags::with_engine(Console& console, const std::stop_token& stop,
   std::optional<OutputFile> stats_file;
   if (!stats_file_.empty()) stats_file.emplace(stats_file_);
 
-  const Engine engine(model, resolve(console), stop);
+  // All that an engine has to say while closing is that its trace could not be written.
+  bool closing = false;
+  std::string trace_failure;
+  EngineOptions resolved = resolve(console);
+  resolved.on_note = [&](std::string_view line) { closing ? void(trace_failure = line) : console.note(line); };
+
+  std::optional<Engine> engine(std::in_place, model, resolved, stop);
   if (options.budget_bytes == 0) {
     console.note(fmt::format("budget {}, of which expert cache {}; --budget changes it",
-                             format_size(engine.plan().budget_bytes), format_size(engine.plan().expert_cache_bytes)));
+                             format_size(engine->plan().budget_bytes), format_size(engine->plan().expert_cache_bytes)));
   }
 
   std::exception_ptr failure;
   try {
-    use(engine);
+    use(*engine);
   } catch (...) {
     failure = std::current_exception();
   }
   if (stats_file) {
-    stats_file->write(stats_json(engine.stats()).dump() + '\n');
+    stats_file->write(stats_json(engine->stats()).dump() + '\n');
     stats_file->commit();
   }
+  closing = true;
+  engine.reset();
   if (failure) std::rethrow_exception(failure);
+  if (!trace_failure.empty()) throw Error(ErrorCode::io, trace_failure);
 }
 
 }  // namespace waste::cli

@@ -12,7 +12,7 @@
 
 namespace waste::cli {
 
-/// The MODEL operand and a flag for every field of EngineOptions.
+/// The MODEL operand and the flags behind EngineOptions.
 class EngineFlags {
  public:
   /// A command changes its defaults here before declaring.
@@ -23,11 +23,12 @@ class EngineFlags {
   void declare_for_planning(Flags& flags, const char* model_help = "A container directory");
   /// Those, and the ones that act only on an open engine.
   void declare(Flags& flags);
+  void declare_mirror(Flags& flags);
 
   /// The options as parsed and completed, with notes and loading progress going to `console`.
   EngineOptions resolve(Console& console) const;
 
-  /// Opens the engine, runs `use`, and writes --stats-json however `use` ends.
+  /// Opens the engine, runs `use`, and writes --stats-json and --trace however `use` ends.
   void with_engine(Console& console, const std::stop_token& stop, const std::function<void(const Engine&)>& use) const;
 
  private:

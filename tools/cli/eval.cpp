@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <optional>
 
+#include "text/logits.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/engine_flags.hpp"
 #include "tools/cli/input.hpp"
@@ -17,25 +17,6 @@ namespace waste::cli {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "--logits-out writes floats as they are in memory");
-
-/// The logarithm of the softmax's denominator.
-double log_partition(std::span<const float> logits) {
-  const float largest = std::ranges::max(logits);
-  double sum = 0;
-  for (const float logit : logits) sum += std::exp(logit - largest);
-  return largest + std::log(sum);
-}
-
-/// Best first, and the lowest id on a tie.
-std::vector<Token> best_tokens(std::span<const float> logits, std::size_t count) {
-  std::vector<Token> ids(logits.size());
-  std::iota(ids.begin(), ids.end(), 0);
-  const auto kept = ids.begin() + static_cast<std::ptrdiff_t>(std::min(count, ids.size()));
-  std::partial_sort(ids.begin(), kept, ids.end(),
-                    [&](Token a, Token b) { return logits[a] != logits[b] ? logits[a] > logits[b] : a < b; });
-  ids.erase(kept, ids.end());
-  return ids;
-}
 
 double to_decimals(double value, int decimals) {
   const double scale = std::pow(10, decimals);
@@ -75,15 +56,15 @@ class EvalCommand final : public Command {
       Session session(engine);
       session.prefill(prompt, options, interrupt.token());
       if (logits_file) logits_file->commit();
-      print_candidates(engine, engine.positions(prompt), session.logits(), console);
+      print_candidates(engine, engine.positions(prompt), session.logits(interrupt.token()), console);
     });
   }
 
   void print_candidates(const Engine& engine, std::size_t positions, std::span<const float> logits,
                         Console& console) const {
-    const double partition = log_partition(logits);
+    const double partition = text::log_partition(logits);
     Json top = Json::array();
-    for (const Token id : best_tokens(logits, rows_ == 0 ? 10 : rows_)) {
+    for (const Token id : text::best_tokens(logits, rows_ == 0 ? 10 : rows_)) {
       const double probability = std::exp(logits[id] - partition);
       if (json_) {
         top.push_back({{"id", id}, {"logit", to_decimals(logits[id], 4)}, {"prob", to_decimals(probability, 6)}});
@@ -119,7 +100,7 @@ class EvalCommand final : public Command {
           .on_progress = [&](std::uint64_t done, std::uint64_t) { progress(start + done, tokens.size()); },
           .on_logits =
               [&](std::size_t position, std::span<const float> logits) {
-                loss += log_partition(logits) - logits[window[position + 1]];
+                loss += text::log_partition(logits) - logits[window[position + 1]];
                 ++scored;
               }};
       session.prefill({.tokens = {window.begin(), window.end() - 1}}, options, stop);

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/allocation.hpp"
 #include "support/sizes.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/engine_flags.hpp"
-#include "tools/cli/plan.hpp"
 #include "tools/cli/version.hpp"
 
 namespace waste::cli {
@@ -63,7 +63,7 @@ class InfoCommand final : public Command {
   void run(Console& console) override {
     const ModelInfo info = describe(engine_.model);
     const MemoryPlan memory = plan(engine_.model, engine_.resolve(console));
-    require_floor(memory);
+    engine::require_floor(memory);
     if (json_) return console.print_json(info_json(info, memory));
     print_info(info, memory, console);
   }

@@ -12,6 +12,7 @@
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
+#include "support/text_file.hpp"
 #include "tools/cli/conversation.hpp"
 
 namespace waste::cli {

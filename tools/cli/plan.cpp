@@ -1,5 +1,3 @@
-#include "tools/cli/plan.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "checkpoint/source.hpp"
+#include "engine/allocation.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
@@ -106,7 +105,7 @@ class PlanCommand final : public Command {
       print_plan(info, memory, options.context, console);
       speed_.print(console);
     }
-    require_floor(memory);
+    engine::require_floor(memory);
   }
 
   EngineFlags engine_;
@@ -115,12 +114,6 @@ class PlanCommand final : public Command {
 };
 
 }  // namespace
-
-void require_floor(const MemoryPlan& memory) {
-  if (!is_below_floor(memory)) return;
-  fail(ErrorCode::out_of_memory, "a budget of {} is below this model's floor of {}; raise --budget or lower --ctx",
-       format_size(memory.budget_bytes), format_size(memory.floor_bytes));
-}
 
 CommandEntry plan_command() {
   return command_entry<PlanCommand>("plan", "Show what a model needs of memory, without loading or downloading it");

@@ -1,5 +1,6 @@
 #include "chat/format.hpp"
 #include "support/files.hpp"
+#include "support/text_file.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/server/image_source.hpp"
 #include "tools/server/service.hpp"

@@ -35,8 +35,9 @@ std::vector<Message> Replier::opening() const {
   return {{"system", system_, {}}};
 }
 
-void Replier::prefill(const Engine& engine, Session& session, const Prompt& prompt, std::size_t context,
-                      Console& console, const std::stop_token& stop) {
+void Replier::prefill(const Engine& engine, Session& session, const Prompt& prompt, Console& console,
+                      const std::stop_token& stop) {
+  const std::size_t context = engine.plan().context;
   if (const std::size_t positions = engine.positions(prompt); positions >= context) {
     fail(ErrorCode::context_full, "a prompt of {} tokens leaves no room in a context of {}; raise --ctx", positions,
          context);

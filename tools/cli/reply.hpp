@@ -24,8 +24,8 @@ class Replier {
   std::vector<Message> opening() const;
 
   /// Computes what `session` lacks of `prompt`, showing progress. Throws if that would leave no room for a reply.
-  static void prefill(const Engine& engine, Session& session, const Prompt& prompt, std::size_t context,
-                      Console& console, const std::stop_token& stop);
+  static void prefill(const Engine& engine, Session& session, const Prompt& prompt, Console& console,
+                      const std::stop_token& stop);
 
   /// Prints what `show` makes of each piece as it comes, and ends the line.
   Reply generate(Session& session, Console& console, const std::stop_token& stop,

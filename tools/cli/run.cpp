@@ -36,7 +36,7 @@ class RunCommand final : public Command {
     const Prompt prompt = make_prompt(engine);
     note_images(engine, input_.message().images, console);
     Session session(engine);
-    Replier::prefill(engine, session, prompt, engine_.options.context, console, stop);
+    Replier::prefill(engine, session, prompt, console, stop);
 
     if (input_.is_ids()) {
       const char* separator = "";

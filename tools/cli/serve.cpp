@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <csignal>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
+#include "engine/allocation.hpp"
+#include "io/system.hpp"
 #include "support/fail.hpp"
-#include "text/vocabulary_files.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/engine_flags.hpp"
 #include "tools/cli/interrupt.hpp"
@@ -21,13 +19,6 @@ namespace {
 std::string default_model_id(const std::filesystem::path& model) {
   const auto path = std::filesystem::absolute(model / "").lexically_normal().parent_path();
   return (path.extension() == ".waste" ? path.stem() : path.filename()).string();
-}
-
-/// glibc otherwise learns from the first large request to keep blocks of that size, in each thread's arena.
-void return_large_blocks_when_freed() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, static_cast<int>(mib));
-#endif
 }
 
 class ServeCommand final : public Command {
@@ -60,7 +51,7 @@ class ServeCommand final : public Command {
 
   void declare_limits(Flags& flags) {
     constexpr std::size_t most_requests = 1024;
-    flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, most_requests);
+    flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, engine::most_sessions);
     flags.add_count("--max-waiting", "Requests that may wait; more get 429", service_.max_waiting, 0, most_requests);
     flags.add("--max-body", "SIZE", "Largest request; more gets 413 (default 64M, or 1/256 of --budget if less)",
               [this](const std::string& text) {
@@ -103,7 +94,7 @@ class ServeCommand final : public Command {
     std::uint64_t& budget = engine_.options.budget_bytes;
     if (budget == 0) return;
     if (!flags_->given("--max-body")) service_.max_body_bytes = std::clamp(budget / 256, mib, service_.max_body_bytes);
-    const std::uint64_t own = service_.request_memory_bytes() + text::vocabulary_memory(engine_.model).steady_bytes;
+    const std::uint64_t own = service_.request_memory_bytes();
     const std::uint64_t floor = plan(engine_.model, engine_.options).floor_bytes + own;
     if (budget < floor) {
       fail(ErrorCode::out_of_memory,
@@ -128,10 +119,10 @@ class ServeCommand final : public Command {
   }
 
   void serve(const Engine& engine, server::HttpServer& http, const Interrupt& interrupt, Console& console) const {
-    const server::ServedModel model(engine, engine_.model, engine_.options.context);
+    const server::ServedModel model(engine);
     if (model.format() == nullptr)
       console.note(fmt::format("only /v1/completions will work: {}", model.why_no_format()));
-    return_large_blocks_when_freed();
+    io::return_large_blocks_when_freed();
     server::Service service(model, service_);
     const std::stop_callback on_signal(interrupt.token(), [&] {
       if (Interrupt::caught() == SIGINT) return service.cancel_all();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "support/files.hpp"
+#include "support/text_file.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/format_flags.hpp"
 #include "tools/cli/interrupt.hpp"

@@ -55,8 +55,7 @@ class TuneCommand final : public Command {
   void declare(Flags& flags) override {
     flags_ = &flags;
     engine_.declare_for_planning(flags);
-    flags.add("--mirror", "DIR", "A copy of the container on another drive; repeatable",
-              [this](const std::string& text) { engine_.options.mirrors.emplace_back(text); });
+    engine_.declare_mirror(flags);
     flags.add_count("--time-limit", "Seconds to search for at most", time_limit_s_, 1);
   }
 

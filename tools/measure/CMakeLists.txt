@@ -1,1 +1,1 @@
-waste_library(waste_measure waste_engine)
+waste_library(waste_measure waste_encoder waste_engine)

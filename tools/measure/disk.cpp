@@ -11,12 +11,12 @@
 #include <random>
 #include <vector>
 
+#include "encoder/noise.hpp"
 #include "host/runtime.hpp"
 #include "io/memory.hpp"
 #include "io/reader.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
-#include "tools/measure/noise.hpp"
 
 namespace waste::measure {
 namespace {
@@ -146,7 +146,7 @@ DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_
   AtomicFile file(path);
   std::vector<std::byte> record(record_bytes);
   for (std::uint64_t written = 0; written < file_bytes; written += record_bytes) {
-    fill_with_noise(record, written);
+    encoder::Noise(written).fill(record);
     file.write(record);
   }
   file.commit();

@@ -5,11 +5,11 @@
 #include <cstring>
 #include <vector>
 
+#include "encoder/noise.hpp"
 #include "kernels/expert_codec.hpp"
 #include "kernels/float_kernels.hpp"
 #include "kernels/trunk_kernels.hpp"
 #include "support/sizes.hpp"
-#include "tools/measure/noise.hpp"
 
 namespace waste::measure {
 namespace {
@@ -63,7 +63,7 @@ Workbench::Workbench(const PipelineOptions& options, std::size_t bytes)
       scales_(touched(codes_.size() / code_bytes_per_scale_byte + mib, scale_byte)),
       scratch_(touched(threads() * worker_scratch_bytes)) {
   seconds_for(codes_.size() / read_task_bytes, [&](std::size_t task, std::size_t) {
-    fill_with_noise(codes_.bytes().subspan(task * read_task_bytes, read_task_bytes), task);
+    encoder::Noise(task).fill(codes_.bytes().subspan(task * read_task_bytes, read_task_bytes));
   });
 }
 

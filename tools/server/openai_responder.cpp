@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 #include "tools/server/responder.hpp"
 
 namespace waste::server {
@@ -145,7 +145,7 @@ class OpenAiResponder final : public Responder {
       characters_ += std::ranges::count_if(chosen.bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
       auto by_text = JsonValue::object();
       for (const Logprob& alternative : best) {
-        const std::string text = text::repair_utf8(alternative.bytes);
+        const std::string text = repair_utf8(alternative.bytes);
         if (by_text[text].is_null()) by_text.add(text, alternative.value);
       }
       alternatives.push_back(by_text.frozen());

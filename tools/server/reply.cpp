@@ -3,26 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <random>
 
+#include "text/logits.hpp"
+
 namespace waste::server {
-namespace {
-
-/// Best first, and the lowest id first among equals.
-std::vector<Token> best_tokens(std::span<const float> logits, std::size_t count) {
-  std::vector<Token> best;
-  for (std::size_t id = 0; id < logits.size() && count > 0; ++id) {
-    if (best.size() == count && !(logits[id] > logits[best.back()])) continue;
-    best.insert(std::ranges::find_if(best, [&](Token other) { return logits[id] > logits[other]; }),
-                static_cast<Token>(id));
-    if (best.size() > count) best.pop_back();
-  }
-  return best;
-}
-
-}  // namespace
 
 void Update::append(Update more) {
   reasoning += more.reasoning;
@@ -73,15 +59,13 @@ Update ReplyAssembler::filter(chat::ReplyDelta delta) {
 }
 
 TokenLogprobs ReplyAssembler::logprobs_of(Token token, std::span<const float> logits) const {
-  const float largest = *std::ranges::max_element(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - largest);
+  const double partition = text::log_partition(logits);
   const auto describe = [&](Token id) {
     constexpr double least = -9999;  // OpenAI's stand-in for minus infinity
-    return Logprob{std::string(vocabulary_.bytes(id)), std::max(least, logits[id] - largest - std::log(total))};
+    return Logprob{std::string(vocabulary_.bytes(id)), std::max(least, logits[id] - partition)};
   };
   TokenLogprobs logprobs{describe(token)};
-  for (const Token id : best_tokens(logits, *alternatives_)) logprobs.best.push_back(describe(id));
+  for (const Token id : text::best_tokens(logits, *alternatives_)) logprobs.best.push_back(describe(id));
   return logprobs;
 }
 

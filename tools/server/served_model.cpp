@@ -6,26 +6,20 @@
 
 namespace waste::server {
 
-ServedModel::ServedModel(Engine engine, const std::filesystem::path& container, std::size_t context)
-    : engine_(std::move(engine)), context_(context), vocabulary_(text::Vocabulary::load(container)) {
-  try {
-    format_ = chat::load_format(container, vocabulary_);
-  } catch (const Error& error) {
-    why_no_format_ = error.what();
-  }
-}
+ServedModel::ServedModel(Engine engine)
+    : engine_(std::move(engine)), context_(engine_.plan().context), parts_(TokenizerParts::of(engine_.tokenizer())) {}
 
 Job ServedModel::prepare(Request& request) const {
   GenerateOptions options = request.generate;
-  auto parser = std::make_unique<chat::ReplyParser>(vocabulary_);
+  auto parser = std::make_unique<chat::ReplyParser>(parts_.vocabulary);
   if (request.endpoint != Endpoint::completions) {
-    if (!format_) {
+    if (!parts_.format) {
       throw ApiError(400, "this model has no usable chat format; use /v1/completions", {}, "unsupported_chat_format");
     }
-    chat::ReplyEnd end = format_->reply_end(request.conversation);
+    chat::ReplyEnd end = parts_.format->reply_end(request.conversation);
     options.stop_tokens = std::move(end.tokens);
     request.stop_strings.push_back(std::move(end.text));
-    parser = format_->parser(request.conversation);
+    parser = parts_.format->parser(request.conversation);
   }
   Prompt prompt = encode(request);
   const std::size_t positions = engine_.positions(prompt);
@@ -35,12 +29,13 @@ Job ServedModel::prepare(Request& request) const {
   }
   options.max_tokens = std::min(options.max_tokens, context_ - positions);
   return {std::move(prompt), positions, std::move(options),
-          ReplyAssembler(vocabulary_, std::move(parser), std::move(request.stop_strings), request.logprobs)};
+          ReplyAssembler(parts_.vocabulary, std::move(parser), std::move(request.stop_strings), request.logprobs)};
 }
 
 Prompt ServedModel::encode(Request& request) const {
-  if (request.endpoint != Endpoint::completions) return format_->prompt(std::move(request.conversation), context_);
-  return chat::Transcript(vocabulary_, chat::Joining::separate, context_).plain(request.prompt).encode({});
+  if (request.endpoint != Endpoint::completions)
+    return parts_.format->prompt(std::move(request.conversation), context_);
+  return chat::Transcript(parts_.vocabulary, chat::Joining::separate, context_).plain(request.prompt).encode({});
 }
 
 JsonValue ServedModel::description() const {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
 #include <string>
 
-#include "chat/format.hpp"
+#include "engine/tokenizer_parts.hpp"
 #include "tools/server/generation.hpp"
 #include "tools/server/request.hpp"
 
@@ -13,13 +11,13 @@ namespace waste::server {
 /// An engine with its chat format: what turns a request into a job. Thread-safe.
 class ServedModel {
  public:
-  /// `container` is the one that `engine` opened, with a context of `context` positions.
-  ServedModel(Engine engine, const std::filesystem::path& container, std::size_t context);
+  /// Throws if the engine has no tokenizer.
+  explicit ServedModel(Engine engine);
 
   const Engine& engine() const { return engine_; }
   /// Null if the model has none.
-  const chat::Format* format() const { return format_.get(); }
-  const std::string& why_no_format() const { return why_no_format_; }
+  const chat::Format* format() const { return parts_.format.get(); }
+  const std::string& why_no_format() const { return parts_.why_no_format; }
 
   /// Takes the request's text and images. Throws if they cannot be rendered, or leave no room for a reply.
   Job prepare(Request& request) const;
@@ -33,9 +31,7 @@ class ServedModel {
 
   Engine engine_;
   std::size_t context_;
-  text::Vocabulary vocabulary_;
-  std::unique_ptr<const chat::Format> format_;
-  std::string why_no_format_;
+  const TokenizerParts& parts_;
 };
 
 }  // namespace waste::server

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace waste::text {
+namespace waste {
 
 bool is_valid_utf8(std::string_view bytes);
 
@@ -25,4 +25,4 @@ class Utf8Stream {
   std::string held_;
 };
 
-}  // namespace waste::text
+}  // namespace waste

@@ -1,4 +1,5 @@
-#include "container/container.hpp"
+#include "engine/description.hpp"
+#include "host/errors.hpp"
 #include "host/expert_set.hpp"
 #include "support/fail.hpp"
 
@@ -25,7 +26,8 @@ ExpertLayout public_layout(const container::RecordLayout& record) {
 }
 
 ExpertBank public_bank(const container::Container& model, const container::Bank& bank) {
-  ExpertBank result{.experts = bank.experts, .files = {model.bank_path(bank)}, .stride_bytes = bank.stride};
+  ExpertBank result{
+      .experts = bank.experts, .files = {model.bank_path(bank)}, .stride_bytes = bank.stride, .layer = bank.layer};
   const std::vector<float> codebooks = model.read_codebooks(bank);
   const std::size_t values = codebooks.size() / container::matrix_kinds;
   for (std::size_t matrix = 0; matrix < container::matrix_kinds; ++matrix) {
@@ -35,22 +37,31 @@ ExpertBank public_bank(const container::Container& model, const container::Bank&
   return result;
 }
 
-}  // namespace
-
-ExpertSet container_experts(const std::filesystem::path& model, bool verify) {
+ExpertSet experts_of(const std::filesystem::path& model, container::Checksum checksum) {
   const auto opened = std::make_shared<const container::Container>(model);
   const container::Manifest& manifest = opened->manifest();
   if (manifest.banks.empty()) fail(ErrorCode::invalid_argument, "{} has no experts", model.string());
-  ExpertSet experts{.layout = public_layout(manifest.record)};
+  const pipeline::Shape shape = engine::Description(model).expert_shape();
+  ExpertSet experts{.layout = public_layout(manifest.record), .top_k = shape.top_k};
   if (host::to_format(experts.layout) != manifest.record.format) {
     fail(ErrorCode::unsupported, "{} lays out its experts in a way that only Engine reads", model.string());
   }
+  if (shape.activation.kind == kernels::Activation::Kind::situ) {
+    experts.gate_beta = shape.activation.gate_beta;
+    experts.up_beta = shape.activation.up_beta;
+  }
   for (const container::Bank& bank : manifest.banks) experts.banks.push_back(public_bank(*opened, bank));
-  experts.check = [opened, verify](std::size_t bank, std::size_t expert, std::span<const std::byte> record) {
-    opened->check_record(record, opened->manifest().banks.at(bank).layer, expert,
-                         verify ? container::Checksum::verify : container::Checksum::skip);
+  experts.check = [opened, checksum](std::size_t bank, std::size_t expert, std::span<const std::byte> record) {
+    opened->check_record(record, opened->manifest().banks.at(bank).layer, expert, checksum);
   };
   return experts;
+}
+
+}  // namespace
+
+ExpertSet container_experts(const std::filesystem::path& model, bool verify) {
+  return host::translating_errors(
+      [&] { return experts_of(model, verify ? container::Checksum::verify : container::Checksum::skip); });
 }
 
 }  // namespace waste

@@ -1,6 +1,6 @@
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
-namespace waste::text {
+namespace waste {
 namespace {
 
 constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
@@ -65,4 +65,4 @@ void Utf8Stream::flush(std::string& text) {
   held_.clear();
 }
 
-}  // namespace waste::text
+}  // namespace waste

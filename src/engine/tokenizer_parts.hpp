@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "chat/format.hpp"
+#include "text/vocabulary.hpp"
+#include "waste/tokenizer.hpp"
+
+namespace waste {
+
+/// What a Tokenizer is made of, for the engine and the server.
+struct TokenizerParts {
+  explicit TokenizerParts(const std::filesystem::path& model);
+  static const TokenizerParts& of(const Tokenizer& tokenizer) { return *tokenizer.parts_; }
+
+  /// Throws why_no_format if there is none.
+  const chat::Format& usable_format() const;
+
+  text::Vocabulary vocabulary;
+  std::size_t ids;                             ///< that the model has, which may be more or fewer than its tokens
+  std::unique_ptr<const chat::Format> format;  ///< may be null
+  std::string why_no_format;
+};
+
+}  // namespace waste
