@@ -70,9 +70,24 @@ class LaneSearch {
     }
   }
 
-  template <std::size_t parity, std::size_t... lane>
-  WASTE_INLINE static Vec every_other(Vec a, Vec b, std::index_sequence<lane...> /*lanes*/) {
-    return __builtin_shufflevector(a, b, (2 * lane + parity)...);
+  /// Where a round of the transposition takes a lane from, among those of two registers. Picking every other one works
+  /// at any width, but AVX2 is several times quicker within halves of registers, and then with whole halves.
+  static constexpr std::size_t source_lane(std::size_t step, std::size_t parity, std::size_t lane) {
+    if (lanes != 8) return 2 * lane + parity;
+    if (step == 4) return lane / 4 * 8 + parity * 4 + lane % 4;
+    return lane % 4 / 2 * 8 + lane / 4 * 4 + lane % 2 * 2 + parity;
+  }
+
+  template <std::size_t step, std::size_t... lane>
+  WASTE_INLINE static void transpose(Vec* v, std::index_sequence<lane...> every_lane) {
+    WASTE_UNROLL
+    for (std::size_t i = 0; i < vec_dim; ++i) {
+      if ((i & step) != 0) continue;
+      const Vec even = __builtin_shufflevector(v[i], v[i + step], source_lane(step, 0, lane)...);
+      v[i + step] = __builtin_shufflevector(v[i], v[i + step], source_lane(step, 1, lane)...);
+      v[i] = even;
+    }
+    if constexpr (2 * step < vec_dim) transpose<2 * step>(v, every_lane);
   }
 
   /// Turns `lanes` consecutive vectors into a register for each component, and returns their squared norms.
@@ -81,16 +96,7 @@ class LaneSearch {
   WASTE_INLINE static Vec load_components(const float* vectors, Vec* components) {
     WASTE_UNROLL
     for (std::size_t i = 0; i < vec_dim; ++i) components[i] = Simd::load(vectors + i * lanes);
-    WASTE_UNROLL
-    for (std::size_t step = 1; step < vec_dim; step *= 2) {
-      WASTE_UNROLL
-      for (std::size_t i = 0; i < vec_dim; ++i) {
-        if ((i & step) != 0) continue;
-        const Vec even = every_other<0>(components[i], components[i + step], std::make_index_sequence<lanes>());
-        components[i + step] = every_other<1>(components[i], components[i + step], std::make_index_sequence<lanes>());
-        components[i] = even;
-      }
-    }
+    transpose<1>(components, std::make_index_sequence<lanes>());
     Vec squared_norm = Simd::zero();
     WASTE_UNROLL
     for (std::size_t i = 0; i < vec_dim; ++i) {
@@ -186,12 +192,7 @@ class LaneSearch {
     if (beam == 1) score<1>(stage, {0}, 0);
     for (std::size_t good = 0; good < beam / 2; ++good) {
       const std::size_t poor = beam - 1 - good;  // shares its buckets
-      if constexpr (Simd::registers >= 32) {
-        score<2>(stage, {good, poor}, good * max_beam);
-      } else {
-        score<1>(stage, {good}, good * max_beam);
-        score<1>(stage, {poor}, good * max_beam);
-      }
+      score<2>(stage, {good, poor}, good * max_beam);
     }
     return filled;
   }
