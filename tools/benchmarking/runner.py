@@ -39,6 +39,7 @@ class Finished:
     output: bytes
     errors: str
     printing_s: float  # from the first output to the last
+    stolen_s: float  # of each core's time, meanwhile
     peak_rss_bytes: int
 
 
@@ -47,6 +48,15 @@ class PeerRun:
     tokens_per_s: float
     missed: int
     prefill_s: float
+
+
+def stolen_seconds() -> float:
+    """The time for which a virtual machine's host has kept the average core from running; 0 if unknown."""
+    try:
+        ticks = int(Path("/proc/stat").read_text().split()[8])
+    except OSError:
+        return 0
+    return ticks / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
 
 
 class Runner:
@@ -75,14 +85,15 @@ class Runner:
             assert process.stdout
             pieces = []
             while piece := os.read(process.stdout.fileno(), 1 << 16):
-                pieces.append((time.monotonic(), piece))
+                pieces.append((time.monotonic(), stolen_seconds(), piece))
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
             errors.seek(0)
             finished = Finished(
-                output=b"".join(piece for _, piece in pieces),
+                output=b"".join(piece for _, _, piece in pieces),
                 errors=errors.read().decode(errors="replace"),
                 printing_s=pieces[-1][0] - pieces[0][0] if pieces else 0,
+                stolen_s=pieces[-1][1] - pieces[0][1] if pieces else 0,
                 peak_rss_bytes=usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
             )
         summary = " ".join(Path(word).name[:32] for word in words)
@@ -143,6 +154,7 @@ class Runner:
             stats: dict[str, Any] = json.loads(file.read_text())
             return stats | {
                 "seconds": stats["prefill_s"] + stats["decode_s"],
+                "stolen_s": finished.stolen_s,
                 "peak_rss_bytes": finished.peak_rss_bytes,
             }
 

@@ -145,6 +145,8 @@ class Workloads:
         disk_s = self._demanded_bytes(job) / limits["disk_bytes_per_s"]
         yield "disk, GiB/s" if limits["disk_direct"] else "page cache, GiB/s", limits["disk_bytes_per_s"] / GIB
         yield "time, s", seconds
+        yield "of which waiting for reads, s", self.runner.ours(job)["io_wait_s"]
+        yield "of which taken by a virtual machine's host, s", self.runner.ours(job)["stolen_s"]
         yield "disk time, s", disk_s
         yield f"compute time ({self.compute_from}), s", compute_s
         yield f"overlap ({self.compute_from})", seconds / max(disk_s, compute_s)

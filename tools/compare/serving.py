@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds a conversation of ten turns with the server, and compares the last with a fresh server's answer.
+"""Holds a conversation of ten turns with the server, and compares each with a fresh server's answer.
 
 Usage: serving.py BINARY MODEL [OPTION OF SERVE...]
 """
@@ -37,28 +37,33 @@ def post(url: str, **body: Any) -> Any:
         return json.load(response)
 
 
-def reuse(command: list[str]) -> None:
-    def ask(url: str, history: list[Any]) -> Any:
-        return post(f"{url}/v1/chat/completions", messages=history, max_tokens=24, logprobs=True, top_logprobs=20)
+def ask(url: str, history: list[Any]) -> Any:
+    return post(f"{url}/v1/chat/completions", messages=history, max_tokens=24, logprobs=True, top_logprobs=20)
 
+
+def difference(*replies: Any) -> str:
+    first, second = (reply["choices"][0] for reply in replies)
+    if first["message"] != second["message"]:
+        return "a fresh server gives another answer"
+    ours, theirs = (
+        [top["logprob"] for token in choice["logprobs"]["content"] for top in token["top_logprobs"]]
+        for choice in (first, second)
+    )
+    gap = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+    return f"a fresh server gives the same answer, and its {len(ours)} logprobs differ by at most {gap:.2g}"
+
+
+def reuse(command: list[str]) -> None:
     messages: list[Any] = []
     with server(command) as url:
         for turn, country in enumerate(COUNTRIES, 1):
             messages.append({"role": "user", "content": f"What is the capital of {country}?"})
             warm = ask(url, messages)
+            with server(command) as other_url:
+                fresh = ask(other_url, messages)
             messages.append(warm["choices"][0]["message"])
             total, cached = warm["usage"]["prompt_tokens"], warm["usage"]["prompt_tokens_details"]["cached_tokens"]
-            print(f"turn {turn}: computed {total - cached} of {total} prompt tokens; {messages[-1]['content']!r}")
-    with server(command) as url:
-        fresh = ask(url, messages[:-1])
-    ours, theirs = (
-        [top["logprob"] for token in reply["choices"][0]["logprobs"]["content"] for top in token["top_logprobs"]]
-        for reply in (warm, fresh)
-    )
-    if fresh["choices"][0]["message"] != messages[-1]:
-        sys.exit(f"a fresh server answers {fresh['choices'][0]['message']['content']!r}")
-    gap = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
-    print(f"a fresh server gives the same answer; its {len(ours)} logprobs differ by at most {gap:.2g}")
+            print(f"turn {turn}: computed {total - cached} of {total} prompt tokens; {difference(warm, fresh)}")
 
 
 if __name__ == "__main__":
