@@ -80,7 +80,9 @@ class IntegerMatvec {
     if constexpr (tokens > 1) {
       if (count < tokens) return multiply_block<tokens - 1>(block, count, buffers);
     }
-    multiply_rows<(4 * tokens < Simd::registers ? 2 : 1), tokens>(block, buffers);
+    // Two rows share the loads of activations. But AVX2 takes one token faster with RAM read strictly in order.
+    constexpr bool paired = 4 * tokens < Simd::registers && (tokens > 1 || Simd::registers > 16);
+    multiply_rows<(paired ? 2 : 1), tokens>(block, buffers);
   }
 
   template <std::size_t rows, std::size_t tokens>
