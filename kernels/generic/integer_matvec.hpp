@@ -81,7 +81,7 @@ class IntegerMatvec {
       if (count < tokens) return multiply_block<tokens - 1>(block, count, buffers);
     }
     // Two rows share the loads of activations. But AVX2 takes one token faster with RAM read strictly in order.
-    constexpr bool paired = 4 * tokens < Simd::registers && (tokens > 1 || Simd::registers > 16);
+    constexpr bool paired = tokens > 1 || Simd::registers > 16;
     multiply_rows<(paired ? 2 : 1), tokens>(block, buffers);
   }
 

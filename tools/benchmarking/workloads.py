@@ -117,9 +117,10 @@ class Workloads:
         budget = self._roomy_budget(NIBBLE)
         rates = self.runner.once("clients", lambda: one_and_four(self.runner, NIBBLE, budget, self.pairs["clients"]))
         one, four = rates[self.runner.pair]
-        yield "one at a time, tok/s", one
-        yield "four at once, tok/s", four
-        yield "four / one", four / one
+        yield "one at a time, tok/s", one.overall
+        yield "four at once, tok/s", four.overall
+        yield "four / one", four.overall / one.overall
+        yield "four / one, prompts' time excluded", four.generating / one.generating
 
     def pressure(self) -> Figures:
         job = STREAM.plus("-n", "200", "--ignore-end")
@@ -150,6 +151,10 @@ class Workloads:
         yield "disk time, s", disk_s
         yield f"compute time ({self.compute_from}), s", compute_s
         yield f"overlap ({self.compute_from})", seconds / max(disk_s, compute_s)
+        # The limit is a short probe, which a noisy disk can make slower than the run itself.
+        run = self.runner.ours(job)
+        own_disk_s = self._demanded_bytes(job) / run["bytes_read"] * run["stages"]["fetch"]["busy_s"]
+        yield "overlap at the run's own read rate, if higher", seconds / max(min(disk_s, own_disk_s), compute_s)
 
     def _demanded_bytes(self, job: Job) -> int:
         return int(self.runner.ours(job.plus(*NO_PREFETCH), any_pair=True)["bytes_read"])
