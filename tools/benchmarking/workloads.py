@@ -142,17 +142,18 @@ class Workloads:
     def _overlap(self, job: Job) -> Figures:
         """Of the whole run, prompt included."""
         limits = self.runner.ask("bench", job.model, "--limits")["limits"]
-        seconds, compute_s = self.runner.ours(job)["seconds"], self._compute_s(job)
+        run = self.runner.ours(job)
+        seconds, compute_s = run["seconds"], self._compute_s(job)
         disk_s = self._demanded_bytes(job) / limits["disk_bytes_per_s"]
         yield "disk, GiB/s" if limits["disk_direct"] else "page cache, GiB/s", limits["disk_bytes_per_s"] / GIB
         yield "time, s", seconds
-        yield "of which waiting for reads, s", self.runner.ours(job)["io_wait_s"]
-        yield "of which taken by a virtual machine's host, s", self.runner.ours(job)["stolen_s"]
+        yield "of which waiting for reads, s", run["io_wait_s"]
+        if run["decode_tokens"]:
+            yield "of which taken by a virtual machine's host while generating, s", run["stolen_s"]
         yield "disk time, s", disk_s
         yield f"compute time ({self.compute_from}), s", compute_s
         yield f"overlap ({self.compute_from})", seconds / max(disk_s, compute_s)
         # The limit is a short probe, which a noisy disk can make slower than the run itself.
-        run = self.runner.ours(job)
         own_disk_s = self._demanded_bytes(job) / run["bytes_read"] * run["stages"]["fetch"]["busy_s"]
         yield "overlap at the run's own read rate, if higher", seconds / max(min(disk_s, own_disk_s), compute_s)
 
