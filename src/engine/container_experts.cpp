@@ -38,10 +38,14 @@ ExpertBank public_bank(const container::Container& model, const container::Bank&
 }
 
 ExpertSet experts_of(const std::filesystem::path& model, container::Checksum checksum) {
-  const auto opened = std::make_shared<const container::Container>(model);
+  const engine::Description description(model);
+  if (description.container() == nullptr) {
+    fail(ErrorCode::io, "{} is a file, but a container is a directory", model.string());
+  }
+  const auto opened = std::make_shared<const container::Container>(*description.container());
   const container::Manifest& manifest = opened->manifest();
   if (manifest.banks.empty()) fail(ErrorCode::invalid_argument, "{} has no experts", model.string());
-  const pipeline::Shape shape = engine::Description(model).expert_shape();
+  const pipeline::Shape shape = description.expert_shape();
   ExpertSet experts{.layout = public_layout(manifest.record), .top_k = shape.top_k};
   if (host::to_format(experts.layout) != manifest.record.format) {
     fail(ErrorCode::unsupported, "{} lays out its experts in a way that only Engine reads", model.string());

@@ -44,7 +44,7 @@ def ask(url: str, history: list[Any]) -> Any:
 def difference(*replies: Any) -> str:
     first, second = (reply["choices"][0] for reply in replies)
     if first["message"] != second["message"]:
-        return "a fresh server gives another answer"
+        sys.exit(f"a fresh server answers {second['message']['content']!r}, not {first['message']['content']!r}")
     ours, theirs = (
         [top["logprob"] for token in choice["logprobs"]["content"] for top in token["top_logprobs"]]
         for choice in (first, second)
