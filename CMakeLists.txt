@@ -14,17 +14,16 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-include(cmake/targets.cmake)
-include(cmake/dependencies.cmake)
+include(tools/cmake/targets.cmake)
+include(tools/cmake/dependencies.cmake)
 
-foreach(folder kernels io pipeline src/support src/container src/model src/vision src/text src/chat src/host src/engine
-               src/c_api)
+foreach(folder kernels io pipeline src/support src/container src/model src/image src/text src/chat src/engine src/api)
   add_subdirectory(${folder})
 endforeach()
-include(cmake/library.cmake)
+include(tools/cmake/library.cmake)
 
 if(WASTE_BUILD_TOOLS)
-  foreach(folder src/encoder src/checkpoint src/synth src/convert tools/server tools/measure tools/cli tools/examples)
+  foreach(folder src/checkpoint src/convert src/server src/cli tools/examples)
     add_subdirectory(${folder})
   endforeach()
 endif()
@@ -35,5 +34,5 @@ if(WASTE_BUILD_TESTS)
 endif()
 
 if(WASTE_INSTALL)
-  include(cmake/install.cmake)
+  include(tools/cmake/install.cmake)
 endif()

@@ -1,6 +1,6 @@
 #include "io/error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

@@ -2,7 +2,7 @@
 // The TrunkKernels and FloatKernels of each instruction set. Only those that the build has are defined.
 
 #include "kernels/float_kernels.hpp"
-#include "kernels/trunk_kernels.hpp"
+#include "kernels/trunk/trunk_kernels.hpp"
 
 namespace waste::kernels {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "io/file.hpp"
-#include "kernels/expert_format.hpp"
+#include "kernels/experts/expert_format.hpp"
 #include "kernels/float_kernels.hpp"
 
 namespace waste::pipeline {

@@ -4,9 +4,9 @@
 #include <array>
 #include <mutex>
 
-#include "pipeline/counters.hpp"
-#include "pipeline/signal.hpp"
-#include "pipeline/tracer.hpp"
+#include "pipeline/executor/signal.hpp"
+#include "pipeline/trace/counters.hpp"
+#include "pipeline/trace/tracer.hpp"
 
 namespace waste::pipeline {
 

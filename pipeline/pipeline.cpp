@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/compute_stage.hpp"
-#include "pipeline/preload.hpp"
+#include "pipeline/cache/preload.hpp"
+#include "pipeline/compute/compute_stage.hpp"
 #include "pipeline/validation.hpp"
 
 namespace waste::pipeline {

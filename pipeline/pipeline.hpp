@@ -8,12 +8,12 @@
 
 #include "io/reader.hpp"
 #include "kernels/isa.hpp"
-#include "pipeline/counters.hpp"
-#include "pipeline/executor.hpp"
+#include "pipeline/executor/executor.hpp"
 #include "pipeline/experts.hpp"
 #include "pipeline/layer.hpp"
 #include "pipeline/settings.hpp"
-#include "pipeline/tracer.hpp"
+#include "pipeline/trace/counters.hpp"
+#include "pipeline/trace/tracer.hpp"
 
 namespace waste::pipeline {
 

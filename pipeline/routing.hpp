@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/drives.hpp"
-#include "pipeline/expert_cache.hpp"
+#include "pipeline/cache/expert_cache.hpp"
+#include "pipeline/fetch/drives.hpp"
 #include "pipeline/layer.hpp"
 
 namespace waste::pipeline {

@@ -1,12 +1,12 @@
 #include "pipeline/validation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>
 #include <utility>
 
-#include "pipeline/drives.hpp"
+#include "pipeline/fetch/drives.hpp"
 
 namespace waste::pipeline {
 namespace {

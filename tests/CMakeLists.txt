@@ -1,6 +1,6 @@
 find_package(Catch2 REQUIRED)
 
-add_library(waste_test_main STATIC support/main.cpp)
+add_library(waste_test_main STATIC helpers/main.cpp)
 target_include_directories(waste_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(waste_test_main PUBLIC Catch2::Catch2)
 target_compile_definitions(waste_test_main PUBLIC WASTE_CATCH_VERSION=${Catch2_VERSION_MAJOR}
@@ -22,7 +22,12 @@ function(waste_test name)
   endif()
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+add_library(waste_test_command STATIC helpers/command.cpp)
+target_link_libraries(waste_test_command PUBLIC waste_test_main)
+target_compile_definitions(waste_test_command PRIVATE WASTE_PIPE_BINARY="$<TARGET_FILE:waste-pipe>")
+add_dependencies(waste_test_command waste-pipe)
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "vision/image.hpp"
+#include "image/image.hpp"
 
 namespace waste::chat {
 

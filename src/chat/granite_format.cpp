@@ -1,6 +1,6 @@
 // Granite 3.1. Its template drops the calls of earlier replies; here they are written as the model writes them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <ctime>

@@ -1,6 +1,6 @@
 #include "chat/instructions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace waste::chat {
 

@@ -1,6 +1,6 @@
 // Kimi-Linear. Its tools follow Kimi K2's template.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "chat/reply_parser.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,7 +11,7 @@
 #include <vector>
 
 #include "container/record.hpp"
-#include "kernels/trunk_matrix.hpp"
+#include "kernels/trunk/trunk_matrix.hpp"
 #include "support/json.hpp"
 #include "support/sizes.hpp"
 
@@ -42,6 +43,15 @@ struct TrunkTensor {
   std::uint64_t scale_bytes() const { return rows * row.scale_bytes(); }
 };
 
+/// Where a container's weights came from. It never names a path of the machine that converted them.
+struct Provenance {
+  std::string name;    ///< hf:OWNER/NAME, or noise; empty for a directory of unknown origin
+  std::string commit;  ///< of the hub's repository, if known
+  std::map<std::string, std::uint64_t> shard_bytes;
+
+  bool operator==(const Provenance&) const = default;
+};
+
 struct Manifest {
   FormatVersion version = FormatVersion::v0;
   std::string architecture;            ///< a label
@@ -50,6 +60,7 @@ struct Manifest {
   RecordLayout record;                 ///< with the experts' format and shape; empty if there are no banks
   std::vector<Bank> banks;             ///< by ascending layer
   std::vector<TrunkTensor> trunk;      ///< by ascending name, without duplicates
+  Provenance source;
 
   /// Puts `banks` and `trunk` in their order. Of tensors with one name the first is kept.
   void sort();

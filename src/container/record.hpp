@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/expert_format.hpp"
+#include "kernels/experts/expert_format.hpp"
 
 namespace waste::container {
 

@@ -6,7 +6,7 @@
 #include "container/file.hpp"
 #include "convert/read_ahead.hpp"
 #include "convert/workers.hpp"
-#include "kernels/trunk_kernels.hpp"
+#include "kernels/trunk/trunk_kernels.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {

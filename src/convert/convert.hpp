@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "checkpoint/source.hpp"
-#include "encoder/expert_encoder.hpp"
-#include "kernels/expert_format.hpp"
+#include "convert/encoder/expert_encoder.hpp"
+#include "kernels/experts/expert_format.hpp"
 #include "model/container_spec.hpp"
 
 namespace waste::convert {

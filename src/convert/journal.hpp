@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "checkpoint/source.hpp"
-#include "encoder/distortion.hpp"
+#include "convert/encoder/distortion.hpp"
 
 namespace waste::convert {
 

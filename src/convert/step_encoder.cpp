@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "container/codebooks.hpp"
+#include "convert/encoder/trunk_encoder.hpp"
 #include "convert/workers.hpp"
-#include "encoder/trunk_encoder.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {

@@ -6,8 +6,8 @@
 #include <stop_token>
 #include <vector>
 
+#include "convert/encoder/expert_encoder.hpp"
 #include "convert/steps.hpp"
-#include "encoder/expert_encoder.hpp"
 
 namespace waste::convert {
 

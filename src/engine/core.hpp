@@ -9,14 +9,14 @@
 #include <stop_token>
 #include <vector>
 
-#include "engine/allocation.hpp"
-#include "engine/cache_governor.hpp"
-#include "engine/description.hpp"
-#include "engine/model_files.hpp"
-#include "engine/optional_tower.hpp"
-#include "engine/snapshot_store.hpp"
-#include "engine/step_queue.hpp"
-#include "host/runtime.hpp"
+#include "engine/load/description.hpp"
+#include "engine/load/model_files.hpp"
+#include "engine/load/optional_tower.hpp"
+#include "engine/memory/allocation.hpp"
+#include "engine/memory/cache_governor.hpp"
+#include "engine/runtime.hpp"
+#include "engine/schedule/step_queue.hpp"
+#include "engine/session/snapshot_store.hpp"
 #include "model/forward_pass.hpp"
 #include "waste/engine.hpp"
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "container/manifest.hpp"
+#include "engine/errors.hpp"
 #include "engine/tokenizer_parts.hpp"
-#include "host/errors.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"

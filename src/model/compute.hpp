@@ -6,11 +6,11 @@
 
 #include "io/memory.hpp"
 #include "kernels/float_kernels.hpp"
-#include "kernels/trunk_kernels.hpp"
+#include "kernels/trunk/trunk_kernels.hpp"
 #include "model/scratch.hpp"
 #include "model/weights.hpp"
-#include "pipeline/executor.hpp"
-#include "pipeline/trunk_stream.hpp"
+#include "pipeline/executor/executor.hpp"
+#include "pipeline/fetch/trunk_stream.hpp"
 
 namespace waste::model {
 

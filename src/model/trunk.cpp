@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "container/file.hpp"
-#include "kernels/trunk_kernels.hpp"
+#include "kernels/trunk/trunk_kernels.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 

@@ -10,8 +10,8 @@
 #include "io/file.hpp"
 #include "io/memory.hpp"
 #include "model/weights.hpp"
-#include "pipeline/executor.hpp"
-#include "pipeline/trunk_stream.hpp"
+#include "pipeline/executor/executor.hpp"
+#include "pipeline/fetch/trunk_stream.hpp"
 
 namespace waste::model {
 

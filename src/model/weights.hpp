@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/trunk_matrix.hpp"
+#include "kernels/trunk/trunk_matrix.hpp"
 #include "model/checkpoint_plan.hpp"
 
 namespace waste::model {

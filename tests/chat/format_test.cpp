@@ -1,6 +1,6 @@
 #include "tests/chat/formats.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::test {
 namespace {

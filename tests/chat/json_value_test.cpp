@@ -1,6 +1,6 @@
 #include "chat/json_source.hpp"
 #include "tests/chat/formats.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "tests/chat/formats.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::test {
 namespace {

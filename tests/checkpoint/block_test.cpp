@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::checkpoint {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
 #include "tests/checkpoint/fixtures/fake_hub.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::checkpoint {
 namespace {

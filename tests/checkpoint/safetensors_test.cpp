@@ -1,7 +1,7 @@
 #include "checkpoint/safetensors.hpp"
 
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 #include "waste/error.hpp"
 
 namespace waste::checkpoint {

@@ -1,5 +1,5 @@
+#include "cli/command.hpp"
 #include "tests/cli/fixtures.hpp"
-#include "tools/cli/command.hpp"
 
 namespace waste::test {
 

@@ -1,5 +1,5 @@
+#include "cli/conversation.hpp"
 #include "tests/cli/fixtures.hpp"
-#include "tools/cli/conversation.hpp"
 #include "waste/engine.hpp"
 
 namespace waste::test {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "tests/support/catch.hpp"
-#include "tests/support/command.hpp"
-#include "tests/support/tiny_models.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/command.hpp"
+#include "tests/helpers/tiny_models.hpp"
 
 namespace waste::test {
 

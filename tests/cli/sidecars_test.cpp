@@ -1,5 +1,5 @@
 #include "tests/cli/fixtures.hpp"
-#include "tests/support/tower.hpp"
+#include "tests/helpers/tower.hpp"
 
 namespace waste::test {
 namespace {

@@ -1,8 +1,8 @@
-#include "tests/support/command.hpp"
+#include "tests/helpers/command.hpp"
 
 #include "container/container.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/tiny_models.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/tiny_models.hpp"
 
 namespace waste::test {
 

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "container/container.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::test {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::test {
 namespace {

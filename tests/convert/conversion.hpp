@@ -7,7 +7,7 @@
 #include "convert/convert.hpp"
 #include "support/checksum.hpp"
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::test {
 

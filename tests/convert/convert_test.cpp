@@ -7,7 +7,7 @@
 #include "convert/compare.hpp"
 #include "tests/checkpoint/fixtures/fake_hub.hpp"
 #include "tests/convert/conversion.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::convert {
 namespace {

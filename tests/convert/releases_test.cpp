@@ -7,8 +7,8 @@
 #include "convert/layout.hpp"
 #include "convert/read_ahead.hpp"
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::convert {
 namespace {

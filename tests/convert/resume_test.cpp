@@ -1,7 +1,7 @@
 #include "container/container.hpp"
 #include "convert/journal.hpp"
 #include "tests/convert/conversion.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::convert {
 namespace {

@@ -1,1 +1,1 @@
-waste_test(engine CONFORMANCE waste_engine waste_synth)
+waste_test(engine CONFORMANCE waste_api waste_synth)

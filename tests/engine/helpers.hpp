@@ -8,13 +8,13 @@
 #include <span>
 #include <vector>
 
-#include "engine/generation.hpp"
-#include "host/errors.hpp"
+#include "engine/errors.hpp"
+#include "engine/session/generation.hpp"
 #include "support/sizes.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/fake_disk.hpp"
-#include "tests/support/thread_executor.hpp"
-#include "tests/support/tiny_models.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/fake_disk.hpp"
+#include "tests/helpers/thread_executor.hpp"
+#include "tests/helpers/tiny_models.hpp"
 #include "waste/engine.hpp"
 
 namespace waste::test {

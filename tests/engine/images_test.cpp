@@ -1,7 +1,7 @@
 #include <png.h>
 
 #include "tests/engine/helpers.hpp"
-#include "tests/support/tower.hpp"
+#include "tests/helpers/tower.hpp"
 
 namespace waste::test {
 namespace {

@@ -2,7 +2,7 @@
 // The last part of the corpus's path names the target. The directory is made if need be, and given the target's seeds.
 // To replay a finding, copy it into the corpus.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   const auto targets = waste::test::fuzz_targets();
   const auto found = std::ranges::find(targets, corpus.filename().string(), &waste::test::FuzzTarget::name);
   if (found == targets.end()) {
-    fmt::print(stderr, "waste-fuzz: the first argument must be a directory named after a target; see tools/fuzz\n");
+    fmt::print(stderr, "waste-fuzz: the first argument must be a directory named after a target; see tools/ci/fuzz\n");
     std::exit(2);
   }
   chosen = &*found;

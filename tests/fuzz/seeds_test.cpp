@@ -1,5 +1,5 @@
 #include "tests/fuzz/targets.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::test {
 

@@ -7,12 +7,12 @@
 #include "checkpoint/safetensors.hpp"
 #include "container/codebooks.hpp"
 #include "container/usage.hpp"
-#include "engine/state_file.hpp"
-#include "kernels/expert_codec.hpp"
+#include "convert/synth/tokenizer_files.hpp"
+#include "engine/session/state_file.hpp"
+#include "kernels/experts/expert_codec.hpp"
 #include "model/checkpoint_plan.hpp"
 #include "support/fail.hpp"
-#include "synth/tokenizer_files.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/files.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste::test {

@@ -6,9 +6,9 @@
 #include <deque>
 
 #include "io/memory.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/fake_disk.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/fake_disk.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::io {
 namespace {

@@ -4,8 +4,8 @@
 #include <new>
 
 #include "io/memory.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 
 namespace waste::io {
 namespace {

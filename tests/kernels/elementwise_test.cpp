@@ -2,8 +2,8 @@
 #include <numbers>
 
 #include "kernels/float_kernels.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/kernels/buffers.hpp"
-#include "tests/support/catch.hpp"
 
 using namespace waste::kernels;
 using namespace waste::test;

@@ -1,4 +1,4 @@
-#include "kernels/expert_codec.hpp"
+#include "kernels/experts/expert_codec.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "tests/helpers/catch.hpp"
 #include "tests/kernels/buffers.hpp"
-#include "tests/support/catch.hpp"
 
 namespace waste::kernels {
 namespace {

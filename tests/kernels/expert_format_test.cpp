@@ -1,11 +1,11 @@
-#include "kernels/expert_format.hpp"
+#include "kernels/experts/expert_format.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
 #include <vector>
 
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::kernels {
 namespace {

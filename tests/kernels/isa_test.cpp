@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 using namespace waste::kernels;
 

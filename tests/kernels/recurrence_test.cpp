@@ -1,8 +1,8 @@
 #include <vector>
 
 #include "kernels/float_kernels.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/kernels/buffers.hpp"
-#include "tests/support/catch.hpp"
 
 using namespace waste::kernels;
 using namespace waste::test;

@@ -2,9 +2,9 @@
 #include <vector>
 
 #include "kernels/half.hpp"
-#include "kernels/trunk_kernels.hpp"
+#include "kernels/trunk/trunk_kernels.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/kernels/buffers.hpp"
-#include "tests/support/catch.hpp"
 
 using namespace waste::kernels;
 using namespace waste::test;

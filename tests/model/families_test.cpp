@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "model/model.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/tiny_models.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/tiny_models.hpp"
 
 namespace waste::test {
 namespace {

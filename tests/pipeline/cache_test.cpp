@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "io/system.hpp"
-#include "pipeline/expert_cache.hpp"
+#include "pipeline/cache/expert_cache.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 #include "tests/pipeline/rig.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
 
 namespace waste::pipeline {
 namespace {

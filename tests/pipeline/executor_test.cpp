@@ -2,8 +2,8 @@
 #include <stdexcept>
 
 #include "io/system.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/pipeline/rig.hpp"
-#include "tests/support/catch.hpp"
 
 namespace waste::pipeline {
 namespace {

@@ -1,5 +1,5 @@
+#include "tests/helpers/catch.hpp"
 #include "tests/pipeline/rig.hpp"
-#include "tests/support/catch.hpp"
 
 namespace waste::pipeline {
 namespace {

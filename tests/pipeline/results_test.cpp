@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 #include "tests/pipeline/rig.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
 
 namespace waste::pipeline {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "pipeline/pipeline.hpp"
-#include "tests/support/fake_disk.hpp"
-#include "tests/support/thread_executor.hpp"
+#include "tests/helpers/fake_disk.hpp"
+#include "tests/helpers/thread_executor.hpp"
 
 namespace waste::pipeline {
 

@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "pipeline/drives.hpp"
-#include "pipeline/pace.hpp"
+#include "pipeline/fetch/drives.hpp"
+#include "pipeline/predict/pace.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/pipeline/rig.hpp"
-#include "tests/support/catch.hpp"
 
 namespace waste::pipeline {
 namespace {

@@ -1,7 +1,7 @@
-#include "pipeline/trunk_stream.hpp"
+#include "pipeline/fetch/trunk_stream.hpp"
 
+#include "tests/helpers/catch.hpp"
 #include "tests/pipeline/rig.hpp"
-#include "tests/support/catch.hpp"
 
 namespace waste::pipeline {
 namespace {

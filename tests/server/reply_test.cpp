@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "server/responder.hpp"
 #include "tests/chat/formats.hpp"
-#include "tests/support/catch.hpp"
-#include "tools/server/responder.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace waste::test {
 namespace {

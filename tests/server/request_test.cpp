@@ -1,8 +1,8 @@
+#include "server/image_source.hpp"
 #include "tests/chat/formats.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 #include "text/base64.hpp"
-#include "tools/server/image_source.hpp"
 
 namespace waste::test {
 namespace {

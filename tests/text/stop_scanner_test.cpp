@@ -1,6 +1,6 @@
 #include "text/stop_scanner.hpp"
 
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 #include "text/base64.hpp"
 
 namespace waste::test {

@@ -2,8 +2,8 @@
 #include <random>
 #include <sstream>
 
-#include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
 #include "tests/text/vocabularies.hpp"
 
 namespace waste::test {

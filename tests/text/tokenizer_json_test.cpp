@@ -1,4 +1,4 @@
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/text/vocabularies.hpp"
 
 namespace waste::test {

@@ -1,7 +1,7 @@
 #pragma once
 // Small vocabularies in which a byte's id is its value.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/command.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/command.hpp"
 
 namespace waste::test {
 namespace {

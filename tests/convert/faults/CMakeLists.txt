@@ -1,3 +1,7 @@
+# Only GNU linkers have --wrap.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  return()
+endif()
 waste_test(convert_faults waste_convert waste_test_checkpoints)
 foreach(call write pwrite fsync rename unlink)
   target_link_options(test_convert_faults PRIVATE -Wl,--wrap=${call})

@@ -11,7 +11,7 @@
 
 #include "container/audit.hpp"
 #include "tests/convert/conversion.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 #include "waste/error.hpp"
 
 namespace {

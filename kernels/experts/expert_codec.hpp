@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "kernels/experts/expert_format.hpp"
+#include "kernels/isa.hpp"
+#include "kernels/rows.hpp"
+
+namespace waste::kernels {
+
+/// Rows first..first+count−1 of a matrix. `first` is a multiple of ExpertCodec::row_tile.
+struct RowRange {
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+/// Products with matrices of one expert format on one instruction set. Immutable and thread-safe.
+/// `books`, `table`, `packed` and `scratch` are opaque and 64-byte aligned, and their sizes are multiples of 64.
+class ExpertCodec {
+ public:
+  static constexpr std::size_t row_tile = 64;
+  /// Size of the `scratch` of one thread.
+  static constexpr std::size_t scratch_bytes = std::size_t{1} << 20;
+
+  virtual ~ExpertCodec() = default;
+
+  /// One matrix kind's codebooks in the form that the other calls read.
+  virtual std::size_t books_bytes() const = 0;
+  virtual void prepare_books(std::span<const float> codebooks, std::byte* books) const = 0;
+
+  /// The decode stage for one token: whatever matvec() needs of x. Every expert with these books shares it.
+  virtual std::size_t table_bytes(std::size_t cols) const = 0;
+  virtual void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const = 0;
+  /// y[i] = w[range.first + i] · x
+  virtual void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table,
+                      std::span<float> y, std::byte* scratch) const = 0;
+
+  /// One token's input in the form that matmul() reads; it does not depend on the books.
+  virtual std::size_t packed_bytes(std::size_t cols) const = 0;
+  virtual void pack(std::span<const float> x, std::byte* packed) const = 0;
+  /// y[t][i] = w[range.first + i] · x[t], decoding each tile of weights once for all the tokens.
+  virtual void matmul(const ExpertMatrix& w, RowRange range, const std::byte* books,
+                      std::span<const std::byte* const> packed, Rows y, std::byte* scratch) const = 0;
+};
+
+/// `isa` must be supported.
+std::unique_ptr<ExpertCodec> make_expert_codec(const ExpertFormat& format, Isa isa);
+
+}  // namespace waste::kernels

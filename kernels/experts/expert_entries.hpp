@@ -1,0 +1,156 @@
+#pragma once
+// Decodes vq and nibble cells by adding their codebook entries, each a segment of eight 16-bit weights.
+// Needs kernels/tuned_codec.hpp.
+
+#include "kernels/experts/expert_tiles.hpp"
+
+namespace waste::kernels::generic {
+
+/// The offset in its book of the entry that bytes[at] names, of a multiple of Ints::lanes bytes. Loads are what bounds
+/// these kernels, so neighbouring indices share the load of a word.
+template <class Ints>
+WASTE_INLINE std::size_t entry_offset(const std::byte* bytes, std::size_t at) {
+  using Word = std::conditional_t<Ints::lanes % 8 == 0, std::uint64_t, std::uint32_t>;
+  constexpr int shift = std::countr_zero(EntryBooks::entry_bytes);
+  Word word = 0;
+  std::memcpy(&word, bytes + at / sizeof word * sizeof word, sizeof word);
+  return std::rotr(word, static_cast<int>(at % sizeof word) * 8 - shift) & Word{0xFF} << shift;
+}
+
+/// Reads the cells of one position of a block. `stages` is the number of one-byte indices, or 0 for any number.
+/// offset() gives the entry for row `first + row`, where `first` is a multiple of Ints::lanes.
+template <class Ints, std::size_t stages>
+struct ByteCells {
+  static constexpr std::size_t least_lookups = stages != 0 ? stages : 1;
+  std::size_t any_stages;
+
+  explicit ByteCells(const ExpertFormat& format) : any_stages(format.stages) {}
+  std::size_t lookups() const { return stages != 0 ? stages : any_stages; }
+  std::size_t bytes() const { return block_rows * lookups(); }
+  std::size_t offset(const std::byte* cells, std::size_t first, std::size_t row, std::size_t lookup) const {
+    if constexpr (stages != 0) return entry_offset<Ints>(cells + first * stages, row * stages + lookup);
+    return std::to_integer<std::size_t>(cells[(first + row) * any_stages + lookup]) * EntryBooks::entry_bytes;
+  }
+};
+
+template <class Ints>
+struct SixBitCells {
+  static constexpr std::size_t least_lookups = 4;
+
+  explicit SixBitCells(const ExpertFormat& /*format*/) {}
+  static std::size_t lookups() { return 4; }
+  static std::size_t bytes() { return block_rows * 3; }
+  static std::size_t offset(const std::byte* cells, std::size_t first, std::size_t row, std::size_t lookup) {
+    return six_bit_index(cells + 3 * (first + row), lookup) * EntryBooks::entry_bytes;
+  }
+};
+
+/// Unrolled for the first `least_planes`.
+template <class Ints, std::size_t least_planes>
+struct NibbleCells {
+  static constexpr std::size_t least_lookups = least_planes;
+  std::size_t planes;
+
+  explicit NibbleCells(const ExpertFormat& format) : planes(lookup_count(format)) {}
+  std::size_t lookups() const { return planes; }
+  std::size_t bytes() const { return block_rows * planes; }
+  static std::size_t offset(const std::byte* cells, std::size_t first, std::size_t row, std::size_t lookup) {
+    return entry_offset<Ints>(cells + lookup * block_rows + first, row);
+  }
+};
+
+template <class Ints>
+struct EntrySums {
+  using Vec = typename Ints::Vec;
+
+  /// The weights of Ints::lanes rows from `row` on, in the order that transpose_segments() takes.
+  template <class Cells>
+  WASTE_INLINE static void decode(Cells reader, const std::byte* cells, std::size_t row, const std::byte* entries,
+                                  Vec (&weights)[4]) {
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) weights[i] = Ints::zero();
+    WASTE_UNROLL for (std::size_t lookup = 0; lookup < Cells::least_lookups; ++lookup)
+        add(reader, cells, row, lookup, entries, weights);
+    for (std::size_t lookup = Cells::least_lookups; lookup < reader.lookups(); ++lookup)
+      add(reader, cells, row, lookup, entries, weights);
+  }
+
+ private:
+  template <class Cells>
+  WASTE_INLINE static void add(Cells reader, const std::byte* cells, std::size_t row, std::size_t lookup,
+                               const std::byte* entries, Vec (&weights)[4]) {
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
+      std::size_t offsets[Ints::segments];
+      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) offsets[s] =
+          reader.offset(cells, row, 4 * s + i, lookup);
+      weights[i] = Ints::add16(weights[i], Ints::gather_segments(entries + lookup * EntryBooks::book_bytes, offsets));
+    }
+  }
+};
+
+template <class Ints, class Cells>
+class EntryDecoder final : public CellDecoder {
+ public:
+  explicit EntryDecoder(const ExpertFormat& format) : CellDecoder(format) {}
+
+  std::size_t books_bytes() const override { return EntryBooks::bytes(format_); }
+  void prepare_books(std::span<const float> codebooks, std::byte* books) const override {
+    EntryBooks::prepare(format_, codebooks, books);
+  }
+
+ private:
+  void decode_cells(const std::byte* cells, const std::byte* entries, WeightTile& tile) const override {
+    const Cells reader(format_);
+    const std::size_t pairs = tile.cols / 2;
+    for (std::size_t pair = 0; pair < pairs; pair += position_pairs, cells += reader.bytes()) {
+      prefetch(cells + stream_ahead_bytes, reader.bytes());
+      for (std::size_t row = 0; row < block_rows; row += Ints::lanes) {
+        typename Ints::Vec weights[4];
+        EntrySums<Ints>::decode(reader, cells, row, entries, weights);
+        transpose_segments<Ints>(weights);
+        WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) Ints::store(&tile.pairs[pair + i][row], weights[i]);
+      }
+    }
+  }
+};
+
+/// For codebooks too large to look products up in registers. Its table is the packed input, so costs next to nothing.
+template <class Ints, class Cells>
+class EntryMatvec final : public BlockMatvec {
+ public:
+  explicit EntryMatvec(const ExpertFormat& format) : BlockMatvec(format, packed_input(0).chunk_bytes, rows_in_order) {}
+
+  std::size_t books_bytes() const override { return EntryBooks::bytes(format_); }
+  void prepare_books(std::span<const float> codebooks, std::byte* books) const override {
+    EntryBooks::prepare(format_, codebooks, books);
+  }
+  void build_table(const std::byte* /*books*/, std::span<const float> x, std::byte* table) const override {
+    pack_input(x, table);
+  }
+
+ private:
+  void add_piece(const Piece& piece, float* totals) const override {
+    const Cells reader(format_);
+    for (std::size_t row = 0; row < block_rows; row += Ints::lanes) {
+      const std::size_t share_bytes = chunk_positions * reader.bytes() / block_rows;
+      prefetch(piece.ahead + row * share_bytes, Ints::lanes * share_bytes);
+      typename Ints::Sums sums[4] = {};
+      typename Ints::Vec v[4];
+      for (std::size_t position = 0; position < piece.positions; ++position) {
+        const auto input = Ints::splat_segment(piece.table + position * EntryBooks::entry_bytes);
+        EntrySums<Ints>::decode(reader, piece.codes + position * reader.bytes(), row, piece.books, v);
+        WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) sums[i] = Ints::add_products(sums[i], v[i], input);
+      }
+      WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) v[i] = Ints::total(sums[i]);
+      transpose_segments<Ints>(v);
+      const auto products = Ints::add32(Ints::add32(v[0], v[1]), Ints::add32(v[2], v[3]));
+      add_to_totals<typename Ints::Floats>(Ints::to_floats(products), piece.scale, totals + row);
+    }
+  }
+};
+
+template <class Ints, class Cells>
+std::unique_ptr<ExpertCodec> make_entry_codec(const ExpertFormat& format) {
+  return make_tuned_codec<EntryMatvec<Ints, Cells>, EntryDecoder<Ints, Cells>>(format, multiply_tile<Ints>);
+}
+
+}  // namespace waste::kernels::generic

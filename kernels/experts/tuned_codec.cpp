@@ -1,0 +1,146 @@
+#include "kernels/experts/tuned_codec.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "kernels/half.hpp"
+
+namespace waste::kernels {
+namespace {
+
+class TunedCodec final : public ExpertCodec {
+ public:
+  TunedCodec(std::unique_ptr<Matvec> matvec, std::unique_ptr<TileDecoder> decoder, MultiplyTile multiply_tile)
+      : matvec_(std::move(matvec)), decoder_(std::move(decoder)), multiply_tile_(multiply_tile) {}
+
+  std::size_t books_bytes() const override { return matvec_->books_bytes() + decoder_->books_bytes(); }
+  void prepare_books(std::span<const float> codebooks, std::byte* books) const override {
+    matvec_->prepare_books(codebooks, books);
+    decoder_->prepare_books(codebooks, books + matvec_->books_bytes());
+  }
+
+  std::size_t table_bytes(std::size_t cols) const override { return matvec_->table_bytes(cols); }
+  void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const override {
+    matvec_->build_table(books, x, table);
+  }
+  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table, std::span<float> y,
+              std::byte* /*scratch*/) const override {
+    matvec_->multiply(w, range, books, table, y);
+  }
+
+  std::size_t packed_bytes(std::size_t cols) const override { return packed_input(cols).bytes(); }
+  void pack(std::span<const float> x, std::byte* packed) const override { pack_input(x, packed); }
+  void matmul(const ExpertMatrix& w, RowRange range, const std::byte* books, std::span<const std::byte* const> packed,
+              Rows y, std::byte* scratch) const override {
+    const std::size_t passes = whole_units(packed.size(), pass_tokens);
+    for (std::size_t pass = 0; pass < passes; ++pass) {
+      const std::size_t first = pass * packed.size() / passes;
+      const std::size_t tokens = (pass + 1) * packed.size() / passes - first;
+      for (std::size_t row = 0; row < range.count; row += block_rows) {
+        multiply_block(w, range.first + row, books + matvec_->books_bytes(), packed.subspan(first, tokens),
+                       y.rows(first, tokens).columns(row, std::min(block_rows, range.count - row)),
+                       *reinterpret_cast<Workspace*>(scratch));
+      }
+    }
+  }
+
+ private:
+  /// Few enough for their inputs to stay in the second-level cache, and enough for decoding to cost little.
+  static constexpr std::size_t pass_tokens = 96;
+
+  struct Workspace {
+    WeightTile tile;
+    std::array<float, pass_tokens * block_rows> totals;
+  };
+  static_assert(sizeof(Workspace) <= scratch_bytes);
+
+  void multiply_block(const ExpertMatrix& w, std::size_t first_row, const std::byte* books,
+                      std::span<const std::byte* const> packed, Rows y, Workspace& work) const {
+    const Chunked layout = packed_input(w.cols);
+    std::fill_n(work.totals.begin(), y.count * block_rows, 0.0F);
+    for (std::size_t col = 0; col < w.cols; col += work.tile.cols) {
+      decoder_->decode(w, first_row, col, books, work.tile);
+      multiply_tile_(work.tile, {packed, col * sizeof(std::int16_t), layout.scale_offset(col / chunk_cols)},
+                     work.totals.data());
+    }
+    std::array<float, block_rows> scales{};
+    for (std::size_t row = 0; row < y.width; ++row) scales[row] = decoder_->row_scale(w, first_row + row, books);
+    for (std::size_t token = 0; token < y.count; ++token) {
+      float* totals = &work.totals[token * block_rows];
+      for (std::size_t row = 0; row < block_rows; ++row) totals[row] *= scales[row];
+      std::copy_n(totals, y.width, y[token].data());
+    }
+  }
+
+  std::unique_ptr<Matvec> matvec_;
+  std::unique_ptr<TileDecoder> decoder_;
+  MultiplyTile multiply_tile_;
+};
+
+}  // namespace
+
+void EntryBooks::prepare(const ExpertFormat& format, std::span<const float> codebooks, std::byte* books) {
+  const std::vector<float> entries = lookup_books(format, codebooks);
+  const float unit = largest_sum_norm(entries, lookup_count(format)) / largest_fixed_norm;
+  BooksHeader::set_unit(books, unit);
+  round_to_pairs(entries, 1 / unit, reinterpret_cast<std::uint32_t*>(books + BooksHeader::bytes));
+}
+
+BlockMatvec::BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes,
+                         std::size_t (*place_of)(std::size_t))
+    : format_(format), table_chunk_bytes_(table_chunk_bytes) {
+  for (std::size_t row = 0; row < block_rows; ++row) places_[row] = static_cast<std::uint8_t>(place_of(row));
+}
+
+void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table,
+                           std::span<float> y) const {
+  constexpr std::size_t group_blocks = 4;
+  const CellLayout cells(format_, w.cols);
+  const Chunked layout(w.cols, table_chunk_bytes_);
+  const std::size_t positions = w.cols / position_cols;
+  const std::size_t piece_bytes = chunk_positions * cells.position_stride;
+  for (std::size_t first = 0; first < range.count; first += group_blocks * block_rows) {
+    const std::size_t rows = std::min(group_blocks * block_rows, range.count - first);
+    const std::size_t blocks = whole_units(rows, block_rows);
+    const std::byte* group = w.codes + cells.offset(range.first + first, 0);
+    alignas(cache_line) std::array<float, group_blocks * block_rows> totals{};
+    for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
+      // Each block prefetches its next piece, and at its end the start of its counterpart in the next group.
+      const std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
+      Piece piece{.positions = std::min(chunk_positions, positions - chunk * chunk_positions),
+                  .books = books + BooksHeader::bytes,
+                  .table = table + chunk * table_chunk_bytes_,
+                  .scale = layout.scale(table, chunk)};
+      for (std::size_t block = 0; block < blocks; ++block) {
+        const std::byte* codes = group + block * cells.block_stride;
+        piece.codes = codes + chunk * piece_bytes;
+        piece.ahead = codes + next;
+        add_piece(piece, &totals[block * block_rows]);
+      }
+    }
+    for (std::size_t row = 0; row < rows; ++row) {
+      const float total = totals[row / block_rows * block_rows + places_[row % block_rows]];
+      y[first + row] = total * BooksHeader::unit(books) * load_half(w.scales, range.first + first + row);
+    }
+  }
+}
+
+void CellDecoder::decode(const ExpertMatrix& w, std::size_t row, std::size_t col, const std::byte* books,
+                         WeightTile& tile) const {
+  tile.cols = std::min(chunk_cols, w.cols - col);
+  tile.has_scales = false;
+  decode_cells(w.codes + CellLayout(format_, w.cols).offset(row, col / position_cols), books + BooksHeader::bytes,
+               tile);
+}
+
+float CellDecoder::row_scale(const ExpertMatrix& w, std::size_t row, const std::byte* books) const {
+  return BooksHeader::unit(books) * load_half(w.scales, row);
+}
+
+std::unique_ptr<ExpertCodec> make_tuned_codec(std::unique_ptr<Matvec> matvec, std::unique_ptr<TileDecoder> decoder,
+                                              MultiplyTile multiply_tile) {
+  return std::make_unique<TunedCodec>(std::move(matvec), std::move(decoder), multiply_tile);
+}
+
+}  // namespace waste::kernels

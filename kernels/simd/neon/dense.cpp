@@ -1,0 +1,17 @@
+#include "kernels/dense.hpp"
+
+#include "kernels/simd/neon/simd.hpp"
+// After the vector wrapper.
+#include "kernels/elementwise/elementwise.hpp"
+#include "kernels/trunk/float_trunk.hpp"
+
+namespace waste::kernels::neon {
+
+DenseKernels dense_kernels() {
+  // Without SDOT an integer instruction multiplies no more 16-bit pairs than a float one does.
+  static constexpr generic::FloatTrunk<Simd> trunk;
+  static constexpr generic::FloatKernelsOn<Simd> floats;
+  return {has_neon_dot_product() ? dot_product_trunk() : trunk, floats};
+}
+
+}  // namespace waste::kernels::neon

@@ -1,0 +1,57 @@
+#pragma once
+// Code for an instruction set sits between that set's WASTE_<ISA>_BEGIN and WASTE_TARGET_END, in its namespace.
+// Every header that is not a template on `Simd` must be included before the region. Its inline functions then stay
+// baseline code, so whichever copy the linker keeps runs on any processor; per-file -m flags would not ensure that.
+// The templates on `Simd` are included inside a region, and may use only the headers listed here.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/float_kernels.hpp"
+#include "kernels/half.hpp"
+#include "kernels/rows.hpp"
+#include "kernels/trunk/trunk_kernels.hpp"
+
+#define WASTE_PRAGMA(text) _Pragma(#text)
+
+#if defined(__clang__)
+#define WASTE_TARGET_BEGIN(features) \
+  WASTE_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define WASTE_TARGET_END WASTE_PRAGMA(clang attribute pop)
+#else
+#define WASTE_TARGET_BEGIN(features) WASTE_PRAGMA(GCC push_options) WASTE_PRAGMA(GCC target(features))
+#define WASTE_TARGET_END WASTE_PRAGMA(GCC pop_options)
+#endif
+
+/// Unrolls a loop of constant length, so that the arrays it indexes live in registers.
+#if defined(__clang__)
+#define WASTE_UNROLL WASTE_PRAGMA(unroll)
+#else
+#define WASTE_UNROLL WASTE_PRAGMA(GCC unroll 32)
+#endif
+
+#define WASTE_INLINE [[gnu::always_inline]] inline
+
+namespace waste::kernels {
+
+inline constexpr std::size_t cache_line = 64;
+/// How far ahead of a pass through RAM to prefetch.
+inline constexpr std::size_t stream_ahead_bytes = 8192;
+
+constexpr std::size_t round_up(std::size_t n, std::size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
+
+/// Starts to load a range into the caches. It never faults, so the range may run past the end of a buffer.
+WASTE_INLINE void prefetch(const void* start, std::size_t bytes) {
+  for (std::size_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(static_cast<const char*>(start) + i);
+}
+
+}  // namespace waste::kernels

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/trunk/integer_layout.hpp"
+
+namespace waste::kernels::generic {
+
+/// The part of a `Dot` (see integer_layout.hpp) that instruction sets share if they multiply pairs of 16-bit values.
+/// `Vectors` names Simd and the compiler's vectors of the same size: Ints, Words and SignedWords.
+template <class Vectors>
+struct WordDot {
+  using Simd = typename Vectors::Simd;
+  using Ints = typename Vectors::Ints;
+  using Operand = Ints;
+  using Sum = Ints;
+  static constexpr std::size_t lane_weights = 2;
+
+  /// Each word of `codes` has two weights of 8 bits, or four narrower ones from its lowest bit up.
+  template <int bits>
+  static Ints plane(Ints codes, std::size_t p) {
+    const auto words = reinterpret_cast<typename Vectors::Words>(codes);
+    if constexpr (bits == 8) {
+      return reinterpret_cast<Ints>(reinterpret_cast<typename Vectors::SignedWords>(p == 0 ? words << 8 : words) >> 8);
+    } else {
+      const auto shifted = words >> static_cast<std::uint16_t>(bits * p);
+      return reinterpret_cast<Ints>(bits * (p + 1) == 16 ? shifted : shifted & ((1 << bits) - 1));
+    }
+  }
+
+  /// Hides where a value came from. GCC would otherwise load it again for each use, or regroup a sum and spill its
+  /// terms.
+  WASTE_INLINE static Ints in_register(Ints lanes) {
+#if !defined(__clang__) && !defined(WASTE_SIMDE)
+    asm("" : "+v"(lanes));
+#endif
+    return lanes;
+  }
+
+  static Operand load_operand(const std::byte* p) {
+    Ints lanes;
+    std::memcpy(&lanes, p, sizeof lanes);
+    return in_register(lanes);
+  }
+  static Operand splat_operand(const std::byte* p) {
+    std::int32_t lane = 0;
+    std::memcpy(&lane, p, sizeof lane);
+    return sum_in_every_lane(lane);
+  }
+
+  static Sum sum_in_first_lane(std::int32_t x) { return Sum{x}; }
+  static Sum sum_in_every_lane(std::int32_t x) { return Sum{} + x; }
+  static typename Simd::Vec to_float(Sum sum) { return __builtin_convertvector(sum, typename Simd::Vec); }
+};
+
+}  // namespace waste::kernels::generic

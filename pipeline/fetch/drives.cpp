@@ -1,0 +1,70 @@
+#include "pipeline/fetch/drives.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace waste::pipeline {
+
+DriveSet Drives::holding(const Copies& copies, std::uint64_t end_offset) {
+  DriveSet drives;
+  for (std::size_t drive = 0; drive < copies.size(); ++drive) {
+    drives[drive] = copies[drive] && copies[drive]->size() >= end_offset;
+  }
+  if (drives.none()) {
+    drives.set(std::ranges::find_if(copies, [](const auto& copy) { return copy != nullptr; }) - copies.begin());
+  }
+  return drives;
+}
+
+std::size_t Drives::choose(DriveSet candidates, std::size_t bytes, Clock::time_point now) const {
+  // A drive too slow to be chosen is measured again now and then, at a cost of at most one part in this many.
+  constexpr double reads_between_trials = 100;
+  std::size_t best = 0;
+  std::pair best_cost{std::numeric_limits<double>::infinity(), std::size_t{0}};
+  for (std::size_t index = 0; index < max_drives; ++index) {
+    if (!candidates[index]) continue;
+    const Drive& drive = drives_[index];
+    if (drive.queued_bytes == 0 && seconds(now - drive.mark) > reads_between_trials * drive.time_for(bytes)) {
+      return index;
+    }
+    // One that is still on its first read may be very slow.
+    const double finish_s =
+        drive.recent_bytes > 0 ? drive.time_for(drive.queued_bytes + bytes) : std::numeric_limits<double>::max();
+    if (const std::pair cost{finish_s, drive.queued_bytes}; cost < best_cost) {
+      best = index;
+      best_cost = cost;
+    }
+  }
+  return best;
+}
+
+void Drives::begin_read(std::size_t drive, std::size_t bytes, Clock::time_point now) {
+  if (drives_[drive].queued_bytes == 0) drives_[drive].mark = now;
+  drives_[drive].queued_bytes += bytes;
+}
+
+void Drives::end_read(std::size_t drive, std::size_t bytes, bool delivered, Clock::time_point now) {
+  constexpr double fade = 15.0 / 16;
+  Drive& state = drives_[drive];
+  state.queued_bytes -= bytes;
+  if (!delivered) return;
+  state.recent_s = state.recent_s * fade + seconds(now - std::exchange(state.mark, now));
+  state.recent_bytes = state.recent_bytes * fade + static_cast<double>(bytes);
+}
+
+void Drives::penalise(std::size_t drive) {
+  constexpr double penalty_s = 0.01;
+  drives_[drive].recent_s += penalty_s;
+  drives_[drive].recent_bytes = std::max(drives_[drive].recent_bytes, double{1 << 20});
+}
+
+double Drives::service_s(std::size_t bytes) const {
+  double bytes_per_s = 0;
+  for (const Drive& drive : drives_) {
+    if (drive.recent_s > 0) bytes_per_s += drive.recent_bytes / drive.recent_s;
+  }
+  return bytes_per_s > 0 ? static_cast<double>(bytes) / bytes_per_s : 0;
+}
+
+}  // namespace waste::pipeline

@@ -1,0 +1,163 @@
+#include "pipeline/fetch/trunk_stream.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "io/memory.hpp"
+#include "pipeline/fetch/dispatcher.hpp"
+#include "pipeline/validation.hpp"
+
+namespace waste::pipeline {
+
+/// Positions count extents through lap after lap of the list. Those from wanted_ up to unread_ are in buffers.
+class TrunkStream::Ring final : Feed {
+ public:
+  Ring(Dispatcher& dispatcher, Copies file, std::vector<Extent> extents, std::size_t buffers)
+      : dispatcher_(dispatcher),
+        monitor_(dispatcher.monitor()),
+        file_(std::move(file)),
+        extents_(std::move(extents)),
+        buffer_bytes_(buffer_bytes(std::ranges::max(extents_, {}, &Extent::bytes).bytes)),
+        memory_(buffers * buffer_bytes_, io::Memory::Pages::huge),
+        buffers_(buffers) {
+    const Monitor::Lock lock(monitor_);
+    dispatcher_.attach(*this);
+  }
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+  ~Ring() {
+    Monitor::Lock lock(monitor_);
+    dispatcher_.detach(*this, lock);
+  }
+
+  Lease acquire(std::size_t index, CancelCheck cancelled) {
+    if (index >= extents_.size()) throw std::invalid_argument("no such extent of the trunk");
+    Monitor::Lock lock(monitor_);
+    if (std::ranges::all_of(buffers_, [](const Buffer& buffer) { return buffer.state == State::leased; })) {
+      throw std::invalid_argument("every buffer of the trunk stream is leased");
+    }
+    skip_to(wanted_ + (index + extents_.size() - wanted_ % extents_.size()) % extents_.size());
+    const std::size_t found = await(cancelled, lock);
+    buffers_[found].state = State::leased;
+    ++wanted_;
+    dispatcher_.pump();
+    const Extent& extent = extents_[index];
+    return {*this, found,
+            memory_.bytes().subspan(found * buffer_bytes_ + extent.offset % io::block_bytes, extent.bytes)};
+  }
+
+  void release(std::size_t buffer) {
+    const Monitor::Lock lock(monitor_);
+    buffers_[buffer] = {};
+    dispatcher_.pump();
+  }
+
+ private:
+  enum class State { free, loading, loaded, leased };
+
+  struct Buffer {
+    State state = State::free;
+    std::optional<std::uint64_t> position;  ///< empty for a read that is no longer wanted
+    std::exception_ptr failure;
+  };
+
+  void skip_to(std::uint64_t position) {
+    wanted_ = position;
+    unread_ = std::max(unread_, position);
+    for (std::size_t index = 0; index < buffers_.size(); ++index) {
+      Buffer& buffer = buffers_[index];
+      if (buffer.state == State::leased || !buffer.position || *buffer.position >= position) continue;
+      if (buffer.state == State::loading) dispatcher_.cancel(*this, index);
+      buffer = {buffer.state == State::loading ? State::loading : State::free};
+    }
+  }
+
+  /// The buffer that holds wanted_.
+  std::size_t await(CancelCheck cancelled, Monitor::Lock& lock) {
+    struct Awaiting {
+      Ring& ring;
+      ~Awaiting() {
+        ring.awaiting_ = false;
+        ring.monitor_.starved.set(false);
+      }
+    } const guard{*this};
+    begun_ = awaiting_ = true;
+    dispatcher_.pump();
+    for (;;) {
+      const auto buffer = std::ranges::find(buffers_, std::optional(wanted_), &Buffer::position);
+      if (buffer != buffers_.end() && buffer->state == State::loaded) {
+        const auto failure = buffer->failure;
+        if (!failure) return static_cast<std::size_t>(buffer - buffers_.begin());
+        // A lap on, so that asking again reads again.
+        skip_to(io::round_up(unread_, extents_.size()) + wanted_ % extents_.size());
+        begun_ = false;
+        std::rethrow_exception(failure);
+      }
+      if (cancelled && cancelled()) throw Cancelled();
+      monitor_.starved.set(true);
+      monitor_.wait(lock);
+    }
+  }
+
+  // Two reads ahead keep the disk busy, and leave little for an expert's demand to wait behind.
+  bool may_start(Urgency urgency) const {
+    if (urgency == Urgency::demand) return awaiting_ && unread_ == wanted_;
+    return urgency == Urgency::ahead && begun_ && !dispatcher_.settings().serial && dispatcher_.in_flight(*this) < 2;
+  }
+
+  std::optional<Request> next(Urgency urgency) noexcept override {
+    if (!may_start(urgency)) return std::nullopt;
+    const auto buffer = std::ranges::find(buffers_, State::free, &Buffer::state);
+    if (buffer == buffers_.end()) return std::nullopt;
+    const auto index = static_cast<std::size_t>(buffer - buffers_.begin());
+    const Extent& extent = extents_[unread_ % extents_.size()];
+    *buffer = {State::loading, unread_++};
+    const std::size_t lead = extent.offset % io::block_bytes;
+    return Request{
+        .copies = &file_,
+        .offset = extent.offset - lead,
+        .buffer = memory_.bytes().subspan(index * buffer_bytes_, io::round_up(lead + extent.bytes, io::block_bytes)),
+        .needed_bytes = lead + extent.bytes,
+        .tag = index};
+  }
+
+  void finished(const Request& request, const Outcome& outcome) noexcept override {
+    Buffer& buffer = buffers_[request.tag];
+    buffer.state = buffer.position ? State::loaded : State::free;
+    if (buffer.position && !outcome.ok()) buffer.failure = read_failure(request, outcome);
+  }
+
+  Dispatcher& dispatcher_;
+  Monitor& monitor_;
+  Copies file_;
+  std::vector<Extent> extents_;
+  std::size_t buffer_bytes_;
+  io::Memory memory_;
+  std::vector<Buffer> buffers_;
+  std::uint64_t wanted_ = 0;
+  std::uint64_t unread_ = 0;
+  bool begun_ = false;
+  bool awaiting_ = false;
+};
+
+void TrunkStream::Lease::Release::operator()(Ring* ring) const { ring->release(buffer); }
+
+std::size_t TrunkStream::buffer_bytes(std::size_t largest_extent_bytes) {
+  return io::round_up(largest_extent_bytes, io::block_bytes) + io::block_bytes;
+}
+
+TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers) {
+  validate(file);
+  if (extents.empty() || buffers == 0) throw std::invalid_argument("a trunk stream needs an extent and a buffer");
+  ring_ = std::make_unique<Ring>(pipeline.dispatcher(), std::move(file), std::move(extents), buffers);
+}
+
+TrunkStream::~TrunkStream() = default;
+
+TrunkStream::Lease TrunkStream::acquire(std::size_t index, CancelCheck cancelled) {
+  return ring_->acquire(index, cancelled);
+}
+
+}  // namespace waste::pipeline

@@ -1,0 +1,71 @@
+#include "api/expert_set.hpp"
+#include "engine/errors.hpp"
+#include "engine/load/description.hpp"
+#include "support/fail.hpp"
+
+namespace waste {
+namespace {
+
+ExpertLayout public_layout(const container::RecordLayout& record) {
+  using Encoding = ExpertLayout::Encoding;
+  const kernels::ExpertFormat& format = record.format;
+  ExpertLayout layout{.encoding = format.encoding == kernels::ExpertEncoding::vq       ? Encoding::vq
+                                  : format.encoding == kernels::ExpertEncoding::nibble ? Encoding::nibble
+                                                                                       : Encoding::mxfp4,
+                      .stages = format.stages,
+                      .entries = format.entries,
+                      .index_bits = format.index_bits,
+                      .width = record.shape.width,
+                      .intermediate = record.shape.intermediate,
+                      .record_bytes = record.stride};
+  for (std::size_t matrix = 0; matrix < container::matrix_kinds; ++matrix) {
+    layout.code_offsets[matrix] = record.matrices[matrix].code_offset;
+    layout.scale_offsets[matrix] = record.matrices[matrix].scale_offset;
+  }
+  return layout;
+}
+
+ExpertBank public_bank(const container::Container& model, const container::Bank& bank) {
+  ExpertBank result{
+      .experts = bank.experts, .files = {model.bank_path(bank)}, .stride_bytes = bank.stride, .layer = bank.layer};
+  const std::vector<float> codebooks = model.read_codebooks(bank);
+  const std::size_t values = codebooks.size() / container::matrix_kinds;
+  for (std::size_t matrix = 0; matrix < container::matrix_kinds; ++matrix) {
+    const auto part = std::span(codebooks).subspan(matrix * values, values);
+    result.codebooks[matrix].assign(part.begin(), part.end());
+  }
+  return result;
+}
+
+ExpertSet experts_of(const std::filesystem::path& model, container::Checksum checksum) {
+  const engine::Description description(model);
+  if (description.container() == nullptr) {
+    fail(ErrorCode::io, "{} is a file, but a container is a directory", model.string());
+  }
+  const auto opened = std::make_shared<const container::Container>(*description.container());
+  const container::Manifest& manifest = opened->manifest();
+  if (manifest.banks.empty()) fail(ErrorCode::invalid_argument, "{} has no experts", model.string());
+  const pipeline::Shape shape = description.expert_shape();
+  ExpertSet experts{.layout = public_layout(manifest.record), .top_k = shape.top_k};
+  if (host::to_format(experts.layout) != manifest.record.format) {
+    fail(ErrorCode::unsupported, "{} lays out its experts in a way that only Engine reads", model.string());
+  }
+  if (shape.activation.kind == kernels::Activation::Kind::situ) {
+    experts.gate_beta = shape.activation.gate_beta;
+    experts.up_beta = shape.activation.up_beta;
+  }
+  for (const container::Bank& bank : manifest.banks) experts.banks.push_back(public_bank(*opened, bank));
+  experts.check = [opened, checksum](std::size_t bank, std::size_t expert, std::span<const std::byte> record) {
+    opened->check_record(record, opened->manifest().banks.at(bank).layer, expert, checksum);
+  };
+  return experts;
+}
+
+}  // namespace
+
+ExpertSet container_experts(const std::filesystem::path& model, bool verify) {
+  return host::translating_errors(
+      [&] { return experts_of(model, verify ? container::Checksum::verify : container::Checksum::skip); });
+}
+
+}  // namespace waste

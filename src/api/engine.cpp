@@ -1,0 +1,86 @@
+// The public Engine and Session: thin, and the place where internal exceptions become Error.
+
+#include "waste/engine.hpp"
+
+#include "engine/errors.hpp"
+#include "engine/session/generation.hpp"
+
+namespace waste {
+
+using host::translating_errors;
+
+struct Engine::Impl : engine::Core {
+  using Core::Core;
+};
+
+struct Session::Impl : engine::Sequence {
+  using Sequence::Sequence;
+};
+
+const char* version() { return WASTE_VERSION; }
+
+ModelInfo describe(const std::filesystem::path& model) {
+  return translating_errors([&] { return engine::Description(model).info(); });
+}
+
+MemoryPlan plan(const std::filesystem::path& model, const EngineOptions& options) {
+  return translating_errors([&] {
+    engine::Description description(model);
+    const engine::OptionalTower tower(description, options);
+    return MemoryPlan(engine::Allocation(description, tower.if_present(), options, io::memory_status()).plan());
+  });
+}
+
+Engine::Engine(const std::filesystem::path& model, const EngineOptions& options, const std::stop_token& stop)
+    : impl_(translating_errors([&] { return std::make_shared<Impl>(model, options, stop); })) {}
+
+const ModelInfo& Engine::info() const { return impl_->info(); }
+const MemoryPlan& Engine::plan() const { return impl_->plan(); }
+Stats Engine::stats() const {
+  return translating_errors([&] { return impl_->stats(); });
+}
+bool Engine::has_tokenizer() const { return impl_->tokenizer() != nullptr; }
+
+const Tokenizer& Engine::tokenizer() const {
+  if (!has_tokenizer()) fail(ErrorCode::unsupported, "this container has no tokenizer, so it takes token ids only");
+  return *impl_->tokenizer();
+}
+
+std::size_t Engine::positions(const Prompt& prompt) const {
+  return translating_errors([&] { return engine::lay_out_prompt(*impl_, prompt).keys.size(); });
+}
+
+std::filesystem::path Engine::save_usage() const {
+  return translating_errors([&] { return impl_->save_usage(); });
+}
+
+Session::Session(const Engine& engine)
+    : impl_(translating_errors([&] { return std::make_unique<Impl>(engine.impl_); })) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+std::size_t Session::prefill(const Prompt& prompt, const PrefillOptions& options, const std::stop_token& stop) {
+  return translating_errors([&] { return impl_->prefill(prompt, options, stop); });
+}
+
+Reply Session::generate(const GenerateOptions& options, const std::function<void(const Piece&)>& on_piece,
+                        const std::stop_token& stop) {
+  return translating_errors([&] { return engine::generate(*impl_, options, on_piece, stop); });
+}
+
+const Prompt& Session::content() const { return impl_->content(); }
+
+std::span<const float> Session::logits(const std::stop_token& stop) {
+  return translating_errors([&] { return impl_->logits(stop); });
+}
+
+void Session::save(const std::filesystem::path& file, std::string_view note) const {
+  translating_errors([&] { impl_->save(file, note); });
+}
+
+std::string Session::load(const std::filesystem::path& file) {
+  return translating_errors([&] { return impl_->load(file); });
+}
+
+}  // namespace waste

@@ -1,1 +1,0 @@
-waste_library(waste_c_api waste_engine)

@@ -1,0 +1,115 @@
+#include "convert/convert.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "checkpoint/source.hpp"
+#include "cli/command.hpp"
+#include "cli/flags/format_flags.hpp"
+#include "cli/terminal/interrupt.hpp"
+#include "cli/terminal/phase_progress.hpp"
+#include "support/fail.hpp"
+
+namespace waste::cli {
+namespace {
+
+class ConvertCommand final : public Command {
+  void declare(Flags& flags) override {
+    flags.add_operand("SOURCE", "A safetensors checkpoint's directory, or hf:OWNER/NAME[@REVISION]", options_.source);
+    flags.add_operand("OUT", "The container to make, or an unfinished one to resume", options_.output);
+    format_.declare(flags, options_.trunk_bits);
+    flags.add_choice("--encoder", "greedy is WASTE's less accurate recipe, as a baseline (default beam)",
+                     options_.recipe, {{"beam", encoder::Recipe::beam}, {"greedy", encoder::Recipe::greedy}});
+    flags.add_count("--threads", "Encoding threads; 0 is every core", options_.threads);
+    flags.add_switch("--dry-run", "Give sizes, free space and the time needed, and change nothing", dry_run_);
+    flags.add_switch("--reclaim", "Delete each shard of SOURCE once all that is made from it is durable",
+                     options_.reclaim);
+    flags.add_switch("--force", "Replace a finished container, or one that cannot be resumed", options_.force);
+    flags.add_switch("--json", "Print the result as JSON", json_);
+  }
+
+  void run(Console& console) override {
+    options_.format = format_.expert_format();
+    if (options_.format == kernels::ExpertFormat::mxfp4() && options_.recipe == encoder::Recipe::greedy) {
+      throw UsageError("--format mxfp4 copies the experts as they are; leave out --encoder");
+    }
+    if (options_.reclaim && checkpoint::is_hub_name(options_.source)) {
+      throw UsageError("--reclaim is for a directory; a download is never kept on disk");
+    }
+    const Interrupt interrupt;
+    options_.stop = interrupt.token();
+    options_.on_note = [&console](std::string_view line) { console.note(line); };
+    options_.on_progress = phase_progress(console, "converting");
+    if (dry_run_) return print_forecast(convert::forecast(options_), console);
+    try {
+      print_report(convert::convert(options_), console);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::cancelled) throw;
+      fail(ErrorCode::cancelled, "stopped; run the same command to resume");
+    }
+  }
+
+  void print_report(const convert::Report& report, Console& console) const {
+    if (json_) {
+      return console.print_json({{"arch", report.architecture},
+                                 {"format", report.format},
+                                 {"container_bytes", report.container_bytes},
+                                 {"reclaimed_bytes", report.reclaimed_bytes},
+                                 {"expert_error", report.expert_error},
+                                 {"trunk_error", report.trunk_error},
+                                 {"weights_per_s", report.weights_per_s},
+                                 {"seconds", report.seconds},
+                                 {"resumed", report.resumed}});
+    }
+    console.print(fmt::format("{}: {}, {} experts, {}; error {:.1f}% in the experts and {:.1f}% in the trunk\n",
+                              options_.output.string(), report.architecture, report.format,
+                              format_size(report.container_bytes), 100 * report.expert_error,
+                              100 * report.trunk_error));
+    const std::string reclaimed = options_.reclaim ? ", " + format_size(report.reclaimed_bytes) + " reclaimed" : "";
+    console.report(fmt::format("[{}, {:.1f} million expert weights/s{}]", format_duration(report.seconds),
+                               report.weights_per_s / 1e6, reclaimed));
+  }
+
+  void print_forecast(const convert::Forecast& forecast, Console& console) const {
+    const bool downloads = checkpoint::is_hub_name(options_.source);
+    const bool fits = forecast.needed_bytes <= forecast.free_bytes;
+    if (json_) {
+      return console.print_json({{"arch", forecast.architecture},
+                                 {"format", forecast.format},
+                                 {"read_bytes", forecast.read_bytes},
+                                 {"download_bytes", downloads ? forecast.read_bytes : 0},
+                                 {"container_bytes", forecast.container_bytes},
+                                 {"needed_bytes", forecast.needed_bytes},
+                                 {"free_bytes", forecast.free_bytes},
+                                 {"fits", fits},
+                                 {"estimated_s", forecast.seconds},
+                                 {"reclaim", forecast.reclaim},
+                                 {"reclaim_bytes", forecast.reclaim_bytes},
+                                 {"resumes", forecast.resumes}});
+    }
+    const auto row = [&](std::string_view label, const std::string& value) {
+      console.print(fmt::format("{:<16}{}\n", label, value));
+    };
+    row("model",
+        fmt::format("{}, {} experts{}", forecast.architecture, forecast.format, forecast.resumes ? ", resuming" : ""));
+    row(downloads ? "download" : "to read", format_size(forecast.read_bytes));
+    row("container", format_size(forecast.container_bytes));
+    row("space needed", format_size(forecast.needed_bytes));
+    row("free space", format_size(forecast.free_bytes) + (fits ? "" : ", which is not enough"));
+    row("estimated time", format_duration(forecast.seconds));
+    for (const std::string& shard : forecast.reclaim) row("would delete", shard);
+    if (options_.reclaim) row("would reclaim", format_size(forecast.reclaim_bytes));
+  }
+
+  convert::Options options_;
+  FormatFlags format_;
+  bool dry_run_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+CommandEntry convert_command() {
+  return command_entry<ConvertCommand>("convert", "Make a container from a checkpoint on disk or on the hub");
+}
+
+}  // namespace waste::cli

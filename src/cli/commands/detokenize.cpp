@@ -1,0 +1,26 @@
+#include "cli/command.hpp"
+#include "cli/input.hpp"
+
+namespace waste::cli {
+namespace {
+
+class DetokenizeCommand final : public Command {
+  void declare(Flags& flags) override {
+    flags.add_operand("MODEL", "A container directory", model_);
+    input_.declare(flags, "IDS", "Token ids separated by commas or white space");
+  }
+
+  void run(Console& console) override {
+    const std::vector<Token> ids = parse_ids(input_.read(console));
+    console.print(Tokenizer(model_).decode(ids) + '\n');
+  }
+
+  std::filesystem::path model_;
+  TextInput input_;
+};
+
+}  // namespace
+
+CommandEntry detokenize_command() { return command_entry<DetokenizeCommand>("detokenize", "Turn token ids into text"); }
+
+}  // namespace waste::cli

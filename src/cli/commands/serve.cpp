@@ -1,0 +1,151 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/command.hpp"
+#include "cli/commands/version.hpp"
+#include "cli/flags/engine_flags.hpp"
+#include "cli/sidecars.hpp"
+#include "cli/terminal/interrupt.hpp"
+#include "engine/memory/allocation.hpp"
+#include "io/system.hpp"
+#include "server/service.hpp"
+#include "support/fail.hpp"
+
+namespace waste::cli {
+namespace {
+
+std::string default_model_id(const std::filesystem::path& model) {
+  const auto path = std::filesystem::absolute(model / "").lexically_normal().parent_path();
+  return (path.extension() == ".waste" ? path.stem() : path.filename()).string();
+}
+
+class ServeCommand final : public Command {
+  void declare(Flags& flags) override {
+    flags_ = &flags;
+    engine_.options.snapshots = true;
+    engine_.options.sessions = service_.parallel;
+    engine_.declare(flags);
+    flags.group("Memory");
+    flags.add_count("--ctx", "Context positions; 0 is the default", engine_.options.context);
+
+    flags.group("Server");
+    flags.add_text("--host", "HOST", "The address to listen on (default 127.0.0.1)", host_);
+    flags.add_count("--port", "The port; 0 takes a free one", port_, 0, 65535);
+    flags.add_text("--model-id", "NAME", "The name reported (default: the directory's, less .waste)",
+                   service_.model_id);
+    const Setter set_key = flags.add_text("--api-key", "KEY", "Require this key of clients", service_.api_key).set;
+    flags.add_variable({"WASTE_API_KEY", "--api-key", "As --api-key", set_key});
+    flags.add("--cors", "ORIGIN", "Let web pages of this origin, or * for any, call the server; repeatable",
+              [this](const std::string& origin) { service_.cors_origins.push_back(origin); });
+    declare_limits(flags);
+    flags.add("--no-thinking", "", "Think only when a request asks",
+              [this](const std::string&) { service_.thinking = false; });
+    flags.add_switch("--vision", "Accept images", service_.vision);
+    flags.add_switch("--allow-local-images", "Also accept them as paths of this machine's files; implies --vision",
+                     service_.local_images);
+    flags.add_switch("--plan", "Print the memory plan and exit", plan_only_);
+    flags.group("Options");
+  }
+
+  void declare_limits(Flags& flags) {
+    constexpr std::size_t most_requests = 1024;
+    flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, engine::most_sessions);
+    flags.add_count("--max-waiting", "Requests that may wait; more get 429", service_.max_waiting, 0, most_requests);
+    flags.add("--max-body", "SIZE", "Largest request; more gets 413 (default 64M, or 1/256 of --budget if less)",
+              [this](const std::string& text) {
+                service_.max_body_bytes = parse_bytes(text);
+                if (service_.max_body_bytes < kib || service_.max_body_bytes > gib)
+                  throw UsageError("expected 1K to 1G");
+              });
+    flags.add_count("--max-tokens", "Longest reply to a request that sets no limit", service_.max_tokens, 1);
+  }
+
+  void run(Console& console) override {
+    if (std::error_code ignored; !std::filesystem::is_directory(engine_.model, ignored)) {
+      throw UsageError(fmt::format("{} is not a container directory", engine_.model.string()));
+    }
+    complete_options(console);
+    if (service_.vision) require_tower(container::Container(engine_.model));
+    set_aside_server_memory();
+    if (plan_only_) return print_server_plan(console);
+
+    server::HttpServer http(host_, static_cast<std::uint16_t>(port_));  // first, so that a taken port fails at once
+    if (!http.is_loopback() && service_.api_key.empty()) {
+      console.error(fmt::format("warning: anyone who can reach {} can use the model; set --api-key", http.url()));
+    }
+    const Interrupt interrupt;
+    engine_.with_engine(console, interrupt.token(),
+                        [&](const Engine& engine) { serve(engine, http, interrupt, console); });
+  }
+
+  void complete_options(Console& console) {
+    if (engine_.options.context == 0) engine_.options.context = EngineOptions().context;
+    if (service_.model_id.empty()) service_.model_id = default_model_id(engine_.model);
+    service_.engine_name = version_line();
+    service_.parallel = engine_.options.sessions;
+    service_.vision = service_.vision || service_.local_images;
+    service_.on_failure = [&console](std::string_view message) { console.error(message); };
+  }
+
+  /// --budget is the whole process's, so the engine gets what the server leaves of it.
+  void set_aside_server_memory() {
+    std::uint64_t& budget = engine_.options.budget_bytes;
+    if (budget == 0) return;
+    if (!flags_->given("--max-body")) service_.max_body_bytes = std::clamp(budget / 256, mib, service_.max_body_bytes);
+    const std::uint64_t own = service_.request_memory_bytes();
+    const std::uint64_t floor = plan(engine_.model, engine_.options).floor_bytes + own;
+    if (budget < floor) {
+      fail(ErrorCode::out_of_memory,
+           "a budget of {} is below this server's floor of {}; raise --budget or lower --parallel, --ctx or --max-body",
+           format_size(budget), format_size(floor));
+    }
+    budget -= own;
+  }
+
+  void print_server_plan(Console& console) const {
+    const MemoryPlan memory = plan(engine_.model, engine_.resolve(console));
+    for (const auto& [name, bytes] : {std::pair{"requests", service_.request_memory_bytes()},
+                                      {"engine budget", memory.budget_bytes},
+                                      {"  floor", memory.floor_bytes},
+                                      {"  trunk", memory.trunk_bytes - memory.streamed_trunk_bytes},
+                                      {"  sessions", memory.state_bytes},
+                                      {"  snapshots", memory.snapshot_bytes},
+                                      {"  scratch", memory.scratch_bytes},
+                                      {"  expert cache", memory.expert_cache_bytes}}) {
+      console.print(fmt::format("{:<16}{:>11}\n", name, format_size(bytes)));
+    }
+  }
+
+  void serve(const Engine& engine, server::HttpServer& http, const Interrupt& interrupt, Console& console) const {
+    const server::ServedModel model(engine);
+    if (model.format() == nullptr)
+      console.note(fmt::format("only /v1/completions will work: {}", model.why_no_format()));
+    io::return_large_blocks_when_freed();
+    server::Service service(model, service_);
+    const std::stop_callback on_signal(interrupt.token(), [&] {
+      if (Interrupt::caught() == SIGINT) return service.cancel_all();
+      console.note("finishing the requests in flight; a second signal ends them");
+    });
+    console.note(fmt::format("serving {} at {}", service_.model_id, http.url()));
+    constexpr std::size_t spare_connections = 192;  // idle ones, and those of /health and /metrics
+    http.run([&](server::Exchange& exchange) { service.handle(exchange); },
+             service_.parallel + service_.max_waiting + spare_connections, interrupt.token());
+  }
+
+  const Flags* flags_ = nullptr;
+  EngineFlags engine_;
+  server::ServiceOptions service_;
+  std::string host_ = "127.0.0.1";
+  std::size_t port_ = 8000;
+  bool plan_only_ = false;
+};
+
+}  // namespace
+
+CommandEntry serve_command() {
+  return command_entry<ServeCommand>("serve", "Answer OpenAI and Anthropic clients over HTTP");
+}
+
+}  // namespace waste::cli

@@ -1,0 +1,91 @@
+#include "cli/commands/speed_estimate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/terminal/interrupt.hpp"
+#include "support/sizes.hpp"
+#include "waste/error.hpp"
+
+namespace waste::cli {
+namespace {
+
+constexpr double quick_disk_s = 0.8;
+constexpr std::uint64_t test_file_bytes = 128 * mib;
+/// Above SATA's limit, and below any NVMe drive's.
+constexpr double slow_disk_bytes_per_s = 600.0 * mib;
+
+}  // namespace
+
+std::string format_rate(double bytes_per_s) { return format_size(static_cast<std::uint64_t>(bytes_per_s)) + "/s"; }
+
+void SpeedEstimate::declare(Flags& flags) {
+  flags.add_switch("--no-estimate", "Do not measure this machine to estimate the speed", skip_);
+  flags.add_text(
+      "--disk", "DIR",
+      "Time the drive of this directory, with a temporary file (default: the container's, or the current one)",
+      directory_);
+}
+
+void SpeedEstimate::measure_disk(const engine::Description& description, const PipelineOptions& options,
+                                 Console& console) {
+  const ModelInfo info = description.info();
+  if (info.expert_bytes == 0) return;
+  const Interrupt interrupt;
+  try {
+    disk_ = description.container() != nullptr && directory_.empty()
+                ? measure::measure_disk(*description.container(), options, quick_disk_s, interrupt.token())
+                : measure::measure_disk_under(directory_.empty() ? "." : directory_,
+                                              std::min(test_file_bytes, info.expert_bytes), info.record_bytes, options,
+                                              quick_disk_s, interrupt.token());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::io || !directory_.empty()) throw;
+    console.note(fmt::format("{}; the estimate leaves out the disk, so give --disk DIR", error.what()));
+  }
+  interrupt.check();
+}
+
+void SpeedEstimate::measure(const std::filesystem::path& model, const MemoryPlan& memory,
+                            const PipelineOptions& options, Console& console) {
+  if (skip_ || memory.budget_bytes < memory.floor_bytes) return;
+  const engine::Description description(model);
+  const ModelInfo info = description.info();
+  measure_disk(description, options, console);
+  measure::Workbench workbench = measure::workbench_for(info, memory, options);
+  estimate_ = measure::estimate_speed(info, memory, measure::compute_seconds(description, workbench),
+                                      disk_ ? disk_->bytes_per_s : 0, options.serial);
+
+  if (!disk_ || estimate_->disk_s == 0) return;
+  if (!disk_->direct) console.note("the page cache was not bypassed, so the disk may be slower than measured");
+  if (disk_->bytes_per_s < slow_disk_bytes_per_s && estimate_->disk_s > estimate_->compute_s) {
+    console.note(
+        fmt::format("this disk is slow ({}) and will set the pace; an internal NVMe drive reads 2 GiB/s or more",
+                    format_rate(disk_->bytes_per_s)));
+  }
+}
+
+void SpeedEstimate::add_to(Json& plan) const {
+  if (!estimate_) return;
+  plan["estimate"] = {{"tok_per_s", estimate_->tokens_per_s},
+                      {"hit_rate", estimate_->hit_rate},
+                      {"compute_s", estimate_->compute_s},
+                      {"disk_s", estimate_->disk_s},
+                      {"disk_bytes_per_s", disk_ ? Json(disk_->bytes_per_s) : Json()}};
+}
+
+void SpeedEstimate::print(Console& console) const {
+  if (!estimate_) return;
+  const double rate = estimate_->tokens_per_s;
+  console.print(fmt::format("\nAbout {:.{}f} tokens a second: each computes for {:.1f} ms", rate,
+                            rate < 1 ? 2 : (rate < 10 ? 1 : 0), 1e3 * estimate_->compute_s));
+  if (estimate_->disk_s > 0) {
+    console.print(fmt::format(" and reads for {:.1f} ms\n({} at {}, with {:.0f}% of its experts cached)",
+                              1e3 * estimate_->disk_s, format_size(static_cast<std::uint64_t>(estimate_->read_bytes)),
+                              format_rate(disk_->bytes_per_s), 100 * estimate_->hit_rate));
+  }
+  console.print(".\n");
+}
+
+}  // namespace waste::cli

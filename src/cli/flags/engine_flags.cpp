@@ -1,0 +1,199 @@
+#include "cli/flags/engine_flags.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/flags/saved_tuning.hpp"
+#include "cli/output_file.hpp"
+#include "cli/statistics.hpp"
+#include "support/fail.hpp"
+#include "support/sizes.hpp"
+
+namespace waste::cli {
+namespace {
+
+constexpr std::size_t most_threads = 1024;
+constexpr std::size_t deepest_queue = 65536;
+
+/// As 0-2,6-8. A bad list is a failure rather than wrong usage, as it is in WASTE.
+std::vector<int> parse_cpus(std::string_view list) {
+  constexpr std::uint64_t highest_cpu = 4095;
+  std::vector<int> cpus;
+  try {
+    for (std::size_t begin = 0; begin <= list.size();) {
+      const std::string_view range = list.substr(begin, list.find(',', begin) - begin);
+      const std::size_t dash = range.find('-');
+      const std::uint64_t first = parse_count(range.substr(0, dash), 0, highest_cpu);
+      const std::uint64_t last = dash == range.npos ? first : parse_count(range.substr(dash + 1), first, highest_cpu);
+      for (auto cpu = static_cast<int>(first); cpu <= static_cast<int>(last); ++cpu) {
+        if (std::ranges::find(cpus, cpu) == cpus.end()) cpus.push_back(cpu);
+      }
+      begin += range.size() + 1;
+    }
+  } catch (const UsageError&) {
+    fail(ErrorCode::invalid_argument, "--cpus '{}' is not a list of CPUs such as 0-5 or 0-2,6-8", list);
+  }
+  return cpus;
+}
+
+void add_variable_for(Flags& flags, std::string variable, const std::string& flag) {
+  flags.add_variable({std::move(variable), flag, "As " + flag, flags.find(flag)->set});
+}
+
+}  // namespace
+
+void EngineFlags::declare_memory(Flags& flags) {
+  flags.group("Memory");
+  flags.add_size("--budget", "Ceiling on resident memory (default: from the memory available)", options.budget_bytes);
+  flags.add("--cache", "SIZE", "Cap on the expert cache inside the budget; min is the smallest that works",
+            [this](const std::string& text) {
+              if (text == "lfru" || text == "lru") {
+                notes_.push_back(fmt::format("there is one cache policy; ignoring --cache {}", text));
+              } else {
+                options.pipeline.cache_bytes = text == "min" ? 0 : parse_bytes(text);
+              }
+            });
+  flags.add_count("--ctx", "Context positions", options.context, 1);
+  flags.add_count("--batch", "Most prompt positions per step (default: as the budget allows)", options.batch, 1);
+  flags.add_choice("--kv", "Precision of the attention cache; f16 halves it and is lossy", options.kv_f16,
+                   {{"f32", false}, {"f16", true}});
+  flags.add_count("--image-patches", "Most patches per image; four make a position", options.image_patches, 4);
+  flags.add_choice("--snapshots", "Reuse the beginnings of earlier prompts (default: on in chat and serve)",
+                   options.snapshots, {{"on", true}, {"off", false}});
+  flags.add("--state-dir", "DIR", "Keep snapshots here, across restarts", [this](const std::string& text) {
+    options.state_dir = text;
+    if (!flags_->given("--snapshots")) options.snapshots = true;
+  });
+  flags.add_size("--state-dir-size", "Cap on --state-dir", options.state_dir_bytes);
+}
+
+void EngineFlags::declare_compute(Flags& flags) {
+  PipelineOptions& pipeline = options.pipeline;
+  flags.group("Compute");
+  flags.add_count("--threads", "Compute threads (default: the physical cores allowed)", pipeline.threads, 0,
+                  most_threads);
+  flags.add("--cpus", "LIST", "Pin the compute threads, as 0-5 or 0-2,6-8",
+            [&pipeline](const std::string& text) { pipeline.cpus = parse_cpus(text); });
+  flags.add_choice("--isa", "Kernels", pipeline.isa,
+                   {{"auto", Isa::automatic},
+                    {"portable", Isa::portable},
+                    {"avx2", Isa::avx2},
+                    {"avx512", Isa::avx512},
+                    {"neon", Isa::neon}});
+  add_variable_for(flags, "WASTE_THREADS", "--threads");
+  add_variable_for(flags, "WASTE_CPUS", "--cpus");
+}
+
+void EngineFlags::declare_pipeline(Flags& flags) {
+  PipelineOptions& pipeline = options.pipeline;
+  flags.group("Pipeline");
+  flags.add_choice("--io", "Back end for reads", pipeline.io,
+                   {{"auto", IoBackend::automatic}, {"uring", IoBackend::uring}, {"threads", IoBackend::threads}});
+  flags.add_count("--io-depth", "Reads in flight", pipeline.io_depth, 1, most_threads);
+  flags.add_count("--io-threads", "Readers of the threads back end", pipeline.io_threads, 1, most_threads);
+  flags.add_size("--io-limit", "Most bytes read per second", pipeline.io_limit_bytes_per_s);
+  flags.add("--no-direct-io", "", "Read through the page cache",
+            [&pipeline](const std::string&) { pipeline.direct_io = false; });
+  flags.add_count("--fetch-queue", "Demands and hints waiting to be read", pipeline.fetch_queue, 1, deepest_queue);
+  flags.add_count("--ready-queue", "Experts waiting for a worker", pipeline.ready_queue, 1, deepest_queue);
+  flags.add_count("--merge-queue", "Experts waiting to be summed", pipeline.merge_queue, 1, deepest_queue);
+  flags.add_count("--prefetch-distance", "Layers to read ahead; 0 is off", pipeline.prefetch_distance, 0, 64);
+  flags.add_count("--prefetch-width", "Experts per predicted layer (default: adaptive)", pipeline.prefetch_width, 0,
+                  deepest_queue);
+  flags.add_switch("--serial", "No overlap: read a layer's experts, then compute", pipeline.serial);
+  flags.add(no_tuning_flag, "", "Ignore the settings that tune saved", [](const std::string&) {});
+
+  add_variable_for(flags, "WASTE_IO_DEPTH", "--io-depth");
+  add_variable_for(flags, "WASTE_IO_THREADS", "--io-threads");
+  flags.add_variable({"WASTE_DIRECT", "--no-direct-io", "0 is --no-direct-io",
+                      [&pipeline](const std::string& text) { pipeline.direct_io = text != "0"; }});
+  flags.add_variable({"WASTE_LOOKAHEAD", "--prefetch-width", "As --prefetch-width, but 0 is --prefetch-distance 0",
+                      [&pipeline, &flags](const std::string& text) {
+                        pipeline.prefetch_width = parse_count(text, 0, deepest_queue);
+                        if (pipeline.prefetch_width != 0 || flags.given("--prefetch-distance")) return;
+                        pipeline.prefetch_distance = 0;
+                        flags.mark_given("--prefetch-distance");
+                      }});
+}
+
+void EngineFlags::declare_for_planning(Flags& flags, const char* model_help) {
+  flags_ = &flags;
+  flags.add_operand("MODEL", model_help, model);
+  declare_memory(flags);
+  declare_compute(flags);
+  declare_pipeline(flags);
+  flags.group("Options");
+}
+
+void EngineFlags::declare_mirror(Flags& flags) {
+  flags.add("--mirror", "DIR", "A full or partial copy of the container on another drive; repeatable",
+            [this](const std::string& text) { options.mirrors.emplace_back(text); });
+}
+
+void EngineFlags::declare(Flags& flags) {
+  declare_for_planning(flags);
+  flags.group("Files");
+  flags.add_switch("--verify", "Check each record's checksum when it is read", options.verify);
+  flags.add_switch("--mlock", "Pin the trunk in RAM where allowed", options.lock_trunk);
+  declare_mirror(flags);
+  flags.add_text("--usage", "FILE", "The experts to preload (default: MODEL/usage.waste)", options.usage_file);
+  flags.add_text("--stats-json", "FILE", "Write the run's statistics at exit", stats_file_);
+  flags.add_text("--trace", "FILE", "Write a timeline in Chrome trace format", options.pipeline.trace_file);
+  flags.group("Options");
+
+  flags.add_variable(
+      {"WASTE_VERIFY", "--verify", "1 is --verify", [this](const std::string& text) { options.verify = text != "0"; }});
+  flags.add_variable({"WASTE_MLOCK", "--mlock", "1 or trunk is --mlock", [this](const std::string& text) {
+                        options.lock_trunk = text != "0" && text != "cache";
+                        if (text == "cache") notes_.emplace_back("only the trunk can be pinned; ignoring WASTE_MLOCK");
+                      }});
+}
+
+EngineOptions EngineFlags::resolve(Console& console) const {
+  if (!options.snapshots && !options.state_dir.empty())
+    throw UsageError("--state-dir keeps snapshots, so it cannot go with --snapshots off");
+  for (const std::string& note : notes_) console.note(note);
+  EngineOptions resolved = options;
+  apply_saved_tuning(model, *flags_, resolved.pipeline, console);
+  resolved.on_note = [&console](std::string_view line) { console.note(line); };
+  resolved.on_load = console.progress("loading", Console::Unit::bytes);
+  return resolved;
+}
+
+void EngineFlags::with_engine(Console& console, const std::stop_token& stop,
+                              const std::function<void(const Engine&)>& use) const {
+  // Opened first, so that a wrong path is found before the work rather than after it.
+  std::optional<OutputFile> stats_file;
+  if (!stats_file_.empty()) stats_file.emplace(stats_file_);
+
+  // All that an engine has to say while closing is that its trace could not be written.
+  bool closing = false;
+  std::string trace_failure;
+  EngineOptions resolved = resolve(console);
+  resolved.on_note = [&](std::string_view line) { closing ? void(trace_failure = line) : console.note(line); };
+
+  std::optional<Engine> engine(std::in_place, model, resolved, stop);
+  if (options.budget_bytes == 0) {
+    console.note(fmt::format("budget {}, of which expert cache {}; --budget changes it",
+                             format_size(engine->plan().budget_bytes), format_size(engine->plan().expert_cache_bytes)));
+  }
+
+  std::exception_ptr failure;
+  try {
+    use(*engine);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  if (stats_file) {
+    stats_file->write(stats_json(engine->stats()).dump() + '\n');
+    stats_file->commit();
+  }
+  closing = true;
+  engine.reset();
+  if (failure) std::rethrow_exception(failure);
+  if (!trace_failure.empty()) throw Error(ErrorCode::io, trace_failure);
+}
+
+}  // namespace waste::cli

@@ -1,0 +1,75 @@
+#include "cli/flags/flags.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "support/sizes.hpp"
+
+namespace waste::cli {
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || value < least || value > most) {
+    throw UsageError(fmt::format("expected a whole number from {} to {}", least, most));
+  }
+  return value;
+}
+
+double parse_number(std::string_view text, double least, double most) {
+  // from_chars for floating point is missing from Apple's library, and the command never changes its numeric locale.
+  const std::string terminated(text);
+  char* end = nullptr;
+  const double value = std::strtod(terminated.c_str(), &end);
+  if (text.empty() || *end != '\0' || std::isnan(value) || value < least || value > most) {
+    throw UsageError(fmt::format("expected a number from {} to {}", least, most));
+  }
+  return value;
+}
+
+std::uint64_t parse_bytes(std::string_view text) {
+  if (const auto bytes = parse_size(text)) return *bytes;
+  throw UsageError("expected a size such as 8G, 512MB or 1.5GiB");
+}
+
+Flag& Flags::add(std::string name, std::string value, std::string help, Setter set) {
+  std::erase_if(flags_, [&](const Flag& flag) { return flag.name == name; });
+  flags_.push_back({std::move(name), std::move(value), std::move(help), std::move(set), "", group_});
+  return flags_.back();
+}
+
+Flag& Flags::add_switch(std::string name, std::string help, bool& target) {
+  return add(std::move(name), "", std::move(help), [&target](const std::string&) { target = true; });
+}
+
+Flag& Flags::add_count(std::string name, std::string help, std::size_t& target, std::size_t least, std::size_t most) {
+  if (target != 0) help += fmt::format(" (default {})", target);
+  return add(std::move(name), "N", std::move(help),
+             [&target, least, most](const std::string& text) { target = parse_count(text, least, most); });
+}
+
+Flag& Flags::add_number(std::string name, std::string help, float& target, double least, double most) {
+  help += fmt::format(" (default {})", target);
+  return add(std::move(name), "F", std::move(help), [&target, least, most](const std::string& text) {
+    target = static_cast<float>(parse_number(text, least, most));
+  });
+}
+
+Flag& Flags::add_size(std::string name, std::string help, std::uint64_t& target) {
+  if (target != 0) help += fmt::format(" (default {})", format_size(target));
+  return add(std::move(name), "SIZE", std::move(help),
+             [&target](const std::string& text) { target = parse_bytes(text); });
+}
+
+const Flag* Flags::find(std::string_view name) const {
+  const auto found = std::ranges::find_if(flags_, [&](const Flag& flag) {
+    return flag.name == name || (!flag.short_name.empty() && flag.short_name == name);
+  });
+  return found == flags_.end() ? nullptr : &*found;
+}
+
+}  // namespace waste::cli

@@ -1,0 +1,1 @@
+waste_library(waste_measure waste_encoder waste_api)

@@ -1,0 +1,164 @@
+#include "cli/measure/disk.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "convert/encoder/noise.hpp"
+#include "engine/runtime.hpp"
+#include "io/memory.hpp"
+#include "io/reader.hpp"
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::measure {
+namespace {
+
+using pipeline::Clock;
+
+constexpr std::array<std::size_t, 5> trial_depths{2, 4, 8, 16, 32};
+constexpr std::size_t most_bytes_in_flight = 128 * mib;
+/// A greater depth delays demands, so it must earn its place.
+constexpr double deeper_must_gain = 1.05;
+
+/// Keeps a number of random reads in flight.
+class RandomReads final : io::ReadHandler {
+ public:
+  RandomReads(const std::deque<io::File>& files, std::size_t record_bytes, const PipelineOptions& options)
+      : files_(files), record_bytes_(round_up(record_bytes, io::block_bytes)), runtime_(for_every_depth(options)) {
+    for (const io::File& file : files) records_ += file.size() / record_bytes;
+  }
+
+  bool allows(std::size_t depth) const {
+    return depth * record_bytes_ <= most_bytes_in_flight || depth == trial_depths[0];
+  }
+
+  /// Ends early once as much has been read as the files hold.
+  double bytes_per_s(std::size_t depth, double seconds) {
+    while (buffers_.size() < depth) {
+      buffers_.emplace_back(record_bytes_, io::Memory::Pages::huge);
+      std::ranges::fill(buffers_.back().bytes(), std::byte{});
+    }
+    std::vector<io::Read> reads(depth);
+    const auto start = Clock::now();
+    deadline_ = start + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+    completed_ = 0;
+    in_flight_ = depth;
+    for (std::size_t i = 0; i < depth; ++i) {
+      reads[i].buffer = buffers_[i].bytes().first(record_bytes_);
+      reads[i].handler = this;
+      submit_anywhere(reads[i]);
+    }
+    keep_cores_busy();
+    for (const io::Read& read : reads) {
+      if (read.status != io::Read::Status::ok)
+        throw read.source->read_error(read.error_number, read.offset + read.needed_bytes);
+    }
+    return static_cast<double>(completed_ * record_bytes_) / pipeline::seconds(Clock::now() - start);
+  }
+
+ private:
+  static PipelineOptions for_every_depth(PipelineOptions options) {
+    options.io_depth = options.io_threads = trial_depths.back();
+    return options;
+  }
+
+  void keep_cores_busy() {
+    pipeline::Executor& executor = runtime_.executor();
+    executor.run([&] {
+      executor.parallel_for(executor.workers(), [&](std::size_t, std::size_t) {
+        while (in_flight_ > 0) {
+        }
+      });
+    });
+  }
+
+  void submit_anywhere(io::Read& read) {
+    {
+      const std::lock_guard lock(mutex_);
+      read.source = &files_[random_() % files_.size()];
+      read.offset = random_() % std::max<std::uint64_t>(1, read.source->size() / record_bytes_) * record_bytes_;
+      read.needed_bytes = std::min<std::uint64_t>(record_bytes_, read.source->size());
+    }
+    runtime_.context().reader.submit(read);
+  }
+
+  void complete(io::Read& read) noexcept override {
+    if (++completed_ < records_ && read.status == io::Read::Status::ok && Clock::now() < deadline_) {
+      submit_anywhere(read);
+    } else {
+      --in_flight_;
+    }
+  }
+
+  const std::deque<io::File>& files_;
+  std::size_t record_bytes_;
+  std::uint64_t records_ = 0;
+  std::vector<io::Memory> buffers_;
+  std::mutex mutex_;
+  std::mt19937_64 random_{std::random_device()()};  ///< new each time, or the drive's own cache would serve a rerun
+  Clock::time_point deadline_;
+  std::atomic<std::uint64_t> completed_ = 0;
+  std::atomic<std::size_t> in_flight_ = 0;
+  host::Runtime runtime_;
+};
+
+io::File::Access access_for(const PipelineOptions& options) {
+  return options.direct_io ? io::File::Access::direct : io::File::Access::buffered;
+}
+
+DiskRate measure_files(const std::deque<io::File>& files, std::size_t record_bytes, const PipelineOptions& options,
+                       double seconds, const std::stop_token& stop) {
+  RandomReads reads(files, record_bytes, options);
+  DiskRate best{.direct = std::ranges::all_of(files, &io::File::direct)};
+  const auto start = Clock::now();
+  for (const std::size_t depth : trial_depths) {
+    if (stop.stop_requested()) fail(ErrorCode::cancelled, "interrupted");
+    // On a slow drive a single round of deep reads would overrun the time many times over.
+    if (!reads.allows(depth) || (best.depth > 0 && pipeline::seconds(Clock::now() - start) > seconds)) break;
+    const double rate = reads.bytes_per_s(depth, seconds / 2 / trial_depths.size());
+    if (rate > deeper_must_gain * best.bytes_per_s) best = {rate, depth, best.direct};
+  }
+  best.bytes_per_s = reads.bytes_per_s(best.depth, seconds / 2);
+  return best;
+}
+
+}  // namespace
+
+DiskRate measure_disk(const container::Container& container, const PipelineOptions& options, double seconds,
+                      const std::stop_token& stop) {
+  std::deque<io::File> files;
+  for (const container::Bank& bank : container.manifest().banks)
+    files.emplace_back(container.bank_path(bank), access_for(options));
+  return measure_files(files, container.manifest().banks.front().stride, options, seconds, stop);
+}
+
+DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_t file_bytes, std::size_t record_bytes,
+                            const PipelineOptions& options, double seconds, const std::stop_token& stop) {
+  const std::filesystem::path path = directory / fmt::format(".waste-pipe-disk-test-{}", getpid());
+  AtomicFile file(path);
+  std::vector<std::byte> record(record_bytes);
+  for (std::uint64_t written = 0; written < file_bytes; written += record_bytes) {
+    encoder::Noise(written).fill(record);
+    file.write(record);
+  }
+  file.commit();
+  std::deque<io::File> files;
+  try {
+    files.emplace_back(path, access_for(options));
+  } catch (...) {
+    std::filesystem::remove(path);
+    throw;
+  }
+  std::filesystem::remove(path);
+  return measure_files(files, record_bytes, options, seconds, stop);
+}
+
+}  // namespace waste::measure

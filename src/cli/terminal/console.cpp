@@ -1,0 +1,139 @@
+#include "cli/terminal/console.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdlib>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+#include "support/fail.hpp"
+#include "support/sizes.hpp"
+
+namespace waste::cli {
+namespace {
+
+constexpr std::string_view program_prefix = "waste-pipe: ";
+constexpr std::string_view erase_line = "\r\x1b[K";
+constexpr std::chrono::milliseconds redraw_interval{200};
+constexpr std::chrono::milliseconds log_interval{30'000};
+
+/// Returns errno, or 0.
+int write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {
+      pollfd writable{descriptor, POLLOUT, 0};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+bool is_capable_terminal(int descriptor) {
+  const char* term = std::getenv("TERM");
+  return ::isatty(descriptor) == 1 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+std::size_t terminal_columns() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string describe_progress(Console::Unit unit, std::uint64_t done, std::uint64_t total, double per_second) {
+  const bool bytes = unit == Console::Unit::bytes;
+  const auto amount = [bytes](std::uint64_t value) { return bytes ? format_size(value) : std::to_string(value); };
+  std::string text = fmt::format("{}%  {} of {}", 100 * done / total, amount(done), amount(total));
+  if (per_second <= 0) return text;
+  const std::string rate = bytes ? amount(static_cast<std::uint64_t>(per_second)) : fmt::format("{:.1f}", per_second);
+  return fmt::format("{}  {}/s  {} left", text, rate, format_duration(static_cast<double>(total - done) / per_second));
+}
+
+}  // namespace
+
+std::string format_duration(double seconds) {
+  const long long whole = std::llround(seconds);
+  if (whole < 120) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min", whole / 60);
+  return fmt::format("{} h {} min", whole / 3600, whole % 3600 / 60);
+}
+
+Console::Console()
+    : error_is_terminal_(is_capable_terminal(STDERR_FILENO)), output_is_terminal_(::isatty(STDOUT_FILENO) == 1) {}
+
+void Console::print(std::string_view text) {
+  if (text.empty()) return;
+  const std::lock_guard lock(mutex_);
+  erase_progress();
+  output_line_open_ = output_is_terminal_ && text.back() != '\n';
+  const int error = write_all(STDOUT_FILENO, text);
+  if (error == EPIPE) throw OutputClosed();
+  if (error != 0) fail(ErrorCode::io, "cannot write to standard output: {}", std::generic_category().message(error));
+}
+
+void Console::print_json(const Json& value) {
+  print(value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+void Console::note(std::string_view line) {
+  if (!quiet_) write_line(program_prefix, line);
+}
+
+void Console::report(std::string_view line) {
+  if (!quiet_) write_line("", line);
+}
+
+void Console::error(std::string_view line) { write_line(program_prefix, line); }
+
+void Console::write_line(std::string_view prefix, std::string_view line) {
+  // Names from files and arguments get here, and must neither break the line nor drive the terminal.
+  std::string plain(line);
+  std::ranges::replace_if(plain, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  const std::lock_guard lock(mutex_);
+  erase_progress();
+  const bool break_line = error_is_terminal_ && std::exchange(output_line_open_, false);
+  write_all(STDERR_FILENO, fmt::format("{}{}{}\n", break_line ? "\n" : "", prefix, plain));
+}
+
+void Console::erase_progress() {
+  if (std::exchange(progress_shown_, false)) write_all(STDERR_FILENO, erase_line);
+}
+
+Progress Console::progress(std::string label, Unit unit) {
+  if (quiet_) return [](std::uint64_t, std::uint64_t) {};
+  // The rate counts from the first report, since resumed work does not start at zero.
+  struct Meter {
+    std::optional<std::uint64_t> first_done;
+    Clock::time_point first_time;
+    Clock::time_point drawn = Clock::now();
+  };
+  return [this, label = std::move(label), unit, meter = std::make_shared<Meter>()](std::uint64_t done,
+                                                                                   std::uint64_t total) {
+    const std::lock_guard lock(mutex_);
+    if (done >= total) return erase_progress();
+    const Clock::time_point now = Clock::now();
+    if (!meter->first_done || done < *meter->first_done) *meter = {done, now, meter->drawn};
+    if (output_line_open_ || now - meter->drawn < (error_is_terminal_ ? redraw_interval : log_interval)) return;
+    meter->drawn = now;
+    const double seconds = std::chrono::duration<double>(now - meter->first_time).count();
+    const double per_second = seconds > 0 ? static_cast<double>(done - *meter->first_done) / seconds : 0;
+    const std::string line = fmt::format("{} {}", label, describe_progress(unit, done, total, per_second));
+    progress_shown_ = error_is_terminal_;
+    write_all(STDERR_FILENO,
+              progress_shown_ ? std::string(erase_line) + line.substr(0, terminal_columns() - 1) : line + '\n');
+  };
+}
+
+}  // namespace waste::cli

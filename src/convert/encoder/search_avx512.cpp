@@ -1,0 +1,12 @@
+#ifdef WASTE_ENCODER_X86
+
+#include "convert/encoder/search.hpp"
+#include "kernels/simd/avx512/simd.hpp"
+
+WASTE_AVX512_BEGIN
+#include "convert/encoder/search_lanes.hpp"
+WASTE_TARGET_END
+
+void waste::encoder::search_avx512(const SearchJob& job) { LaneSearch<kernels::avx512::Simd>(job).run(); }
+
+#endif

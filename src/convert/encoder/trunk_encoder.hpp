@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "convert/encoder/distortion.hpp"
+#include "kernels/rows.hpp"
+#include "kernels/trunk/trunk_matrix.hpp"
+
+namespace waste::encoder {
+
+/// Encodes finite `weights` as rows of `format`, F32 included, searching each group's scale for the least error.
+/// `codes` and `scales` take format.code_bytes() and format.scale_bytes() a row. Runs on the calling thread's oneTBB
+/// arena. A row's bytes depend on that row alone, so a tensor may be encoded in slices.
+Distortion quantise_rows(const kernels::RowFormat& format, kernels::ConstRows weights, std::span<std::byte> codes,
+                         std::span<std::byte> scales);
+
+}  // namespace waste::encoder

@@ -1,0 +1,27 @@
+#include "engine/errors.hpp"
+
+#include <new>
+#include <stdexcept>
+
+#include "io/error.hpp"
+#include "pipeline/layer.hpp"
+#include "waste/error.hpp"
+
+namespace waste::host {
+
+void rethrow_as_error() {
+  try {
+    throw;
+  } catch (const io::Error& error) {
+    if (error.kind() == io::Error::Kind::unsupported) throw Error(ErrorCode::unsupported, error.what());
+    throw Error(error.kind() == io::Error::Kind::truncated ? ErrorCode::bad_file : ErrorCode::io, error.what());
+  } catch (const pipeline::Cancelled& error) {
+    throw Error(ErrorCode::cancelled, error.what());
+  } catch (const std::invalid_argument& error) {
+    throw Error(ErrorCode::invalid_argument, error.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorCode::out_of_memory, "out of memory: the system refused an allocation; lower the budget");
+  }
+}
+
+}  // namespace waste::host

@@ -1,0 +1,140 @@
+#include "engine/load/model_files.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "container/usage.hpp"
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::engine {
+namespace {
+
+bool is_present(const std::filesystem::path& file) {
+  std::error_code unknown;
+  return std::filesystem::is_regular_file(file, unknown);
+}
+
+/// Whether a possibly partial copy agrees with its original at its start, middle and end.
+bool samples_agree(const io::File& original, const io::File& copy) {
+  const std::uint64_t size = std::min(original.size(), copy.size());
+  std::array<std::byte, io::block_bytes> ours{};
+  std::array<std::byte, io::block_bytes> theirs{};
+  const std::size_t bytes = std::min<std::uint64_t>(size, ours.size());
+  return std::ranges::all_of(std::array{std::uint64_t{0}, (size - bytes) / 2, size - bytes}, [&](std::uint64_t offset) {
+    original.read_exact(offset, std::span(ours).first(bytes));
+    copy.read_exact(offset, std::span(theirs).first(bytes));
+    return ours == theirs;
+  });
+}
+
+const container::Container& require_container(const Description& description) {
+  if (description.container() == nullptr) {
+    fail(ErrorCode::invalid_argument, "a config holds no weights; make a container from it with convert or synth");
+  }
+  return *description.container();
+}
+
+}  // namespace
+
+ModelFiles::ModelFiles(const Description& description, const EngineOptions& options)
+    : description_(description),
+      container_(require_container(description)),
+      mirrors_(options.mirrors),
+      usage_file_(options.usage_file),
+      access_(options.pipeline.direct_io ? io::File::Access::direct : io::File::Access::buffered),
+      checksum_(options.verify ? container::Checksum::verify : container::Checksum::skip) {
+  for (const std::filesystem::path& mirror : mirrors_) check_mirror(mirror);
+}
+
+void ModelFiles::check_mirror(const std::filesystem::path& mirror) const {
+  std::vector<std::string> names{std::string(container::trunk_file)};
+  for (const container::Bank& bank : container_.manifest().banks) names.push_back(bank.file);
+  std::erase_if(names, [&](const std::string& name) { return !is_present(mirror / name); });
+  if (names.empty()) fail(ErrorCode::io, "the mirror {} holds none of the container's banks", mirror.string());
+  for (const std::string& name : names) {
+    if (!samples_agree(io::File(container_.directory() / name), io::File(mirror / name))) {
+      fail(ErrorCode::bad_file, "{} is not a copy of {}", (mirror / name).string(),
+           (container_.directory() / name).string());
+    }
+  }
+}
+
+pipeline::Copies ModelFiles::open(std::string_view name) const {
+  pipeline::Copies copies{std::make_shared<io::File>(container_.directory() / name, access_)};
+  for (const std::filesystem::path& mirror : mirrors_) {
+    copies.push_back(is_present(mirror / name) ? std::make_shared<io::File>(mirror / name, access_) : nullptr);
+  }
+  return copies;
+}
+
+pipeline::Copies ModelFiles::open_trunk() const {
+  pipeline::Copies copies = open(container::trunk_file);
+  if (checksum_ == container::Checksum::verify) std::fill(copies.begin() + 1, copies.end(), nullptr);
+  return copies;
+}
+
+pipeline::Experts ModelFiles::open_experts() {
+  const container::Manifest& manifest = container_.manifest();
+  pipeline::Experts experts{.shape = description_.expert_shape()};
+  for (const container::Bank& bank : manifest.banks) {
+    const std::span<const float> books = codebooks_.emplace_back(container_.read_codebooks(bank));
+    const std::size_t each = books.size() / container::matrix_kinds;
+    experts.banks.push_back(
+        {open(bank.file), {books.first(each), books.subspan(each, each), books.last(each)}, bank.stride});
+  }
+  experts.check = [&manifest, checksum = checksum_](pipeline::ExpertId id, std::span<const std::byte> record,
+                                                    const io::Source& source) {
+    const container::Bank& bank = manifest.banks[id.bank];
+    const std::string_view fault = container::record_fault(manifest.record, bank, id.expert, record, checksum);
+    if (!fault.empty()) {
+      fail(ErrorCode::bad_file, "{}: expert {} of layer {} is damaged: {}", source.name(), id.expert, bank.layer,
+           fault);
+    }
+  };
+  return experts;
+}
+
+std::filesystem::path ModelFiles::fallback_usage_file() const {
+  return user_cache_dir() / "usage" / fmt::format("{:016x}.waste", container_.fingerprint());
+}
+
+std::vector<pipeline::ExpertId> ModelFiles::read_usage() const {
+  std::filesystem::path file = usage_file_.empty() ? container_.directory() / container::usage_file : usage_file_;
+  try {
+    std::error_code absent;
+    if (usage_file_.empty() && std::filesystem::is_directory(user_cache_dir() / "usage", absent)) {
+      const std::filesystem::path own = fallback_usage_file();
+      if (is_present(own) && last_write_time(own, absent) >= last_write_time(file, absent)) file = own;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a user without a home has no list of their own
+  }
+
+  const std::vector<container::Bank>& banks = container_.manifest().banks;
+  std::vector<pipeline::ExpertId> ids;
+  for (const container::ExpertUsage& usage : container::read_usage(file, container_.manifest())) {
+    const auto bank = std::ranges::find(banks, usage.layer, &container::Bank::layer) - banks.begin();
+    ids.push_back({static_cast<std::uint32_t>(bank), static_cast<std::uint32_t>(usage.expert)});
+  }
+  return ids;
+}
+
+std::filesystem::path ModelFiles::write_usage(const std::vector<pipeline::CachedExpert>& cached) const {
+  std::vector<container::ExpertUsage> usage;
+  usage.reserve(cached.size());
+  for (const auto& [id, hits] : cached) usage.push_back({container_.manifest().banks[id.bank].layer, id.expert, hits});
+
+  std::filesystem::path file = usage_file_.empty() ? container_.directory() / container::usage_file : usage_file_;
+  try {
+    container::write_usage(file, usage);
+  } catch (const Error&) {
+    if (!usage_file_.empty()) throw;
+    file = fallback_usage_file();
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directories(file.parent_path(), reported_by_the_write);
+    container::write_usage(file, usage);
+  }
+  return file;
+}
+
+}  // namespace waste::engine

@@ -1,0 +1,182 @@
+#include "engine/memory/allocation.hpp"
+
+#include <algorithm>
+
+#include "engine/runtime.hpp"
+#include "model/forward_pass.hpp"
+#include "support/fail.hpp"
+#include "text/sampler.hpp"
+#include "text/vocabulary_files.hpp"
+
+namespace waste::engine {
+namespace {
+
+/// Code, libraries, the manifest, codebooks as they are read, and the allocator's slack.
+constexpr std::uint64_t program_bytes = 32 * mib;
+/// A position's token and key, in the session and in the copies made while a prompt replaces another.
+constexpr std::uint64_t bookkeeping_bytes_per_position = 48;
+constexpr std::size_t least_automatic_batch = 16;
+/// Beyond this a pass over the experts is a small part of a step even on K3.
+constexpr std::size_t most_automatic_batch = 8192;
+constexpr std::size_t least_stream_buffers = 2;
+constexpr std::size_t most_stream_buffers = 48;
+constexpr std::size_t snapshots_per_session = 8;
+
+std::size_t checked(const char* name, std::size_t value, std::size_t most) {
+  if (value < 1 || value > most)
+    fail(ErrorCode::invalid_argument, "{} must be from 1 to {}, not {}", name, most, value);
+  return value;
+}
+
+/// Leaves a quarter of RAM, and some of what is free now, to everything else: paging costs far more than misses.
+std::uint64_t automatic_budget(const io::MemoryStatus& memory, std::uint64_t if_unknown) {
+  if (memory.usable_bytes == 0) return if_unknown;
+  return std::min(memory.usable_bytes / 4 * 3, memory.available_bytes / 8 * 7);
+}
+
+}  // namespace
+
+void require_floor(const MemoryPlan& plan) {
+  if (plan.budget_bytes >= plan.floor_bytes) return;
+  fail(ErrorCode::out_of_memory,
+       "a budget of {} is below this model's floor of {} ({} bytes); raise --budget or lower --ctx",
+       format_size(plan.budget_bytes), format_size(plan.floor_bytes), plan.floor_bytes);
+}
+
+Allocation::Allocation(Description& description, const vision::Tower* tower, const EngineOptions& options,
+                       const io::MemoryStatus& memory)
+    : model_(description.model()),
+      shape_(description.expert_shape()),
+      settings_(host::to_settings(options.pipeline)),
+      isa_(host::choose_isa(options.pipeline)),
+      workers_(host::choose_threads(options.pipeline)),
+      sessions_(checked("the number of sessions", options.sessions, most_sessions)),
+      experts_(footprint(1)),
+      most_cache_bytes_(shape_.total_experts() * experts_.slot_bytes) {
+  const std::size_t context = checked("the context", options.context, std::size_t{1} << 30);
+  plan_.context = context;
+  plan_.batch = std::min(options.batch > 0 ? options.batch : least_automatic_batch, context);
+  plan_.physical_ram_bytes = memory.physical_bytes;
+  plan_.usable_ram_bytes = memory.usable_bytes;
+  plan_.token_expert_bytes = shape_.bank_experts.size() * shape_.top_k * shape_.record_bytes;
+  plan_.min_expert_cache_bytes = experts_.min_slots * experts_.slot_bytes;
+  most_cache_bytes_ = std::max(plan_.min_expert_cache_bytes,
+                               std::min(most_cache_bytes_, options.pipeline.cache_bytes.value_or(most_cache_bytes_)));
+
+  const std::uint64_t logits_bytes = model_.vocab * sizeof(float);
+  plan_.state_bytes =
+      sessions_ * (model::State::bytes(model_.state, context, options.kv_f16) + logits_bytes +
+                   model_.vocab * text::Sampler::bytes_per_logit + context * bookkeeping_bytes_per_position);
+  plan_.scratch_bytes =
+      program_bytes + host::runtime_bytes(options.pipeline) + std::max(logit_rows, sessions_) * logits_bytes;
+  if (const auto* container = description.container()) {
+    plan_.scratch_bytes += text::vocabulary_peak_bytes(container->directory());
+  }
+
+  if (tower != nullptr) {
+    const std::uint64_t rows_bytes = options.image_patches / 2 * model_.hidden * sizeof(float);  // of two images
+    plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_) + rows_bytes;
+  }
+
+  model::Trunk& trunk = description.trunk();
+  plan_.trunk_bytes = trunk.resident_bytes();
+  trunk.keep_at_most(0);
+  stream_buffer_bytes_ = pipeline::TrunkStream::buffer_bytes(trunk.largest_extent_bytes());
+
+  const std::uint64_t base = plan_.state_bytes + plan_.scratch_bytes + step_bytes(plan_.batch);
+  plan_.resident_floor_bytes = base + plan_.trunk_bytes + working_cache_bytes();
+  plan_.floor_bytes =
+      std::min(plan_.resident_floor_bytes, base + trunk.resident_bytes() + least_stream_buffers * stream_buffer_bytes_ +
+                                               plan_.min_expert_cache_bytes);
+  plan_.recommended_bytes = plan_.resident_floor_bytes +
+                            std::min(3 * plan_.token_expert_bytes, most_cache_bytes_ - working_cache_bytes()) +
+                            plan_.vision_bytes;
+
+  plan_.budget_bytes = options.budget_bytes > 0
+                           ? options.budget_bytes
+                           : std::max(plan_.floor_bytes, automatic_budget(memory, plan_.recommended_bytes));
+  share_spare(plan_.budget_bytes >= plan_.resident_floor_bytes ? keep_trunk(trunk) : stream_trunk(trunk, options),
+              options);
+}
+
+void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) {
+  if (stream_buffers_ == 0) spare -= grow_batch(spare / 3, options);
+  if (keeps_snapshots(options)) {
+    const std::uint64_t full_state = model::State::bytes(model_.state, options.context, options.kv_f16);
+    plan_.snapshot_bytes = stream_buffers_ > 0 ? spare : std::max(spare / 8, std::min(spare / 2, full_state));
+    plan_.snapshot_bytes = std::min(plan_.snapshot_bytes, snapshots_per_session * sessions_ * full_state);
+    spare -= plan_.snapshot_bytes;
+  }
+
+  if (options.budget_bytes == 0) {  // an automatic budget stops growing when the whole model and large images fit
+    const std::uint64_t surplus =
+        spare - std::min(spare, most_cache_bytes_ + 4 * plan_.vision_bytes - plan_.expert_cache_bytes);
+    plan_.budget_bytes -= surplus;
+    spare -= surplus;
+  }
+
+  plan_.scratch_bytes += step_bytes(plan_.batch) + stream_buffers_ * stream_buffer_bytes_;
+  pool_bytes_ = step_bytes(plan_.batch) + plan_.expert_cache_bytes + spare;
+  plan_.expert_cache_bytes = slots_in(cache_room_bytes(plan_.batch)) * experts_.slot_bytes;
+}
+
+pipeline::Footprint Allocation::footprint(std::size_t batch) const {
+  return pipeline::Pipeline::footprint(shape_, settings_, capacity(batch), isa_, workers_);
+}
+
+std::uint64_t Allocation::step_bytes(std::size_t batch) const {
+  return model::ForwardPass::bytes(model_, isa_, step_rows(batch), workers_) + footprint(batch).working_bytes;
+}
+
+std::uint64_t Allocation::working_cache_bytes() const {
+  return std::clamp(2 * shape_.top_k * experts_.slot_bytes, plan_.min_expert_cache_bytes, most_cache_bytes_);
+}
+
+std::uint64_t Allocation::keep_trunk(model::Trunk& trunk) {
+  trunk.keep_at_most(plan_.trunk_bytes);
+  plan_.expert_cache_bytes = working_cache_bytes();
+  const std::uint64_t spare = plan_.budget_bytes - plan_.resident_floor_bytes;
+  return spare - hold_for_images(spare);
+}
+
+std::uint64_t Allocation::stream_trunk(model::Trunk& trunk, const EngineOptions& options) {
+  std::uint64_t spare = std::max(plan_.budget_bytes, plan_.floor_bytes) - plan_.floor_bytes;
+  // A byte of trunk saves a read at every step, which no cached expert does. So the rest get only what overlap needs.
+  const std::uint64_t more_cache = std::min(spare / 2, working_cache_bytes() - plan_.min_expert_cache_bytes);
+  plan_.expert_cache_bytes = plan_.min_expert_cache_bytes + more_cache;
+  spare -= more_cache;
+  spare -= hold_for_images(spare / 2);
+  const std::size_t more_buffers =
+      std::min<std::uint64_t>(spare / 8 / stream_buffer_bytes_, most_stream_buffers - least_stream_buffers);
+  stream_buffers_ = least_stream_buffers + more_buffers;
+  spare -= more_buffers * stream_buffer_bytes_;
+  spare -= grow_batch(spare / 8, options);
+  const std::uint64_t for_snapshots = keeps_snapshots(options) ? spare / 8 : 0;
+
+  const std::uint64_t least_trunk_bytes = trunk.resident_bytes();
+  trunk.keep_at_most(spare - for_snapshots);
+  plan_.streamed_trunk_bytes = trunk.streamed_bytes();
+  return spare - (trunk.resident_bytes() - least_trunk_bytes);
+}
+
+std::uint64_t Allocation::hold_for_images(std::uint64_t most_bytes) {
+  const std::uint64_t bytes = plan_.vision_bytes <= most_bytes ? plan_.vision_bytes : 0;
+  plan_.expert_cache_bytes += bytes;
+  return bytes;
+}
+
+std::uint64_t Allocation::grow_batch(std::uint64_t most_bytes, const EngineOptions& options) {
+  if (options.batch > 0) return 0;
+  const std::uint64_t before = step_bytes(plan_.batch);
+  for (std::size_t too_many = std::min(options.context, most_automatic_batch) + 1; plan_.batch + 1 < too_many;) {
+    const std::size_t batch = (plan_.batch + too_many) / 2;
+    (step_bytes(batch) - before <= most_bytes ? plan_.batch : too_many) = batch;
+  }
+  return step_bytes(plan_.batch) - before;
+}
+
+std::size_t Allocation::slots_in(std::uint64_t room_bytes) const {
+  return experts_.slot_bytes == 0 ? 0 : std::min(room_bytes, most_cache_bytes_) / experts_.slot_bytes;
+}
+
+}  // namespace waste::engine

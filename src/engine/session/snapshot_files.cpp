@@ -1,0 +1,108 @@
+#include "engine/session/snapshot_files.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/session/state_file.hpp"
+#include "support/fail.hpp"
+
+namespace waste::engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view snapshot_extension = ".waste-snapshot";
+/// More than a file holds beside its keys and values.
+constexpr std::uint64_t snapshot_overhead_bytes = 128;
+
+std::vector<fs::directory_entry> snapshots_in(const fs::path& directory) {
+  std::vector<fs::directory_entry> files;
+  std::error_code unreadable;
+  for (const fs::directory_entry& file : fs::directory_iterator(directory, unreadable)) {
+    // Also matches the temporary files that a crash leaves, so that they count against the cap.
+    if (file.path().filename().string().find(snapshot_extension) != std::string::npos) files.push_back(file);
+  }
+  return files;
+}
+
+}  // namespace
+
+SnapshotFiles::SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding)
+    : directory_(options.state_dir),
+      cap_bytes_(options.state_dir_bytes),
+      fingerprint_(fingerprint),
+      kv_f16_(options.kv_f16),
+      name_prefix_(fmt::format("{:016x}-{}-", fingerprint, rounding)) {
+  std::error_code error;
+  // Snapshots hold users' prompts.
+  if (fs::create_directories(directory_, error)) fs::permissions(directory_, fs::perms::owner_all, error);
+  if (error) fail(ErrorCode::io, "cannot create {}: {}", directory_.string(), error.message());
+  make_room(0);
+  for (const fs::directory_entry& file : snapshots_in(directory_)) {
+    if (!file.path().filename().string().starts_with(name_prefix_)) continue;
+    try {
+      const StateFile state(file.path(), snapshot_overhead_bytes + options.context * sizeof(Key));
+      if (state.summary().fingerprint == fingerprint_ && state.summary().keys.size() <= options.context) {
+        entries_.push_back({file.path(), state.summary().keys});
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): damaged, too long or from a later release; it ages out
+    }
+  }
+}
+
+SnapshotFiles::Match SnapshotFiles::find(std::span<const Key> wanted, bool can_rewind) const {
+  Match best;
+  for (const Entry& entry : entries_) {
+    const std::size_t positions = reusable(entry.keys, wanted, can_rewind);
+    if (positions > best.positions) best = {entry.file, positions};
+  }
+  return best;
+}
+
+void SnapshotFiles::read(const fs::path& file, model::State& state) {
+  try {
+    StateFile(file).read(state.parts(std::ranges::find(entries_, file, &Entry::file)->keys.size()));
+  } catch (const Error&) {
+    forget(file);
+    throw;
+  }
+  std::error_code only_ages_sooner;
+  fs::last_write_time(file, fs::file_time_type::clock::now(), only_ages_sooner);
+}
+
+void SnapshotFiles::write(std::span<const Key> keys, const model::State& state) {
+  const fs::path file =
+      directory_ / fmt::format("{}{:016x}{}", name_prefix_, stable_hash(std::as_bytes(keys)), snapshot_extension);
+  if (std::ranges::count(entries_, file, &Entry::file) > 0) return;
+
+  const auto parts = state.parts(keys.size());
+  std::uint64_t bytes = snapshot_overhead_bytes + keys.size_bytes();
+  for (const std::span<std::byte> part : parts) bytes += part.size();
+  if (bytes > cap_bytes_) return;
+  make_room(bytes);
+
+  StateSummary summary{.fingerprint = fingerprint_, .kv_f16 = kv_f16_, .keys = {keys.begin(), keys.end()}};
+  write_state_file(file, summary, parts);
+  entries_.push_back({file, std::move(summary.keys)});
+}
+
+void SnapshotFiles::make_room(std::uint64_t bytes) {
+  std::vector<std::pair<fs::file_time_type, fs::path>> by_age;
+  std::error_code gone;
+  for (const fs::directory_entry& file : snapshots_in(directory_))
+    by_age.emplace_back(file.last_write_time(gone), file.path());
+  std::ranges::sort(by_age, std::greater());
+  for (const auto& [time, file] : by_age) {
+    const std::uint64_t size = fs::file_size(file, gone);
+    bytes += gone ? 0 : size;
+    if (bytes > cap_bytes_) forget(file);
+  }
+}
+
+void SnapshotFiles::forget(const fs::path& file) {
+  std::error_code gone;
+  fs::remove(file, gone);
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.file == file; });
+}
+
+}  // namespace waste::engine

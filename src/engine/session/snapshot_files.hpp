@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/session/keys.hpp"
+#include "model/state.hpp"
+#include "waste/model.hpp"
+
+namespace waste::engine {
+
+/// Snapshots in a directory, the least recently used going first when they outgrow its cap. Several models may share
+/// the directory and its cap. Only files named as this class names them are ever deleted.
+class SnapshotFiles {
+ public:
+  /// Creates the options' state_dir, or throws. `rounding` names the settings that change a state's bits; snapshots
+  /// made under others are left alone.
+  SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding);
+
+  /// The file that serves most of `wanted`.
+  struct Match {
+    std::filesystem::path file;
+    std::size_t positions = 0;
+  };
+  Match find(std::span<const Key> wanted, bool can_rewind) const;
+  /// Throws if the file is gone or damaged, and forgets it.
+  void read(const std::filesystem::path& file, model::State& state);
+  void write(std::span<const Key> keys, const model::State& state);
+
+ private:
+  struct Entry {
+    std::filesystem::path file;
+    std::vector<Key> keys;
+  };
+  void make_room(std::uint64_t bytes);
+  void forget(const std::filesystem::path& file);
+
+  std::filesystem::path directory_;
+  std::uint64_t cap_bytes_;
+  std::uint64_t fingerprint_;
+  bool kv_f16_;
+  std::string name_prefix_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace waste::engine

@@ -1,1 +1,0 @@
-waste_library(waste_host waste_pipeline waste_support)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/api_error.hpp"
+
+namespace waste::server {
+
+/// A value of a request's body, with its path. An accessor that meets the wrong type throws a 400 that names the path.
+/// Null counts as absent. The body must outlive its fields.
+class Field {
+ public:
+  explicit Field(const JsonValue& value, std::string path = {}) : value_(&value), path_(std::move(path)) {}
+
+  explicit operator bool() const { return !value_->is_null(); }
+  const JsonValue& json() const { return *value_; }
+  const std::string& path() const { return path_; }
+  bool is(JsonValue::Kind kind) const { return value_->kind() == kind; }
+
+  /// A member of this object. Absent if this is absent.
+  Field operator[](std::string_view key) const;
+  /// This, or `other` if this is absent.
+  Field or_else(const Field& other) const { return *this ? *this : other; }
+
+  const Field& expect(JsonValue::Kind kind) const;
+  const std::string& string() const;
+  const std::string& nonempty_string() const;
+
+  // These accept absence.
+  std::string string_or_empty() const { return *this ? string() : std::string(); }
+  std::vector<Field> items() const;
+  std::optional<bool> boolean() const;
+  std::optional<float> number(float least, float most) const;
+  /// One too large for the type is its largest value.
+  std::optional<std::size_t> count(std::size_t least, std::size_t most = std::numeric_limits<std::size_t>::max()) const;
+  std::optional<std::uint64_t> integer_modulo_64() const;
+
+  /// `complaint` continues a sentence that starts with the path.
+  [[noreturn]] void refuse(std::string_view complaint, std::string code = {}) const;
+
+ private:
+  std::string_view integer_text() const;
+
+  const JsonValue* value_;
+  std::string path_;
+};
+
+}  // namespace waste::server

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "server/request.hpp"
+
+namespace waste::server {
+
+struct ImagePolicy {
+  bool accepted = false;
+  bool local_files = false;
+  /// Told a file's size before it is read. Throws if there is no room for it.
+  std::function<void(std::uint64_t bytes)> reserve;
+};
+
+/// Reads a data: URL or, where allowed, a file. Never fetches anything. The image is named by its part's path.
+chat::Attachment load_image(const ImageSource& source, const ImagePolicy& policy);
+
+/// Undoes %XX.
+std::string percent_decode(std::string_view text);
+
+}  // namespace waste::server

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "server/http/http.hpp"
+#include "server/http/quota.hpp"
+#include "server/metrics.hpp"
+#include "server/responder.hpp"
+#include "server/served_model.hpp"
+#include "support/sizes.hpp"
+
+namespace waste::server {
+
+struct ServiceOptions {
+  std::string model_id;
+  std::string engine_name;
+  std::string api_key;  ///< empty: none is needed
+  std::vector<std::string> cors_origins;
+
+  std::size_t parallel = 4;
+  std::size_t max_waiting = 64;
+  std::uint64_t max_body_bytes = 64 * mib;  ///< all requests in flight may hold twice this
+  std::size_t max_tokens = 4096;            ///< for requests that set none
+
+  bool thinking = true;
+  bool vision = false;
+  bool local_images = false;
+
+  std::function<void(std::string_view)> on_failure;  ///< told of each 500, from any thread
+
+  /// The memory that requests can take: those in flight, the copies made of the one being parsed, and threads.
+  std::uint64_t request_memory_bytes() const { return 8 * max_body_bytes + 40 * mib; }
+};
+
+/// The routes. Thread-safe.
+class Service {
+ public:
+  Service(const ServedModel& model, ServiceOptions options);
+
+  void handle(Exchange& exchange);
+  /// Ends the generations running and waiting, and all later ones, with 503.
+  void cancel_all() { cancelled_ = true; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// A request that has been read and checked.
+  struct Task {
+    Job job;
+    bool stream;
+    std::unique_ptr<Responder> responder;
+    Quota::Share place;  ///< among the running and waiting
+  };
+
+  void route(Exchange& exchange, std::string_view path);
+  void answer_get(Exchange& exchange, std::string_view path);
+  void generate(Exchange& exchange, Endpoint endpoint);
+  void count_tokens(Exchange& exchange);
+
+  Task read_task(Exchange& exchange, Endpoint endpoint, Quota::Share& memory);
+  void reserve(Quota::Share& memory, std::uint64_t bytes) const;
+  /// Runs the job while watching the client. `on_update` is also called with nothing, many times a second.
+  Outcome await(Exchange& exchange, Task& task, const std::function<void(Update)>& on_update);
+  void stream(Exchange& exchange, Task task);
+
+  JsonValue model_entry() const;
+  std::string metrics();
+  ApiError report(const std::exception& error) const;
+  void reply(Exchange& exchange, int status, std::string_view body, std::string_view type = "application/json");
+  void count_reply(int status);
+
+  const ServedModel& model_;
+  ServiceOptions options_;
+  SessionPool sessions_;
+  Quota places_;
+  Quota bodies_;
+  std::mutex large_body_mutex_;
+  std::atomic<bool> cancelled_ = false;
+  std::time_t created_ = std::time(nullptr);
+  Clock::time_point started_ = Clock::now();
+
+  std::mutex counts_mutex_;
+  ServerCounts counts_;
+};
+
+}  // namespace waste::server

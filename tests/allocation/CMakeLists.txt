@@ -1,2 +1,0 @@
-# A program of its own, because it replaces operator new.
-waste_test(allocation waste_engine waste_synth)

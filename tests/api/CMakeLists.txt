@@ -1,0 +1,1 @@
+waste_test(api waste_api waste_synth)

@@ -1,4 +1,0 @@
-waste_test(c_api waste_c_api waste_synth)
-if(NOT APPLE)
-  add_test(NAME exports COMMAND ${PROJECT_SOURCE_DIR}/tools/check-exports $<TARGET_FILE:waste_pipe>)
-endif()

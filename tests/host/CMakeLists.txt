@@ -1,1 +1,0 @@
-waste_test(host waste_engine waste_synth)

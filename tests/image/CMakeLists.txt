@@ -1,0 +1,1 @@
+waste_test(image CONFORMANCE waste_image)

@@ -1,0 +1,170 @@
+#include "image/image.hpp"
+
+#include <png.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+#include "image/patches.hpp"
+#include "image/resize.hpp"
+#include "support/checksum.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/files.hpp"
+#include "waste/error.hpp"
+
+namespace waste::vision {
+namespace {
+
+std::string image_fixture(const std::string& name) { return test::read_bytes(test::data_dir() / "images" / name); }
+
+void put_big_endian(std::string& bytes, std::size_t at, std::size_t size, std::uint32_t value) {
+  for (std::size_t i = size; i-- > 0; value >>= 8) bytes[at + i] = static_cast<char>(value);
+}
+
+std::string png_claiming(std::uint32_t width, std::uint32_t height) {
+  std::string png = image_fixture("rgb.png");
+  put_big_endian(png, 16, 4, width);
+  put_big_endian(png, 20, 4, height);
+  put_big_endian(png, 29, 4, crc32(std::as_bytes(std::span(png).subspan(12, 17))));
+  return png;
+}
+
+/// Pillow writes neither interlacing nor 16-bit colour.
+std::string interlaced_16_bit_png(const Bitmap& bitmap) {
+  std::string file;
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+  png_infop info = png_create_info_struct(png);
+  const auto write = [](png_structp from, png_bytep bytes, std::size_t count) {
+    static_cast<std::string*>(png_get_io_ptr(from))->append(bytes, bytes + count);
+  };
+  png_set_write_fn(png, &file, write, [](png_structp) {});
+  png_set_IHDR(png, info, bitmap.stored.width, bitmap.stored.height, 16, PNG_COLOR_TYPE_RGBA, PNG_INTERLACE_ADAM7, 0,
+               0);
+  std::vector<png_byte> samples;
+  for (const Pixel p : bitmap.pixels)
+    samples.insert(samples.end(), {p.red, p.red, p.green, p.green, p.blue, p.blue, p.alpha, p.alpha});
+  std::vector<png_bytep> rows(bitmap.stored.height);
+  for (std::size_t y = 0; y < rows.size(); ++y) rows[y] = &samples[8 * y * bitmap.stored.width];
+  png_write_info(png, info);
+  png_write_image(png, rows.data());
+  png_write_end(png, info);
+  png_destroy_write_struct(&png, &info);
+  return file;
+}
+
+TEST_CASE("every kind of file is decoded and resized within one level of Pillow", "[pillow]") {
+  const char* more_cases = std::getenv("WASTE_IMAGE_CASES");
+  std::size_t cases = 0;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(more_cases != nullptr ? more_cases : test::data_dir() / "images")) {
+    if (entry.path().extension() != ".rgba") continue;
+    const std::filesystem::path sized = entry.path().stem();
+    ImageSize size;
+    REQUIRE(std::sscanf(sized.extension().c_str(), ".%zux%zu", &size.width, &size.height) == 2);
+    const std::string name = sized.stem().string();
+    const std::string bytes = test::read_bytes(entry.path().parent_path() / name);
+    const std::string expected = test::read_bytes(entry.path());
+    CAPTURE(name);
+
+    const Bitmap source = decode_image(name, bytes);
+    CHECK(probe_image(name, bytes) == source.size());
+    const Bitmap resized = resize(source, size);
+    const auto got = std::as_bytes(std::span(resized.pixels));
+    REQUIRE(got.size() == expected.size());
+    int worst = 0;
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      worst = std::max(worst, std::abs(std::to_integer<int>(got[i]) - static_cast<unsigned char>(expected[i])));
+    }
+    CHECK(worst <= 1);
+    ++cases;
+  }
+  CHECK(cases >= 19);
+}
+
+TEST_CASE("an interlaced 16-bit PNG gives the pixels of a plain one") {
+  const Bitmap plain = decode_image("plain", image_fixture("alpha.png"));
+  CHECK(decode_image("interlaced", interlaced_16_bit_png(plain)).pixels == plain.pixels);
+}
+
+TEST_CASE("an unchanged size keeps the colour of transparent pixels") {
+  const Bitmap bitmap = decode_image("alpha", image_fixture("alpha.png"));
+  CHECK(resize(bitmap, bitmap.size()).pixels == bitmap.pixels);
+}
+
+TEST_CASE("a truncated file is refused by name before decoding") {
+  const std::string bytes = image_fixture(GENERATE("rgb.png", "baseline.jpg", "progressive.jpg"));
+  for (std::size_t size = 0; size + 4 < bytes.size(); size += 7) {
+    REQUIRE_THROWS_WITH(probe_image("cut.img", bytes.substr(0, size)), mentions("cut.img"));
+  }
+}
+
+TEST_CASE("lost pixel data is refused rather than painted grey") {
+  std::string bytes = image_fixture(GENERATE("rgb.png", "baseline.jpg"));
+  bytes.erase(bytes.size() - 70, 50);
+  CHECK_THROWS_WITH(decode_image("holed.img", bytes), mentions("holed.img"));
+}
+
+TEST_CASE("an oversized image is refused by name from its header") {
+  CHECK(probe_image("big.png", png_claiming(8192, 8192)) == ImageSize{8192, 8192});
+  CHECK_THROWS_WITH(probe_image("big.png", png_claiming(8192, 8193)), mentions("big.png is 8192x8193"));
+  CHECK_THROWS_WITH(decode_image("big.png", png_claiming(0x7fffffff, 1)), mentions("big.png"));
+  std::string jpeg = image_fixture("baseline.jpg");
+  put_big_endian(jpeg, jpeg.find("\xff\xc0") + 5, 4, 60000U << 16 | 50000U);
+  CHECK_THROWS_WITH(decode_image("big.jpg", jpeg), mentions("big.jpg is 50000x60000"));
+}
+
+TEST_CASE("a file of another kind is refused by name") {
+  CHECK_THROWS_WITH(probe_image("cat.gif", "GIF89a"), mentions("cat.gif is neither a PNG nor a JPEG"));
+}
+
+TEST_CASE("a changed byte gives an error or an image of the probed size") {
+  const std::string sound = image_fixture(GENERATE("exif-6.png", "exif-6.jpg", "progressive.jpg"));
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::string bytes = sound;
+    bytes[random() % bytes.size()] = static_cast<char>(random());
+    try {
+      const Bitmap bitmap = decode_image("changed.img", bytes);
+      REQUIRE(bitmap.pixels.size() == probe_image("changed.img", bytes).pixels());
+    } catch (const Error& error) {
+      REQUIRE_THAT(error.what(), mentions("changed.img"));
+    }
+  }
+}
+
+TEST_CASE("a progressive JPEG counts its coefficients") {
+  CHECK(decoder_bytes("a", image_fixture("progressive.jpg")) > decoder_bytes("b", image_fixture("baseline.jpg")));
+}
+
+TEST_CASE("images are scaled down to the patch budget, never up, and padded to whole tiles") {
+  CHECK(covering_grid(fit_to_patches({896, 896}, 65536)).tiles() == 1024);
+  CHECK(fit_to_patches({896, 896}, 1024) == ImageSize{448, 448});
+  CHECK(fit_to_patches({4032, 3024}, 1024) == ImageSize{517, 387});
+  CHECK(fit_to_patches({30, 20}, 1024) == ImageSize{30, 20});
+  CHECK(fit_to_patches({14336, 1}, 65536) == ImageSize{7168, 1});
+  CHECK(covering_grid({29, 1}).columns == 4);
+  CHECK(covering_grid({29, 1}).rows == 2);
+}
+
+TEST_CASE("patches are channel by channel, with a chessboard behind and black beyond") {
+  Bitmap bitmap{{20, 16}, std::vector<Pixel>(320)};
+  bitmap.pixels[15 * 20 + 17] = {255, 0, 51, 255};
+  bitmap.pixels[1] = {0, 0, 0, 100};
+  const Patches patches = cut_into_patches(bitmap, {});
+  const auto level = [&](std::size_t patch, std::size_t channel, std::size_t y, std::size_t x) {
+    return std::lround((patches.values.at(patch * 588 + channel * 196 + y * 14 + x) + 1) * 127.5);
+  };
+  CHECK(level(0, 0, 0, 0) == 255);
+  CHECK(level(0, 1, 0, 8) == 180);
+  CHECK(level(0, 2, 8, 8) == 255);
+  CHECK(level(0, 0, 0, 1) == 155);
+  CHECK(level(3, 0, 1, 3) == 255);
+  CHECK(level(3, 1, 1, 3) == 0);
+  CHECK(level(3, 2, 1, 3) == 51);
+  CHECK(level(1, 0, 0, 6) == 0);
+}
+
+}  // namespace
+}  // namespace waste::vision

@@ -1,0 +1,1 @@
+waste_test(support waste_support)

@@ -1,1 +1,0 @@
-waste_test(vision CONFORMANCE waste_vision)

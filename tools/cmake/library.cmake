@@ -1,0 +1,46 @@
+# libwaste-pipe, static and shared, from the objects of the internal libraries behind the public API.
+
+# Sets `objects` and `external` to those of the given libraries and of all that they link.
+function(waste_flatten)
+  set(pending ${ARGN})
+  set(seen "")
+  while(pending)
+    list(POP_FRONT pending library)
+    if(library IN_LIST seen OR library MATCHES "^::@")
+      continue()
+    endif()
+    list(APPEND seen ${library})
+    if(library MATCHES "^waste_")
+      list(APPEND objects $<TARGET_OBJECTS:${library}>)
+      get_target_property(links ${library} LINK_LIBRARIES)
+      if(links)
+        list(APPEND pending ${links})
+      endif()
+    elseif(NOT library MATCHES "^nlohmann_json") # only headers
+      list(APPEND external ${library})
+    endif()
+  endwhile()
+  set(objects ${objects} PARENT_SCOPE)
+  set(external ${external} PARENT_SCOPE)
+endfunction()
+
+function(waste_public_library target kind exported_name)
+  waste_flatten(waste_api)
+  add_library(${target} ${kind} ${objects})
+  add_library(waste::${exported_name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME waste-pipe EXPORT_NAME ${exported_name} LINKER_LANGUAGE CXX)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${target} INTERFACE cxx_std_20)
+  target_link_libraries(${target} PRIVATE ${external})
+endfunction()
+
+waste_public_library(waste_pipe SHARED pipe)
+waste_public_library(waste_pipe_static STATIC pipe_static)
+
+set_target_properties(waste_pipe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# Hidden visibility does not reach the standard library's templates.
+if(NOT APPLE)
+  configure_file(tools/cmake/exports.map.in exports.map @ONLY)
+  target_link_options(waste_pipe PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
+  set_target_properties(waste_pipe PROPERTIES LINK_DEPENDS ${PROJECT_BINARY_DIR}/exports.map)
+endif()

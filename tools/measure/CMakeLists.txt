@@ -1,1 +1,0 @@
-waste_library(waste_measure waste_encoder waste_engine)
