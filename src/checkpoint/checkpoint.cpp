@@ -27,7 +27,7 @@ Checkpoint::Checkpoint(const Source& source) : source_(source) {
     return;
   }
   const std::string index_name = source.name_of(index_file);
-  const auto listed = parse_index(decode_text(std::move(*index), index_name), index_name);
+  const auto listed = parse_index(decode_model_text(std::move(*index), index_name), index_name);
   for (const auto& [file, names] : listed) {
     const auto info = source.find(file);
     if (!info) fail(ErrorCode::io, "{} is missing, though the index names it", source.name_of(file));

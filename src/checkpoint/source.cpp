@@ -63,7 +63,7 @@ std::optional<std::string> Source::read_whole(const std::string& file, std::uint
 std::optional<Json> Source::read_json(const std::string& file) const {
   auto bytes = read_whole(file, max_config_bytes);
   if (!bytes) return std::nullopt;
-  Json json = parse_json(decode_text(std::move(*bytes), name_of(file)), name_of(file));
+  Json json = parse_json(decode_model_text(std::move(*bytes), name_of(file)), name_of(file));
   if (!json.is_object()) fail(ErrorCode::bad_file, "{} is not a JSON object", name_of(file));
   return std::optional<Json>(std::in_place, std::move(json));
 }

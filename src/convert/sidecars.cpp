@@ -82,7 +82,7 @@ bool add_tiktoken(Sidecars& files, const Source& source, bool is_k3) {
 bool copy_json(Sidecars& files, const Source& source, const char* file) {
   auto bytes = source.read_whole(file, max_tokenizer_bytes);
   if (!bytes) return false;
-  const std::string text = decode_text(*bytes, source.name_of(file));
+  const std::string text = decode_model_text(*bytes, source.name_of(file));
   if (!Json::accept(text)) fail(ErrorCode::bad_file, "{} is not valid JSON", source.name_of(file));
   files[file] = std::move(*bytes);
   return true;

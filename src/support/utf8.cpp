@@ -1,5 +1,9 @@
 #include "support/utf8.hpp"
 
+#include <unicode/utf8.h>
+
+#include <cstdint>
+
 namespace waste {
 namespace {
 
@@ -10,20 +14,13 @@ struct Sequence {
   enum { whole, unfinished, invalid } state;
 };
 
-/// Table 3-7 of the Unicode standard. utf8proc cannot tell a character that is cut short from an invalid one.
 Sequence first_sequence(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return {1, Sequence::whole};
-  if (lead < 0xC2 || lead > 0xF4) return {1, Sequence::invalid};
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  for (std::size_t at = 1; at < length; ++at, low = 0x80, high = 0xBF) {
-    if (at == bytes.size()) return {at, Sequence::unfinished};
-    const auto byte = static_cast<unsigned char>(bytes[at]);
-    if (byte < low || byte > high) return {at, Sequence::invalid};
-  }
-  return {length, Sequence::whole};
+  const auto* units = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  std::size_t length = 0;
+  UChar32 character = 0;
+  U8_NEXT(units, length, bytes.size(), character);
+  if (character >= 0) return {length, Sequence::whole};
+  return {length, length == bytes.size() && U8_IS_LEAD(units[0]) ? Sequence::unfinished : Sequence::invalid};
 }
 
 }  // namespace

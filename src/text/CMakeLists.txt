@@ -1,1 +1,1 @@
-waste_library(waste_text waste_support PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+waste_library(waste_text waste_support PkgConfig::PCRE2)

@@ -1,39 +1,37 @@
 #include "text/unicode.hpp"
 
-#include <utf8proc.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
-#include <cstdlib>
-#include <memory>
+#include <cstdint>
 #include <new>
 
 namespace waste::text {
 namespace {
-
-const utf8proc_uint8_t* utf8proc_bytes(std::string_view text) {
-  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-}
 
 /// Passes on the parts of `text`, starting a new one at each character for which `starts_part` is true.
 template <class Predicate>
 void cut_where(std::string_view text, Predicate starts_part, const std::function<void(std::string_view)>& on_part) {
   std::size_t start = 0;
   for (std::size_t at = 0; at < text.size();) {
-    utf8proc_int32_t character = 0;
-    const auto length = utf8proc_iterate(utf8proc_bytes(text) + at, text.size() - at, &character);
+    UChar32 character = 0;
+    std::size_t end = at;
+    U8_NEXT(reinterpret_cast<const std::uint8_t*>(text.data()), end, text.size(), character);
     if (starts_part(character)) {
       on_part(text.substr(start, at - start));
       start = at;
     }
-    at += length;
+    at = end;
   }
   on_part(text.substr(start));
 }
 
 /// As Python's str.isspace().
-bool is_python_space(utf8proc_int32_t character) {
-  const auto category = utf8proc_category(character);
+bool is_python_space(UChar32 character) {
   return (character >= 0x09 && character <= 0x0D) || (character >= 0x1C && character <= 0x1F) || character == 0x85 ||
-         category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+         (U_GET_GC_MASK(character) & U_GC_Z_MASK) != 0;
 }
 
 }  // namespace
@@ -41,20 +39,19 @@ bool is_python_space(utf8proc_int32_t character) {
 std::string to_nfc(std::string_view text) {
   constexpr std::size_t most_marks = 256;
   std::size_t marks = 0;
-  const auto too_many_marks = [&](utf8proc_int32_t character) {
-    const auto category = utf8proc_category(character);
-    marks = category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC ? marks + 1 : 0;
+  const auto too_many_marks = [&](UChar32 character) {
+    marks = (U_GET_GC_MASK(character) & (U_GC_MN_MASK | U_GC_MC_MASK)) != 0 ? marks + 1 : 0;
     return marks != 0 && marks % most_marks == 0;
   };
   std::string normal;
+  icu::StringByteSink<std::string> sink(&normal);
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
   cut_where(text, too_many_marks, [&](std::string_view part) {
-    utf8proc_uint8_t* mapped = nullptr;
-    const auto length = utf8proc_map(utf8proc_bytes(part), part.size(), &mapped,
-                                     static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-    const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
-    if (length < 0) throw std::bad_alloc();
-    normal.append(reinterpret_cast<const char*>(mapped), length);
+    if (part.size() > INT32_MAX || U_FAILURE(status)) throw std::bad_alloc();
+    nfc->normalizeUTF8(0, {part.data(), static_cast<std::int32_t>(part.size())}, sink, nullptr, status);
   });
+  if (U_FAILURE(status)) throw std::bad_alloc();
   return normal;
 }
 
@@ -64,7 +61,7 @@ void cut_long_runs(std::string_view text, const std::function<void(std::string_v
   std::size_t seen = 0;
   std::size_t run = 0;
   bool in_space = false;
-  const auto too_long = [&](utf8proc_int32_t character) {
+  const auto too_long = [&](UChar32 character) {
     const bool space = is_python_space(character);
     if (space != in_space) run = 0;
     in_space = space;

@@ -35,13 +35,29 @@ TEST_CASE("text is the same however an editor saved it") {
   CHECK(decode_text("\xFF\xFE"
                     "a\0b\0\r\0\n\0\xE9\0\x3E\xD8\x89\xDD"s,
                     "f") == clean);
-  CHECK(decode_text("a\0b\0\n\0\xE9\0\x3E\xD8\x89\xDD"s, "f") == clean);
+  CHECK(decode_text("\xFF\xFE\0\0\x89\xF9\x01\0"s, "f") == "🦉");
+  CHECK(decode_text("+/v8 is base64", "f") == "+/v8 is base64");
+  CHECK_THROWS_WITH(decode_text("a\0b\0\n\0\xE9\0"s, "bare.txt"), mentions("bare.txt") && mentions("UTF-16 without"));
+  CHECK_THROWS_WITH(decode_text("a\nb\n\0c"s, "f"), mentions("NUL") && mentions("line 3"));
   CHECK(decode_text("\xFE\xFF\0a\0b\0\n\0\xE9\xD8\x3E\xDD\x89"s, "f") == clean);
   CHECK_THROWS_WITH(decode_text("one\ncaf\xE9", "latin.txt"), mentions("latin.txt") && mentions("line 2"));
   CHECK_THROWS_WITH(decode_text("\xFF\xFE"
                                 "a\0\x3E\xD8"s,
                                 "cut.txt"),
                     mentions("cut.txt"));
+}
+
+TEST_CASE("text that arrives a byte at a time is the same") {
+  const std::string bytes = GENERATE("\xFE\xFF\0a\0\n\xD8\x3E\xDD\x89"s, "\xEF\xBB\xBF\x61\n🦉"s, "a\n🦉"s);
+  Transcoder transcoder("f");
+  std::string text;
+  for (const char byte : bytes) text += transcoder.feed({byte}, false);
+  CHECK(text + transcoder.feed({}, true) == "a\n🦉");
+}
+
+TEST_CASE("a checkpoint's text is UTF-8") {
+  CHECK(decode_model_text("\xEF\xBB\xBF{}\r\n", "config.json") == "{}\n");
+  CHECK_THROWS_WITH(decode_model_text("\xFF\xFE{\0}\0"s, "config.json"), mentions("config.json is UTF-16"));
 }
 
 TEST_CASE("JSON that is broken, deep or large is refused by name") {
