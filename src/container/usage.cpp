@@ -5,7 +5,8 @@
 
 #include "container/bytes.hpp"
 #include "container/file.hpp"
-#include "support/files.hpp"
+#include "support/output_file.hpp"
+#include "support/sizes.hpp"
 #include "waste/error.hpp"
 
 namespace waste::container {
@@ -70,7 +71,7 @@ void write_usage(const std::filesystem::path& path, std::span<const ExpertUsage>
   usage_list::magic.set(bytes, usage_list::signature);
   usage_list::version.set(bytes, 1);
   usage_list::clock.set(bytes, accesses);
-  AtomicFile file(path);
+  OutputFile file(path, usage_list_kind());
   file.write(bytes);
   file.commit();
 }

@@ -24,7 +24,7 @@ std::vector<ExpertUsage> parse_usage(std::span<const std::byte> bytes, const Man
 /// The same; empty if the file is missing or unreadable.
 std::vector<ExpertUsage> read_usage(const std::filesystem::path& path, const Manifest& manifest);
 
-/// Replaces the file atomically.
+/// Replaces the file atomically. Throws if it is not such a list.
 void write_usage(const std::filesystem::path& path, std::span<const ExpertUsage> usage);
 
 }  // namespace waste::container

@@ -8,7 +8,7 @@
 #include "io/system.hpp"
 #include "pipeline/validation.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
+#include "support/output_file.hpp"
 
 namespace waste::host {
 namespace {
@@ -83,9 +83,9 @@ std::uint64_t runtime_bytes(const PipelineOptions& options) {
 
 struct Runtime::Trace {
   Trace(const std::filesystem::path& path, std::function<void(std::string_view)> report)
-      : file(path), on_failure(std::move(report)) {}
+      : file(path, trace_kind()), on_failure(std::move(report)) {}
 
-  AtomicFile file;
+  OutputFile file;
   pipeline::Tracer tracer;
   std::function<void(std::string_view)> on_failure;
 };
@@ -114,7 +114,7 @@ Runtime::Runtime(const PipelineOptions& options, Overrides overrides,
 Runtime::~Runtime() {
   if (!trace_) return;
   try {
-    trace_->tracer.write([this](std::string_view text) { trace_->file.write(std::as_bytes(std::span(text))); });
+    trace_->tracer.write([this](std::string_view text) { trace_->file.write(text); });
     trace_->file.commit();
   } catch (const std::exception& error) {
     if (trace_->on_failure) trace_->on_failure(error.what());

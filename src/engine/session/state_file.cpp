@@ -6,7 +6,7 @@
 
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
+#include "support/output_file.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::engine {
@@ -116,7 +116,7 @@ void write_state_file(const std::filesystem::path& path, const StateSummary& sum
     header.value_bytes += part.size();
     header.value_crc = crc32(part, header.value_crc);
   }
-  AtomicFile file(path, AtomicFile::Readers::owner);
+  OutputFile file(path, saved_session_kind(), AtomicFile::Readers::owner);
   file.write(std::as_bytes(std::span(&header, 1)));
   file.write(std::as_bytes(std::span(text)));
   for (const std::span<std::byte> part : parts) file.write(part);

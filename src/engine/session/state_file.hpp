@@ -31,7 +31,8 @@ struct StateSummary {
 /// Throws, naming `source`, if the bytes are malformed.
 StateSummary parse_state_summary(std::string_view bytes, std::string_view source);
 
-/// Replaces the file atomically. It holds a conversation, so only its owner may read it.
+/// Replaces the file atomically, and only if it is a state file. It holds a conversation, so only its owner may read
+/// it.
 void write_state_file(const std::filesystem::path& path, const StateSummary& summary,
                       std::span<const std::span<std::byte>> parts);
 

@@ -1,0 +1,118 @@
+#include "support/output_file.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <fstream>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "support/fail.hpp"
+#include "support/sizes.hpp"
+
+namespace waste {
+namespace {
+
+struct Destination {
+  std::filesystem::path path;  ///< not a link, unless it names a descriptor
+  std::optional<int> descriptor;
+};
+
+/// Stops at a name in /dev/fd, since opening or replacing the file behind it would lose what the shell's >> has kept.
+Destination follow_links(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  std::error_code absent;
+  for (int links = 0; links < most_links; ++links) {
+    const std::string name = path.filename().string();
+    if (int number = 0; std::filesystem::equivalent(path.parent_path(), "/dev/fd", absent) &&
+                        std::from_chars(name.data(), name.data() + name.size(), number).ec == std::errc{}) {
+      return {path, number};
+    }
+    if (!is_symlink(path, absent)) return {path, std::nullopt};
+    path = path.parent_path() / read_symlink(path, absent);
+  }
+  errno = ELOOP;
+  fail_with_errno("write", path);
+}
+
+bool is_stream(const std::filesystem::file_status& status) { return is_fifo(status) || is_character_file(status); }
+
+FileKind kind_with_signature(std::string_view name, std::string_view signature) {
+  return {name, [signature](std::string_view start) { return start.starts_with(signature); }};
+}
+
+}  // namespace
+
+FileKind saved_session_kind() { return kind_with_signature("a saved conversation", "WSTA"); }
+FileKind usage_list_kind() { return kind_with_signature("a list of experts", "WUSG"); }
+FileKind trace_kind() { return kind_with_signature("a trace of waste-pipe's", R"({"otherData":{"version":)"); }
+
+void require_replaceable(const std::filesystem::path& path, const FileKind& kind) {
+  std::error_code absent;
+  const std::filesystem::file_status found = std::filesystem::status(path, absent);
+  if (!exists(found) || is_stream(found) || follow_links(path).descriptor) return;
+  if (!is_regular_file(found)) fail(ErrorCode::io, "cannot write {}: it is not an ordinary file", path.string());
+  if (::access(path.c_str(), R_OK | W_OK) != 0) fail_with_errno("write", path);
+
+  std::string start(64 * kib, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), static_cast<std::streamsize>(start.size()));
+  if (!file && !file.eof()) fail_with_errno("read", path);
+  start.resize(static_cast<std::size_t>(file.gcount()));
+  if (start.empty() || kind.begins(start)) return;
+  fail(ErrorCode::invalid_argument, "{} exists and is not {}, so it is left as it is; use another name, or remove it",
+       path.string(), kind.name);
+}
+
+OutputFile::OutputFile(std::filesystem::path path, FileKind kind, AtomicFile::Readers readers)
+    : path_(std::move(path)), kind_(std::move(kind)) {
+  require_replaceable(path_, kind_);
+  const Destination destination = follow_links(path_);
+  std::error_code absent;
+  const std::filesystem::file_status found = std::filesystem::status(path_, absent);
+  if (destination.descriptor) {
+    if ((::fcntl(*destination.descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+      fail(ErrorCode::io, "cannot write {}: it is open only for reading", path_.string());
+    }
+    stream_ = ::fcntl(*destination.descriptor, F_DUPFD_CLOEXEC, 0);
+  } else if (is_stream(found)) {
+    stream_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY);
+  } else {
+    if (exists(found) && readers == AtomicFile::Readers::anyone) kept_permissions_ = found.permissions();
+    replacement_.emplace(destination.path, kept_permissions_ ? AtomicFile::Readers::owner : readers);
+    return;
+  }
+  if (stream_ < 0) fail_with_errno("write", path_);
+}
+
+OutputFile::~OutputFile() {
+  if (stream_ >= 0) ::close(stream_);
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  if (replacement_) return replacement_->write(bytes);
+  while (!bytes.empty()) {
+    if (const ssize_t written = ::write(stream_, bytes.data(), bytes.size()); written >= 0) {
+      bytes = bytes.subspan(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {
+      pollfd writable{stream_, POLLOUT, 0};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      fail_with_errno("write", path_);
+    }
+  }
+}
+
+void OutputFile::commit() {
+  if (!replacement_) return;
+  require_replaceable(path_, kind_);  // again, since the work may have taken hours
+  replacement_->commit();
+  std::error_code has_none;  // as on FAT
+  if (kept_permissions_) std::filesystem::permissions(path_, *kept_permissions_, has_none);
+}
+
+}  // namespace waste
