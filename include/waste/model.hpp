@@ -21,7 +21,9 @@ struct EngineOptions {
   /// Ceiling on the resident memory of a process that holds this engine and little else. 0 chooses one from the
   /// memory available. A budget too small for the trunk streams part of it from disk.
   std::uint64_t budget_bytes = 0;
-  std::size_t context = 4096;  ///< most positions in a session
+  /// Most positions in a session. Left at 4096, it is lowered to ModelInfo::trained_context where that is less, unless
+  /// `exact_context` is set. MemoryPlan::context is the result. A context past the trained length brings a note.
+  std::size_t context = 4096;
   /// Most prompt positions per step; 0 takes as many as the budget allows. Only 1 rounds differently.
   std::size_t batch = 0;
   std::size_t sessions = 1;          ///< most sessions alive at once, up to 256
@@ -45,6 +47,8 @@ struct EngineOptions {
   /// Told of fall-backs and costs that a user would want to know of, a line each. May be called from any thread
   /// that is using the engine, and must not itself use it.
   std::function<void(std::string_view)> on_note;
+
+  bool exact_context = false;  ///< see `context`
 };
 
 struct ModelInfo {
@@ -60,6 +64,7 @@ struct ModelInfo {
   std::uint64_t record_bytes = 0;  ///< one expert on disk
   std::uint64_t expert_bytes = 0;  ///< all experts on disk
   bool has_vision = false;
+  std::size_t trained_context = 0;  ///< the positions that the model was trained on; 0 if its config does not say
 };
 
 /// How a budget is divided. Where the budget is below the floor, the division is the floor's.

@@ -50,7 +50,7 @@ typedef struct waste_engine_options {
   size_t size;
   uint64_t budget_bytes;
   uint64_t cache_bytes; /* UINT64_MAX: no cap */
-  size_t context;
+  size_t context;       /* left at 4096, it is lowered to the trained length unless exact_context is set */
   size_t batch;
   size_t sessions;
   size_t image_patches;
@@ -84,6 +84,8 @@ typedef struct waste_engine_options {
   void (*on_load)(void* user, uint64_t done_bytes, uint64_t total_bytes);
   void (*on_note)(void* user, const char* line);
   void* user; /* must outlive the engine and its sessions */
+
+  int64_t exact_context;
 } waste_engine_options;
 
 typedef struct waste_generate_options {
@@ -113,6 +115,7 @@ typedef struct waste_model_info {
   uint64_t params_total;
   uint64_t params_active;
   uint64_t expert_bytes;
+  uint64_t trained_context; /* 0 if the model does not say */
 } waste_model_info;
 
 typedef struct waste_memory_plan {

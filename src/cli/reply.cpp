@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "support/context_advice.hpp"
 #include "support/fail.hpp"
 
 namespace waste::cli {
@@ -23,6 +24,7 @@ void Replier::declare(Flags& flags) {
 }
 
 void Replier::choose_format(const Engine& engine, Console& console, bool format_allowed) {
+  context_advice_ = context_advice(engine.plan().context, engine.info().trained_context);
   uses_chat_format_ = format_allowed && !raw_ && engine.tokenizer().has_chat_format();
   if (uses_chat_format_ && !options_.ignore_end_token) options_.stop_tokens = engine.tokenizer().chat_stop_tokens();
   if (format_allowed && !raw_ && !uses_chat_format_)
@@ -39,8 +41,8 @@ void Replier::prefill(const Engine& engine, Session& session, const Prompt& prom
                       const std::stop_token& stop) {
   const std::size_t context = engine.plan().context;
   if (const std::size_t positions = engine.positions(prompt); positions >= context) {
-    fail(ErrorCode::context_full, "a prompt of {} tokens leaves no room in a context of {}; raise --ctx", positions,
-         context);
+    fail(ErrorCode::context_full, "a prompt of {} tokens leaves no room in a context of {}{}", positions, context,
+         context_advice(context, engine.info().trained_context));
   }
   session.prefill(prompt, {.on_progress = console.progress("reading the prompt", Console::Unit::items)}, stop);
 }
@@ -55,7 +57,8 @@ Reply Replier::generate(Session& session, Console& console, const std::stop_toke
   Reply reply = session.generate(options_, print_piece, stop);
   if (!show) console.print(std::string_view(reply.text).substr(text_shown));
   console.print("\n");
-  if (reply.reason == StopReason::context_full) console.note("the reply reached the end of the context; raise --ctx");
+  if (reply.reason == StopReason::context_full)
+    console.note("the reply reached the end of the context" + context_advice_);
   return reply;
 }
 

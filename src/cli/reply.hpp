@@ -34,6 +34,7 @@ class Replier {
  private:
   GenerateOptions options_;
   std::string system_;
+  std::string context_advice_;
   bool raw_ = false;
   bool uses_chat_format_ = false;
 };

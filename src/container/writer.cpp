@@ -14,13 +14,15 @@ namespace {
 bool is_absent(const Json& object, const char* key) { return !object.contains(key) || object[key].is_null(); }
 
 void erase_unless_true(Json& object, const char* key) {
-  if (object.is_object() && object.contains(key) && object[key] != true) object.erase(key);
+  if (object.is_object() && object.contains(key) && object[key] != true && object[key] != 1) object.erase(key);
 }
 
 /// In a Kimi container a flag is true if its key is there at all, and absent keys have other defaults than in a
 /// checkpoint's config.
 Json respell_kimi_config(Json config) {
-  if (is_absent(config, "moe_renormalize")) config["moe_renormalize"] = true;
+  if (is_absent(config, "moe_renormalize")) {
+    config["moe_renormalize"] = is_absent(config, "norm_topk_prob") ? Json(true) : Json(config["norm_topk_prob"]);
+  }
   if (is_absent(config, "mla_use_nope")) config["mla_use_nope"] = true;  // or WASTE 0.6.8 gives other logits
   if (is_absent(config, "rms_norm_eps")) config["rms_norm_eps"] = 1e-6;
   if (is_absent(config, "num_experts") && !is_absent(config, "n_routed_experts")) {

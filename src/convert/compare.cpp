@@ -145,7 +145,7 @@ model::CheckpointPlan require_complete(const container::Container& container) {
   const std::string file = (container.directory() / container::manifest_file).string();
   model::CheckpointPlan plan = model::plan_checkpoint(*manifest.config, file);
   for (const model::TensorNeed& need : plan.trunk) {
-    if (need.optional || manifest.find_tensor(manifest.prefix + need.name) != nullptr) continue;
+    if (manifest.find_tensor(manifest.prefix + need.name) != nullptr) continue;
     fail(ErrorCode::bad_file, "{} lacks the tensor {}, which its config calls for", file, need.name);
   }
   const auto is_planned = [&](const container::Bank& bank, std::size_t layer) {

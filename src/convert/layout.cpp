@@ -6,6 +6,7 @@
 
 #include "checkpoint/block.hpp"
 #include "model/container_spec.hpp"
+#include "model/unsupported.hpp"
 
 namespace waste::convert {
 namespace {
@@ -38,6 +39,7 @@ bool is_vision_tensor(std::string_view name) {
 ModelDescription describe_model(const Json& config, std::string_view source) {
   ModelDescription model{container::flatten_config(config, source)};
   model.plan = model::plan_checkpoint(*model.flat.config, source);
+  model::refuse_other_quantization(model::Config(*model.flat.config, source));
   return model;
 }
 
@@ -45,7 +47,6 @@ container::Manifest lay_out_container(const ModelDescription& model, const check
                                       const kernels::ExpertFormat& format, std::size_t trunk_bits) {
   model::CheckpointPlan plan = model.plan;
   const auto held = [&](const model::TensorNeed& need) { return checkpoint.find(model.flat.prefix + need.name); };
-  std::erase_if(plan.trunk, [&](const model::TensorNeed& need) { return need.optional && held(need) == nullptr; });
   for (model::TensorNeed& need : plan.trunk) {
     need.shape = shape_for(need, held(need));
     checkpoint::find_block(checkpoint, model.flat.prefix + need.name, need.shape);

@@ -16,6 +16,11 @@ Allocation allocate_or_refuse(Description& description, const OptionalTower& tow
   return allocation;
 }
 
+EngineOptions with_context(EngineOptions options, const Description& description) {
+  options.context = description.context_for(options);
+  return options;
+}
+
 std::vector<Token> find_end_tokens(const model::Model& model, const std::optional<Tokenizer>& tokenizer) {
   std::vector<Token> tokens;
   for (const std::size_t id : model.end_tokens) {
@@ -33,8 +38,8 @@ std::vector<Token> find_end_tokens(const model::Model& model, const std::optiona
 
 Core::Core(const std::filesystem::path& path, const EngineOptions& options, const std::stop_token& stop,
            const Surroundings& surroundings)
-    : options_(options),
-      description_(path),
+    : description_(path),
+      options_(with_context(options, description_)),
       info_(description_.info()),
       files_(description_, options),
       tower_(description_, options),
@@ -54,7 +59,7 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       generation_positions_(options.sessions),
       governor_(allocation_, pipeline_, surroundings.probe, surroundings.probe_interval,
                 [this](auto line) { note(line); }),
-      snapshots_(model().state, options, plan().snapshot_bytes, open_snapshot_files(),
+      snapshots_(model().state, options_, plan().snapshot_bytes, open_snapshot_files(),
                  [this](auto line) { note(line); }),
       queue_(options.sessions, [this](auto sequences) { run_generation_step(sequences); }) {
   report_placement();
@@ -80,6 +85,10 @@ void Core::note(std::string_view line) const {
 
 void Core::report_placement() const {
   for (const std::string& line : runtime_.notes()) note(line);
+  if (info_.trained_context > 0 && plan().context > info_.trained_context) {
+    note(fmt::format("a context of {} is past the {} positions that this model was trained on; expect nonsense there",
+                     plan().context, info_.trained_context));
+  }
   if (options_.pipeline.direct_io && info_.expert_bytes > 0 && !pipeline_.counters().direct_io) {
     note("the filesystem refuses direct I/O, so experts are read through the page cache");
   }

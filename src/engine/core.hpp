@@ -73,8 +73,8 @@ class Core {
   void note(std::string_view line) const;
   kernels::Rows logits(std::size_t rows) const;
 
-  EngineOptions options_;
   Description description_;
+  EngineOptions options_;  ///< with the context that was planned
   ModelInfo info_;
   ModelFiles files_;
   OptionalTower tower_;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "model/config.hpp"
@@ -11,20 +11,17 @@
 namespace waste::vision {
 namespace {
 
-void read_channels(const Json& json, const model::Config& config, const char* key, std::array<float, 3>& values) {
+void read_channels(const model::Config& config, const char* key, std::array<float, 3>& values) {
   if (!config.has(key)) return;
-  const Json& list = json.at(key);
-  const auto is_finite = [](const Json& value) { return value.is_number() && std::isfinite(value.get<float>()); };
-  if (!list.is_array() || list.size() != values.size() || !std::all_of(list.begin(), list.end(), is_finite)) {
-    config.refuse(fmt::format("{} must be three numbers", key));
-  }
-  list.get_to(values);
+  const std::vector<float> list = config.numbers(key);
+  if (list.size() != values.size()) config.refuse(fmt::format("{} must be three numbers", key));
+  std::ranges::copy(list, values.begin());
 }
 
-Normalisation read_normalisation(const Json& json, const model::Config& config) {
+Normalisation read_normalisation(const model::Config& config) {
   Normalisation normalisation;
-  read_channels(json, config, "image_mean", normalisation.mean);
-  read_channels(json, config, "image_std", normalisation.deviation);
+  read_channels(config, "image_mean", normalisation.mean);
+  read_channels(config, "image_std", normalisation.deviation);
   if (std::ranges::min(normalisation.deviation) <= 0) config.refuse("image_std must be above 0");
   return normalisation;
 }
@@ -55,7 +52,7 @@ Settings read_settings(const std::filesystem::path& directory, std::size_t text_
                         config.count("init_pos_emb_width", 1, most, 64)},
       .tower_epsilon = config.positive("vt_rms_eps", 0x1p-23F),
       .projector_epsilon = config.positive("projector_ln_eps", 1e-5F),
-      .normalisation = read_normalisation(json, config),
+      .normalisation = read_normalisation(config),
       .placeholder = static_cast<Token>(config.count("media_placeholder_token_id", 0, vocab - 1, vocab)),
   };
 }

@@ -24,7 +24,6 @@ struct TensorNeed {
   std::string name;  ///< without the prefix; the same in checkpoint and container
   std::vector<std::size_t> shape;
   TensorRole role = TensorRole::matrix;
-  bool optional = false;
   bool may_be_longer = false;  ///< elements beyond the shape's are padding
 };
 
@@ -51,6 +50,9 @@ struct CheckpointPlan {
   std::size_t expert_intermediate = 0;  ///< I
   ExpertSources expert_sources;
 };
+
+/// Whether a tensor only repeats what the config says, so that it may be left unused.
+bool is_derived_tensor(std::string_view name);
 
 /// `config` is in the manifest's flat or flattened form. Throws, naming `source` and the key, if the model is
 /// unsupported or a value is out of range.

@@ -3,18 +3,25 @@
 #include <algorithm>
 
 #include "model/families/families.hpp"
+#include "model/unsupported.hpp"
 #include "support/fail.hpp"
 
 namespace waste::model {
+namespace {
+
+/// WASTE's containers need not name a type.
+std::string declared_type(const Config& config) {
+  const Config outer = config.child("_outer");
+  std::string type = config.text("model_type", outer.text("model_type", "kimi_linear"));
+  return type == "kimi_k3" ? "kimi_linear" : type;
+}
+
+}  // namespace
 
 Model::Model(const Json& json, std::string_view source) {
   const Config config(json, source);
-  // WASTE's containers need not name a type.
-  const std::string type = config.text("model_type", "kimi_linear");
+  const std::string type = declared_type(config);
   const auto* family = std::ranges::find(families, type, &Family::model_type);
-  if (family == families.end() && config.has("kv_lora_rank") && config.has("linear_attn_config")) {
-    family = families.begin();
-  }
   if (family == families.end()) {
     std::string known;
     for (const Family& each : families) known += fmt::format("{}{}", known.empty() ? "" : ", ", each.model_type);
@@ -26,11 +33,14 @@ Model::Model(const Json& json, std::string_view source) {
   vocab = config.count("vocab_size", 1, std::size_t{1} << 24);
   epsilon = config.positive("rms_norm_eps", family->default_epsilon);
   if (epsilon >= 1) fail(ErrorCode::bad_file, "{}: rms_norm_eps is {} but must be below 1", source, epsilon);
-  end_tokens = (config.has("eos_token_id") ? config : config.child("_outer")).counts("eos_token_id");
+  end_tokens = (config.has("eos_token_id") ? config : config.child("_outer")).token_ids("eos_token_id");
+  trained_context = config.count(config.has("max_position_embeddings") ? "max_position_embeddings" : "model_max_length",
+                                 0, std::size_t{1} << 53);
   architecture = type;
   embedding =
       &weights.matrix("model.embed_tokens.weight", vocab, hidden, Matrix::Access::by_row, TensorRole::embedding);
   family->assemble(config, *this);
+  refuse_unread_settings(config);
 }
 
 void Model::add_mixture(std::size_t layer, const Inlet& inlet, const Vector& input_norm, const Router& router,
@@ -47,6 +57,8 @@ Inlet& Model::add_head(bool tied) {
                          TensorRole::head);
   return *outlet;
 }
+
+bool is_derived_tensor(std::string_view name) { return name.ends_with("rotary_emb.inv_freq"); }
 
 CheckpointPlan plan_checkpoint(const Json& config, std::string_view source) {
   const Model model(config, source);

@@ -53,6 +53,7 @@ struct Model {
   std::size_t layers = 0;
   std::size_t hidden = 0;
   std::size_t vocab = 0;
+  std::size_t trained_context = 0;  ///< 0 if the config does not say
   float epsilon = 0;
   std::vector<std::size_t> end_tokens;
 

@@ -46,9 +46,9 @@ void read_vector(const container::Container& container, const io::File& file, co
 }  // namespace
 
 Trunk::Trunk(Weights& weights, const container::Manifest& manifest, std::string_view prefix, std::string_view source) {
-  const auto find = [&](const std::string& name, bool optional) {
+  const auto find = [&](const std::string& name) {
     const TrunkTensor* tensor = manifest.find_tensor(std::string(prefix) + name);
-    if (tensor == nullptr && !optional) fail(ErrorCode::bad_file, "{} lacks the tensor {}{}", source, prefix, name);
+    if (tensor == nullptr) fail(ErrorCode::bad_file, "{} lacks the tensor {}{}", source, prefix, name);
     return tensor;
   };
   const auto refuse = [&](const TrunkTensor& tensor, const std::vector<std::size_t>& shape) {
@@ -57,17 +57,16 @@ Trunk::Trunk(Weights& weights, const container::Manifest& manifest, std::string_
   };
 
   for (Matrix& matrix : weights.matrices()) {
-    const TrunkTensor& tensor = *find(matrix.name, false);
+    const TrunkTensor& tensor = *find(matrix.name);
     if (const std::vector shape{matrix.rows(), matrix.cols()}; tensor.shape != shape) refuse(tensor, shape);
     matrix.stored.row = tensor.row;
     matrices_.push_back({&matrix, &tensor});
   }
   for (Vector& vector : weights.vectors()) {
-    const TrunkTensor* tensor = find(vector.need.name, vector.need.optional);
+    const TrunkTensor* tensor = find(vector.need.name);
     // Padding is bounded because the whole tensor is read.
     const std::size_t most = vector.need.may_be_longer ? 2 * vector.size + mib : vector.size;
-    if (tensor != nullptr && (tensor->elements() < vector.size || tensor->elements() > most))
-      refuse(*tensor, vector.need.shape);
+    if (tensor->elements() < vector.size || tensor->elements() > most) refuse(*tensor, vector.need.shape);
     vectors_.push_back({&vector, tensor});
   }
 }
@@ -163,7 +162,7 @@ void Trunk::load(const container::Container& container, const io::File& file, pi
 
   for (const auto& [vector, tensor] : vectors_) {
     const std::span values(reinterpret_cast<float*>(take(vector->size * sizeof(float)).data()), vector->size);
-    if (tensor != nullptr) read_vector(container, file, *tensor, *vector, values);
+    read_vector(container, file, *tensor, *vector, values);
     vector->values = values;
   }
   if (progress) progress(memory_.size(), memory_.size());

@@ -49,7 +49,7 @@ class Trunk {
   template <class T>
   struct Bound {
     T* weight;
-    const container::TrunkTensor* tensor;  ///< null for an optional vector that is absent
+    const container::TrunkTensor* tensor;
   };
 
   void check_matrices(const container::Container& container, pipeline::Executor& executor, bool check_unread) const;

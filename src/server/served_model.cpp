@@ -24,8 +24,8 @@ Job ServedModel::prepare(Request& request) const {
   Prompt prompt = encode(request);
   const std::size_t positions = engine_.positions(prompt);
   if (positions >= context_) {
-    fail(ErrorCode::context_full, "the prompt is too long: it has {} tokens, and with the reply must fit in {}",
-         positions, context_);
+    fail(ErrorCode::context_full, "the prompt is too long: it has {} tokens, and with the reply must fit in {}{}",
+         positions, context_, context_ == engine_.info().trained_context ? ", the model's trained length" : "");
   }
   options.max_tokens = std::min(options.max_tokens, context_ - positions);
   return {std::move(prompt), positions, std::move(options),

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/model.hpp"
+#include "model/unsupported.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/tiny_models.hpp"
 
@@ -38,8 +39,58 @@ TEST_CASE("a config out of range, or of a variant that is not implemented, is re
       {tiny_olmoe, R"({"num_key_value_heads": 3})", "num_key_value_heads"},
       {tiny_qwen3_moe, R"({"rope_scaling": {"rope_type": "yarn"}})", "rope_type"},
       {tiny_qwen3_moe, R"({"use_sliding_window": true})", "use_sliding_window"},
+      {tiny_qwen3_moe, R"({"rope_theta": "1000000.0"})", "rope_theta"},
+      {tiny_qwen3_moe, R"({"num_key_value_heads": "2"})", "num_key_value_heads"},
+      {tiny_qwen3_moe, R"({"norm_topk_prob": "true"})", "norm_topk_prob"},
+      {tiny_qwen3_moe, R"({"norm_topk_prob": 0.5})", "norm_topk_prob"},
+      {tiny_qwen3_moe, R"({"mlp_only_layers": ["1"]})", "mlp_only_layers"},
+      {tiny_qwen3_moe, R"({"mlp_only_layers": {"a": 1}})", "mlp_only_layers"},
+      {tiny_qwen3_moe, R"({"eos_token_id": [258, "2"]})", "eos_token_id"},
+      {tiny_qwen3_moe, R"({"max_position_embeddings": "64"})", "max_position_embeddings"},
+      {tiny_qwen3_moe, R"({"model_type": 3})", "model_type"},
+      {tiny_qwen3_moe, R"({"rope_scaling": "yarn"})", "rope_scaling"},
+      {tiny_qwen3_moe, R"({"rope_scaling": {"factor": 4}})", "rope_scaling.factor"},
+      {tiny_qwen3_moe, R"({"rope_parameters": {"rope_theta": "1e6"}})", "rope_parameters.rope_theta"},
+      {tiny_qwen3_moe, R"({"rope_parameters": {"full_attention": {"rope_theta": 5}}})", "full_attention"},
+      {tiny_qwen3_moe, R"({"rope_parameters": {"partial_rotary_factor": 0.5}})", "partial_rotary_factor"},
+      {tiny_qwen3_moe, R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
+      {tiny_qwen3_moe, R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
+      {tiny_qwen3_moe, R"({"scoring_func": "sigmoid"})", "scoring_func"},
+      {tiny_qwen3_moe, R"({"n_group": 4})", "n_group"},
+      {tiny_qwen3_moe, R"({"clip_qkv": 8})", "clip_qkv"},
+      {tiny_olmoe, R"({"sliding_window": 16})", "sliding_window"},
+      {tiny_olmoe, R"({"hidden_act": "gelu"})", "hidden_act"},
+      {tiny_granite_moe, R"({"shared_intermediate_size": 64})", "shared_intermediate_size"},
+      {tiny_kimi_linear, R"({"model_type": "kimi_next"})", "\"kimi_next\" is not supported"},
+      {tiny_kimi_linear, R"({"_outer": {"model_type": "kimi_k31"}})", "kimi_k31"},
+      {tiny_kimi_linear, R"({"model_type": null, "architectures": ["DeepseekV3ForCausalLM"]})", "model_type"},
+      {tiny_kimi_linear, R"({"linear_attn_config": {"gate_lower_bound": "-5"}})", "linear_attn_config.gate_lower"},
+      {tiny_kimi_linear, R"({"linear_attn_config": [1]})", "linear_attn_config"},
+      {tiny_kimi_linear, R"({"attention_bias": true})", "attention_bias"},
   }));
   CHECK_THROWS_WITH(plan_with(config, patch), mentions("config.json") && mentions(words));
+}
+
+TEST_CASE("unknown keys, and settings at values that change nothing, pass") {
+  const auto [config, patch] = GENERATE(table<std::string_view, std::string_view>({
+      {tiny_qwen3_moe, R"({"my_note": {"a": [1]}, "use_cache": "yes", "hidden_size": 64.0, "sliding_window": 4096,
+          "partial_rotary_factor": 1.0, "use_qk_norm": true, "qkv_bias": false, "shared_expert_intermediate_size": 0,
+          "rope_parameters": {"rope_type": "default", "rope_theta": 1e6}})"},
+      {tiny_olmoe, R"({"sliding_window": 16, "use_sliding_window": false, "clip_qkv": 8, "rope_scaling": {}})"},
+      {tiny_kimi_linear, R"({"model_type": null, "rope_scaling": {"type": "yarn"}, "topk_method": "noaux_tc"})"},
+      {tiny_kimi_linear, R"({"model_type": "kimi_k3", "eos_token_id": -1})"},
+  }));
+  CHECK(plan_with(config, patch).trunk.size() == plan_with(config, "{}").trunk.size());
+}
+
+TEST_CASE("a checkpoint quantised in a way that cannot be read is refused by name") {
+  const auto check = [](const char* text) {
+    const Json json = Json::parse(text);
+    model::refuse_other_quantization(model::Config(json, "config.json"));
+  };
+  CHECK_THROWS_WITH(check(R"({"quantization_config": {"quant_method": "fp8"}})"), mentions("asks for fp8"));
+  CHECK_THROWS_WITH(check(R"({"_outer": {"quantization": {"bits": 4}}})"), mentions("quantization"));
+  CHECK_NOTHROW(check(R"({"quantization_config": {"format": "mxfp4-pack-quantized"}})"));
 }
 
 TEST_CASE("flags count by their value, not their presence") {

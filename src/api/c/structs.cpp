@@ -68,6 +68,7 @@ EngineOptions from_c(const waste_engine_options* given) {
   EngineOptions options;
   options.budget_bytes = c.budget_bytes;
   options.context = c.context;
+  options.exact_context = c.exact_context != 0;
   options.batch = c.batch;
   options.sessions = c.sessions;
   options.kv_f16 = c.kv_f16 != 0;
@@ -127,7 +128,8 @@ waste_model_info to_c(const ModelInfo& info) {
                      .vocab = info.vocab,
                      .params_total = info.params_total,
                      .params_active = info.params_active,
-                     .expert_bytes = info.expert_bytes};
+                     .expert_bytes = info.expert_bytes,
+                     .trained_context = info.trained_context};
   copy_text(info.architecture, c.architecture);
   copy_text(info.quantization, c.quantization);
   return c;

@@ -90,7 +90,7 @@ class EvalCommand final : public Command {
   void print_perplexity(const Engine& engine, std::span<const Token> tokens, Console& console,
                         const std::stop_token& stop) const {
     const Progress progress = console.progress("scoring", Console::Unit::items);
-    const std::size_t context = engine_.options.context;
+    const std::size_t context = engine.plan().context;
     Session session(engine);
     double loss = 0;
     std::size_t scored = 0;

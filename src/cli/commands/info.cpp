@@ -27,6 +27,7 @@ Json info_json(const ModelInfo& info, const MemoryPlan& memory) {
   json["top_k"] = info.top_k;
   json["hidden"] = info.hidden;
   json["vocab"] = info.vocab;
+  json["trained_ctx"] = info.trained_context;
   json["vision"] = info.has_vision;
   json["params_total"] = info.params_total;
   json["params_active"] = info.params_active;
@@ -46,6 +47,7 @@ void print_info(const ModelInfo& info, const MemoryPlan& memory, Console& consol
   row("experts", fmt::format("{} a layer, {} used by a token", info.experts, info.top_k));
   row("hidden", info.hidden);
   row("vocabulary", info.vocab);
+  if (info.trained_context > 0) row("trained on", fmt::format("{} positions", info.trained_context));
   row("parameters",
       fmt::format("{}, {} active", format_parameters(info.params_total), format_parameters(info.params_active)));
   row("quantization", info.quantization);

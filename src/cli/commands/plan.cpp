@@ -37,9 +37,10 @@ std::filesystem::path plannable_path(const std::filesystem::path& model) {
 
 bool is_below_floor(const MemoryPlan& memory) { return memory.budget_bytes < memory.floor_bytes; }
 
-Json plan_json(const ModelInfo& info, const MemoryPlan& memory, std::size_t context) {
+Json plan_json(const ModelInfo& info, const MemoryPlan& memory) {
   Json json;
-  json["ctx"] = context;
+  json["ctx"] = memory.context;
+  json["trained_ctx"] = info.trained_context;
   json["batch"] = memory.batch;
   json["trunk_bytes"] = memory.trunk_bytes;
   json["streamed_trunk_bytes"] = memory.streamed_trunk_bytes;
@@ -60,11 +61,12 @@ Json plan_json(const ModelInfo& info, const MemoryPlan& memory, std::size_t cont
   return json;
 }
 
-void print_plan(const ModelInfo& info, const MemoryPlan& memory, std::size_t context, Console& console) {
+void print_plan(const ModelInfo& info, const MemoryPlan& memory, Console& console) {
   const auto row = [&](std::string_view name, std::uint64_t bytes, const std::string& remark = "") {
     console.print(fmt::format("{:<16}{:>11}{}{}\n", name, format_size(bytes), remark.empty() ? "" : "  ", remark));
   };
-  console.print(fmt::format("{}, {}, context {}\n\n", info.architecture, info.quantization, context));
+  const std::string trained = info.trained_context > 0 ? fmt::format(" (trained on {})", info.trained_context) : "";
+  console.print(fmt::format("{}, {}, context {}{}\n\n", info.architecture, info.quantization, memory.context, trained));
   row("trunk", memory.trunk_bytes);
   row("experts", info.expert_bytes, fmt::format("on disk; a token uses {}", format_size(memory.token_expert_bytes)));
   row("state", memory.state_bytes, "at full context");
@@ -98,11 +100,11 @@ class PlanCommand final : public Command {
     const MemoryPlan memory = plan(engine_.model, options);
     speed_.measure(engine_.model, memory, options.pipeline, console);
     if (json_) {
-      Json json = plan_json(info, memory, options.context);
+      Json json = plan_json(info, memory);
       speed_.add_to(json);
       console.print_json(json);
     } else {
-      print_plan(info, memory, options.context, console);
+      print_plan(info, memory, console);
       speed_.print(console);
     }
     engine::require_floor(memory);

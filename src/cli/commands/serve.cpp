@@ -81,7 +81,6 @@ class ServeCommand final : public Command {
   }
 
   void complete_options(Console& console) {
-    if (engine_.options.context == 0) engine_.options.context = EngineOptions().context;
     if (service_.model_id.empty()) service_.model_id = default_model_id(engine_.model);
     service_.engine_name = version_line();
     service_.parallel = engine_.options.sessions;
@@ -95,7 +94,7 @@ class ServeCommand final : public Command {
     if (budget == 0) return;
     if (!flags_->given("--max-body")) service_.max_body_bytes = std::clamp(budget / 256, mib, service_.max_body_bytes);
     const std::uint64_t own = service_.request_memory_bytes();
-    const std::uint64_t floor = plan(engine_.model, engine_.options).floor_bytes + own;
+    const std::uint64_t floor = plan(engine_.model, engine_.planned()).floor_bytes + own;
     if (budget < floor) {
       fail(ErrorCode::out_of_memory,
            "a budget of {} is below this server's floor of {}; raise --budget or lower --parallel, --ctx or --max-body",

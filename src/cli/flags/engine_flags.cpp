@@ -55,7 +55,7 @@ void EngineFlags::declare_memory(Flags& flags) {
                 options.pipeline.cache_bytes = text == "min" ? 0 : parse_bytes(text);
               }
             });
-  flags.add_count("--ctx", "Context positions", options.context, 1);
+  flags.add_count("--ctx", "Context positions (default: 4096, or the trained length if less)", options.context, 1);
   flags.add_count("--batch", "Most prompt positions per step (default: as the budget allows)", options.batch, 1);
   flags.add_choice("--kv", "Precision of the attention cache; f16 halves it and is lossy", options.kv_f16,
                    {{"f32", false}, {"f16", true}});
@@ -151,11 +151,18 @@ void EngineFlags::declare(Flags& flags) {
                       }});
 }
 
+EngineOptions EngineFlags::planned() const {
+  EngineOptions planned = options;
+  planned.exact_context = flags_->given("--ctx") && options.context > 0;
+  if (options.context == 0) planned.context = EngineOptions().context;
+  return planned;
+}
+
 EngineOptions EngineFlags::resolve(Console& console) const {
   if (!options.snapshots && !options.state_dir.empty())
     throw UsageError("--state-dir keeps snapshots, so it cannot go with --snapshots off");
   for (const std::string& note : notes_) console.note(note);
-  EngineOptions resolved = options;
+  EngineOptions resolved = planned();
   apply_saved_tuning(model, *flags_, resolved.pipeline, console);
   resolved.on_note = [&console](std::string_view line) { console.note(line); };
   resolved.on_load = console.progress("loading", Console::Unit::bytes);

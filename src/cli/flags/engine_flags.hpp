@@ -27,6 +27,8 @@ class EngineFlags {
 
   /// The options as parsed and completed, with notes and loading progress going to `console`.
   EngineOptions resolve(Console& console) const;
+  /// Without saved tuning, callbacks or notes: enough for plan().
+  EngineOptions planned() const;
 
   /// Opens the engine, runs `use`, and writes --stats-json and --trace however `use` ends.
   void with_engine(Console& console, const std::stop_token& stop, const std::function<void(const Engine&)>& use) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "image/tower.hpp"
 #include "model/container_spec.hpp"
@@ -47,6 +48,26 @@ Description::Description(const std::filesystem::path& path)
       model_(*manifest().config, source_),
       trunk_(model_.weights, manifest(), manifest().prefix, source_) {
   check_banks();
+  check_all_used();
+}
+
+void Description::check_all_used() const {
+  std::set<std::string> used;
+  for (const model::TensorNeed& need : model_.weights.needs()) used.insert(manifest().prefix + need.name);
+  for (const container::TrunkTensor& tensor : manifest().trunk) {
+    const std::string& name = tensor.name;
+    if (used.contains(name) || model::is_derived_tensor(name) || name.starts_with("vision_tower.") ||
+        name.starts_with("mm_projector.")) {
+      continue;
+    }
+    fail(ErrorCode::bad_file, "{} holds the tensor {}, which its config does not use; convert the model again", source_,
+         name);
+  }
+}
+
+std::size_t Description::context_for(const EngineOptions& options) const {
+  const bool is_chosen = options.exact_context || options.context != EngineOptions().context;
+  return is_chosen || model_.trained_context == 0 ? options.context : std::min(options.context, model_.trained_context);
 }
 
 void Description::check_banks() const {
@@ -109,7 +130,8 @@ ModelInfo Description::info() const {
           .record_bytes = record_bytes,
           .expert_bytes = record_bytes * experts.count * experts.layers.size(),
           .has_vision = container_ ? vision::has_tower(manifest())
-                                   : model::Config(*manifest().config, source_).child("_outer").has("vision_config")};
+                                   : model::Config(*manifest().config, source_).child("_outer").has("vision_config"),
+          .trained_context = model_.trained_context};
 }
 
 }  // namespace waste::engine

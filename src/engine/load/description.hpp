@@ -27,9 +27,12 @@ class Description {
 
   pipeline::Shape expert_shape() const;
   ModelInfo info() const;
+  /// The positions that a session gets: see EngineOptions::context.
+  std::size_t context_for(const EngineOptions& options) const;
 
  private:
   void check_banks() const;
+  void check_all_used() const;
 
   std::optional<container::Container> container_;
   std::string source_;

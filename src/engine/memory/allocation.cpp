@@ -53,7 +53,7 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
       sessions_(checked("the number of sessions", options.sessions, most_sessions)),
       experts_(footprint(1)),
       most_cache_bytes_(shape_.total_experts() * experts_.slot_bytes) {
-  const std::size_t context = checked("the context", options.context, std::size_t{1} << 30);
+  const std::size_t context = checked("the context", description.context_for(options), std::size_t{1} << 30);
   plan_.context = context;
   plan_.batch = std::min(options.batch > 0 ? options.batch : least_automatic_batch, context);
   plan_.physical_ram_bytes = memory.physical_bytes;
@@ -102,7 +102,7 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
 void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) {
   if (stream_buffers_ == 0) spare -= grow_batch(spare / 3, options);
   if (keeps_snapshots(options)) {
-    const std::uint64_t full_state = model::State::bytes(model_.state, options.context, options.kv_f16);
+    const std::uint64_t full_state = model::State::bytes(model_.state, plan_.context, options.kv_f16);
     plan_.snapshot_bytes = stream_buffers_ > 0 ? spare : std::max(spare / 8, std::min(spare / 2, full_state));
     plan_.snapshot_bytes = std::min(plan_.snapshot_bytes, snapshots_per_session * sessions_ * full_state);
     spare -= plan_.snapshot_bytes;
@@ -168,7 +168,7 @@ std::uint64_t Allocation::hold_for_images(std::uint64_t most_bytes) {
 std::uint64_t Allocation::grow_batch(std::uint64_t most_bytes, const EngineOptions& options) {
   if (options.batch > 0) return 0;
   const std::uint64_t before = step_bytes(plan_.batch);
-  for (std::size_t too_many = std::min(options.context, most_automatic_batch) + 1; plan_.batch + 1 < too_many;) {
+  for (std::size_t too_many = std::min(plan_.context, most_automatic_batch) + 1; plan_.batch + 1 < too_many;) {
     const std::size_t batch = (plan_.batch + too_many) / 2;
     (step_bytes(batch) - before <= most_bytes ? plan_.batch : too_many) = batch;
   }

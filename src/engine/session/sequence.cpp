@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/session/state_file.hpp"
+#include "support/context_advice.hpp"
 #include "support/fail.hpp"
 
 namespace waste::engine {
@@ -26,8 +27,8 @@ Sequence::Sequence(std::shared_ptr<Core> core)
 void Sequence::adopt(Prompt prompt, PromptLayout layout) {
   const std::size_t context = core_->options().context;
   if (layout.keys.size() > context) {
-    fail(ErrorCode::context_full, "the prompt takes {} positions but the context holds {}; raise --ctx",
-         layout.keys.size(), context);
+    fail(ErrorCode::context_full, "the prompt takes {} positions but the context holds {}{}", layout.keys.size(),
+         context, context_advice(context, core_->info().trained_context));
   }
   // So that append() cannot fail between the two.
   prompt.tokens.reserve(context);

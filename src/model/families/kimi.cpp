@@ -1,5 +1,7 @@
 // Kimi-Linear and Kimi K3. Keys, never the model's name, select the features that tell them apart.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "model/families/families.hpp"
@@ -18,10 +20,23 @@ void require_kimi_constants(const Config& config, std::size_t heads) {
   config.require("moe_layer_freq", "1");
   config.require("num_key_value_heads", std::to_string(heads));
   config.require("tie_word_embeddings", "false");
+  config.require("scoring_func", R"("sigmoid")");
+  // Nothing is rotated, and there is one group of experts.
+  config.ignore({"rope_scaling", "rope_parameters", "partial_rotary_factor", "rope_interleave", "topk_method"});
 }
 
 std::string kimi_label(const Config& config) {
-  const std::string declared = config.child("_outer").text("architectures", config.text("architectures"));
+  const Config outer = config.child("_outer");
+  if (const std::string type = outer.text("model_type", "kimi_k3"); type != "kimi_k3" && type != "kimi_linear") {
+    outer.refuse_key("model_type");
+  }
+  const Config& naming = outer.has("architectures") ? outer : config;
+  const std::vector<std::string> listed = naming.texts("architectures");
+  const std::string declared = listed.empty() ? "" : listed.front();
+  if (!config.has("model_type") && !declared.empty() && !declared.starts_with("KimiK3For") &&
+      !declared.starts_with("KimiLinear")) {
+    config.refuse(fmt::format("model_type is missing, and architectures names {:.60}", declared));
+  }
   if (declared.find("KimiK3") != std::string::npos) return "kimi-k3";
   return declared.empty() || declared.find("KimiLinear") != std::string::npos ? "kimi-linear" : declared;
 }
@@ -66,8 +81,12 @@ void describe_kimi_experts(const Config& config, Model& model) {
   RoutedExperts& experts = model.experts;
   experts.activation = kimi_activation(config);
   experts.count = config.count(config.has("num_experts") ? "num_experts" : "n_routed_experts", 0, most_experts);
-  if (experts.count == 0) return;
+  if (experts.count == 0) return config.ignore({"num_shared_experts", "routed_scaling_factor"});
+  config.number("routed_scaling_factor", 1);
+  config.count("num_shared_experts", 0, 64);
+  config.flag("norm_topk_prob");
   experts.top_k = config.count("num_experts_per_token", 1, std::min(experts.count, most_chosen_experts));
+  config.require("num_experts_per_tok", std::to_string(experts.top_k));
   experts.intermediate = config.count("moe_intermediate_size", 1);
   const std::size_t latent_width = config.count("routed_expert_hidden_size", 0);
   experts.width = latent_width > 0 ? latent_width : model.hidden;
@@ -78,14 +97,15 @@ void add_kimi_mixture(const Config& config, std::size_t layer, const Inlet& inle
   Weights& weights = model.weights;
   const RoutedExperts& experts = model.experts;
   const std::string scope = layer_scope(layer) + "block_sparse_moe.";
-  const Router router{.matrix = &weights.matrix(scope + "gate.weight", experts.count, model.hidden,
-                                                Matrix::Access::any_time, TensorRole::router),
-                      .bias = &weights.vector(
-                          {.name = scope + "gate.e_score_correction_bias", .shape = {experts.count}, .optional = true}),
-                      .scoring = Router::Scoring::sigmoid,
-                      .renormalise = config.flag("moe_renormalize") && experts.top_k > 1,
-                      .scale = config.number("routed_scaling_factor", 1)};
+  const Router router{
+      .matrix = &weights.matrix(scope + "gate.weight", experts.count, model.hidden, Matrix::Access::any_time,
+                                TensorRole::router),
+      .bias = &weights.vector({.name = scope + "gate.e_score_correction_bias", .shape = {experts.count}}),
+      .scoring = Router::Scoring::sigmoid,
+      .renormalise = config.flag("moe_renormalize") && experts.top_k > 1,
+      .scale = config.number("routed_scaling_factor", 1)};
 
+  config.require("n_shared_experts", std::to_string(config.count("num_shared_experts", 0, 64)));
   std::unique_ptr<Block> shared;
   if (const std::size_t count = config.count("num_shared_experts", 0, 64); count > 0) {
     shared = std::make_unique<GatedMlp>(model.hidden, count * experts.intermediate, experts.activation,

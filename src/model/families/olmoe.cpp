@@ -9,7 +9,8 @@ void assemble_olmoe(const Config& config, Model& model) {
 
   StandardDecoder decoder(config, model);
   decoder.attention.query_key_norm = GroupedAttentionShape::Norm::across_heads;
-  decoder.attention.clip = config.number("clip_qkv", 0);
+  decoder.attention.clip = config.positive("clip_qkv", 0);
+  config.require("use_qk_norm", "true");
   decoder.router_name = "mlp.gate.weight";
   decoder.renormalise = config.flag("norm_topk_prob");
   decoder.assemble(config, model);

@@ -11,6 +11,8 @@ void assemble_qwen3_moe(const Config& config, Model& model) {
 
   StandardDecoder decoder(config, model);
   decoder.attention.query_key_norm = GroupedAttentionShape::Norm::per_head;
+  config.require("use_qk_norm", "true");
+  config.ignore({"sliding_window"});  // only use_sliding_window turns it on
   decoder.router_name = "mlp.gate.weight";
   decoder.renormalise = config.flag("norm_topk_prob");
   decoder.is_dense = [listed = config.counts("mlp_only_layers"),

@@ -6,15 +6,31 @@
 #include "model/gated_mlp.hpp"
 
 namespace waste::model {
+namespace {
+
+/// Refuses scaled and partial rotation, in each of the places where configs ask for it.
+float plain_rope_theta(const Config& config) {
+  float theta = config.positive("rope_theta", 10000);
+  for (const char* key : {"rope_parameters", "rope_scaling"}) {
+    const Config rope = config.child(key);
+    rope.require("rope_type", R"("default")");
+    rope.require("type", R"("default")");
+    rope.require("partial_rotary_factor", "1");
+    theta = rope.positive("rope_theta", theta);
+    if (rope.has("rope_type") || rope.has("type")) continue;
+    for (const std::string& unknown : rope.unread()) rope.refuse_key(unknown);
+  }
+  return theta;
+}
+
+}  // namespace
 
 StandardDecoder::StandardDecoder(const Config& config, const Model& model) {
-  config.require("hidden_act", R"("silu")");
-  for (const char* key : {"attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved"})
-    config.require(key, "false");
-  for (const char* key : {"rope_scaling", "rope_parameters"}) {
-    config.child(key).require("rope_type", R"("default")");
-    config.child(key).require("type", R"("default")");
+  for (const std::string& kind : config.texts("layer_types")) {
+    if (kind != "full_attention" && kind != "attention") config.refuse_key("layer_types");
   }
+  config.require("use_sliding_window", "false");
+  if (config.has("use_sliding_window")) config.ignore({"sliding_window"});
 
   attention.hidden = model.hidden;
   attention.heads = config.count("num_attention_heads", 1, most_heads);
@@ -23,7 +39,8 @@ StandardDecoder::StandardDecoder(const Config& config, const Model& model) {
   if (attention.heads % attention.key_heads != 0)
     config.refuse("num_key_value_heads does not divide num_attention_heads");
   if (attention.head_width % 2 != 0) config.refuse("head_dim is odd");
-  attention.rope_theta = config.child("rope_parameters").positive("rope_theta", config.positive("rope_theta", 10000));
+  attention.rope_theta = plain_rope_theta(config);
+  config.require("rotary_dim", std::to_string(attention.head_width));
   attention.score_scale = 1 / std::sqrt(static_cast<float>(attention.head_width));
   attention.epsilon = model.epsilon;
 }
