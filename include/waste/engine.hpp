@@ -12,9 +12,11 @@
 #include <string_view>
 #include <vector>
 
+#include "waste/conversation.hpp"
 #include "waste/error.hpp"
 #include "waste/export.h"
 #include "waste/model.hpp"
+#include "waste/reply.hpp"
 #include "waste/stats.hpp"
 #include "waste/tokenizer.hpp"
 
@@ -55,36 +57,6 @@ struct PrefillOptions {
   std::function<void(std::size_t position, std::span<const float> logits)> on_logits;
 };
 
-struct GenerateOptions {
-  std::size_t max_tokens = 128;
-  float temperature = 0;              ///< 0 is greedy, with the lowest id on a tie
-  std::size_t top_k = 0;              ///< 0 is off
-  float top_p = 1;                    ///< in (0, 1]
-  std::optional<std::uint64_t> seed;  ///< none: a different one each time
-  /// End the reply, and are not part of its text. They may span tokens.
-  std::vector<std::string> stop_strings;
-  /// End the reply, as the model's own end token does.
-  std::vector<Token> stop_tokens;
-  bool ignore_end_token = false;  ///< for benchmarks
-};
-
-/// One generated token. The views last until the callback returns.
-struct Piece {
-  Token token = 0;
-  /// The text that this token made certain: whole UTF-8 characters that cannot belong to a stop string. Often the
-  /// token's own text; empty for an end token or without a tokenizer.
-  std::string_view text;
-  std::span<const float> logits;  ///< those that the token was drawn from
-};
-
-enum class StopReason { end_token, stop_string, max_tokens, context_full, cancelled };
-
-struct Reply {
-  std::vector<Token> tokens;  ///< an end token included
-  std::string text;           ///< the pieces' text; after a cancellation, also what was being held back
-  StopReason reason = StopReason::end_token;
-};
-
 /// One sequence and its state. A session is for one thread at a time. Sessions of one engine that generate at the
 /// same time share steps, which changes none of their results. A session stays usable after any error.
 class WASTE_API Session {
@@ -95,14 +67,23 @@ class WASTE_API Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
+  /// Answers the conversation: renders it, computes what the session lacks of it, and generates the reply, which is
+  /// passed to `on_event` as it comes and returned whole. A stop request ends it without an error. Throws
+  /// ErrorCode::context_full, with the session unchanged, if the conversation leaves no room for a reply.
+  Reply reply(const Conversation& conversation, const GenerateOptions& options = {},
+              const std::function<void(const ReplyEvent&)>& on_event = {}, const std::stop_token& stop = {});
+  /// The same for a prompt made earlier. One that no chat format rendered is continued, and all of its reply is text.
+  Reply reply_to(const Prompt& prompt, const GenerateOptions& options = {},
+                 const std::function<void(const ReplyEvent&)>& on_event = {}, const std::stop_token& stop = {});
+
   /// Makes `prompt` the session's whole content, computing only what its state and the engine's snapshots lack.
   /// Returns the positions that needed no computing. Throws ErrorCode::context_full, with the session unchanged, if
   /// the prompt does not fit, and ErrorCode::cancelled within a layer's time of a stop request.
   std::size_t prefill(const Prompt& prompt, const PrefillOptions& options = {}, const std::stop_token& stop = {});
 
-  /// Extends the content, calling `on_piece` for each token. A stop request ends the reply without an error, within a
-  /// layer's time. If it cut a step short, a Kimi model's state is later computed again, from the last snapshot if
-  /// there is one; a stop requested from `on_piece` costs nothing.
+  /// Extends the content, calling `on_piece` for each token, with any markup left in the text. A stop request ends the
+  /// reply without an error, within a layer's time. If it cut a step short, a recurrent model's state is later computed
+  /// again, from the last snapshot if there is one; a stop requested from `on_piece` costs nothing.
   Reply generate(const GenerateOptions& options = {}, const std::function<void(const Piece&)>& on_piece = {},
                  const std::stop_token& stop = {});
 

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "waste/export.h"
 
@@ -21,11 +22,16 @@ enum class ErrorCode {
 /// What the library throws. what() is one line that names the cause and, where there is one, the file.
 class WASTE_API Error : public std::runtime_error {
  public:
-  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Error(ErrorCode code, const std::string& message, std::string field = {})
+      : std::runtime_error(message), code_(code), field_(std::move(field)) {}
   ErrorCode code() const noexcept { return code_; }
+  /// The part of the caller's input that is at fault, whatever the code: a path such as "messages[1].role", or an
+  /// image's name. Empty if no one part is.
+  const std::string& field() const noexcept { return field_; }
 
  private:
   ErrorCode code_;
+  std::string field_;
 };
 
 }  // namespace waste

@@ -17,6 +17,8 @@ namespace waste {
 /// Reports work done out of a total, on the thread that asked for the work.
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
+inline constexpr std::size_t max_sessions = 256;
+
 struct EngineOptions {
   /// Ceiling on the resident memory of a process that holds this engine and little else. 0 chooses one from the
   /// memory available. A budget too small for the trunk streams part of it from disk.
@@ -26,7 +28,7 @@ struct EngineOptions {
   std::size_t context = 4096;
   /// Most prompt positions per step; 0 takes as many as the budget allows. Only 1 rounds differently.
   std::size_t batch = 0;
-  std::size_t sessions = 1;          ///< most sessions alive at once, up to 256
+  std::size_t sessions = 1;          ///< most sessions alive at once, up to max_sessions
   bool kv_f16 = false;               ///< halves the attention cache; lossy
   std::size_t image_patches = 1024;  ///< most patches per image; four patches make a position
 
@@ -94,6 +96,10 @@ struct MemoryPlan {
 WASTE_API ModelInfo describe(const std::filesystem::path& model);
 /// The plan that Engine would allocate by. `model` is as for describe().
 WASTE_API MemoryPlan plan(const std::filesystem::path& model, const EngineOptions& options = {});
+/// Throws ErrorCode::out_of_memory, as opening would, if the plan's budget is below its floor.
+WASTE_API void check_budget(const MemoryPlan& memory);
+/// Throws, naming the cause, unless the container can take images. Loads no weights.
+WASTE_API void check_vision(const std::filesystem::path& model);
 
 /// This release, as MAJOR.MINOR.PATCH.
 WASTE_API const char* version();

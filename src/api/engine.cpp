@@ -2,12 +2,26 @@
 
 #include "waste/engine.hpp"
 
+#include "api/reply.hpp"
+#include "chat/validation.hpp"
 #include "engine/errors.hpp"
 #include "engine/session/generation.hpp"
+#include "engine/tokenizer_parts.hpp"
 
 namespace waste {
 
 using host::translating_errors;
+
+namespace {
+
+const Tokenizer& tokenizer_of(const engine::Core& core) {
+  if (core.tokenizer() == nullptr) {
+    fail(ErrorCode::unsupported, "this container has no tokenizer, so it takes token ids only");
+  }
+  return *core.tokenizer();
+}
+
+}  // namespace
 
 struct Engine::Impl : engine::Core {
   using Core::Core;
@@ -31,6 +45,18 @@ MemoryPlan plan(const std::filesystem::path& model, const EngineOptions& options
   });
 }
 
+void check_budget(const MemoryPlan& memory) { engine::require_floor(memory); }
+
+void check_vision(const std::filesystem::path& model) {
+  translating_errors([&] {
+    const engine::Description description(model);
+    if (!description.info().has_vision) {
+      fail(ErrorCode::unsupported, "{} has no vision tower, so it cannot take images", model.string());
+    }
+    engine::OptionalTower(description, {}).for_prompt({.images = {Image()}});
+  });
+}
+
 Engine::Engine(const std::filesystem::path& model, const EngineOptions& options, const std::stop_token& stop)
     : impl_(translating_errors([&] { return std::make_shared<Impl>(model, options, stop); })) {}
 
@@ -41,10 +67,7 @@ Stats Engine::stats() const {
 }
 bool Engine::has_tokenizer() const { return impl_->tokenizer() != nullptr; }
 
-const Tokenizer& Engine::tokenizer() const {
-  if (!has_tokenizer()) fail(ErrorCode::unsupported, "this container has no tokenizer, so it takes token ids only");
-  return *impl_->tokenizer();
-}
+const Tokenizer& Engine::tokenizer() const { return tokenizer_of(*impl_); }
 
 std::size_t Engine::positions(const Prompt& prompt) const {
   return translating_errors([&] { return engine::lay_out_prompt(*impl_, prompt).keys.size(); });
@@ -60,12 +83,27 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
+Reply Session::reply(const Conversation& conversation, const GenerateOptions& options,
+                     const std::function<void(const ReplyEvent&)>& on_event, const std::stop_token& stop) {
+  if (conversation.messages.empty()) chat::refuse("messages", "is empty");
+  if (!conversation.wants_reply) chat::refuse("wants_reply", "is false");
+  const engine::Core& core = impl_->core();
+  return reply_to(tokenizer_of(core).render(conversation, core.plan().context), options, on_event, stop);
+}
+
+Reply Session::reply_to(const Prompt& prompt, const GenerateOptions& options,
+                        const std::function<void(const ReplyEvent&)>& on_event, const std::stop_token& stop) {
+  const text::Vocabulary& vocabulary = TokenizerParts::of(tokenizer_of(impl_->core())).vocabulary;
+  return translating_errors([&] { return api::reply(*impl_, vocabulary, prompt, options, on_event, stop); });
+}
+
 std::size_t Session::prefill(const Prompt& prompt, const PrefillOptions& options, const std::stop_token& stop) {
   return translating_errors([&] { return impl_->prefill(prompt, options, stop); });
 }
 
 Reply Session::generate(const GenerateOptions& options, const std::function<void(const Piece&)>& on_piece,
                         const std::stop_token& stop) {
+  api::check_stop_strings(options);
   return translating_errors([&] { return engine::generate(*impl_, options, on_piece, stop); });
 }
 

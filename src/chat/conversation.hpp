@@ -33,13 +33,9 @@ struct Part {
   std::optional<std::size_t> image;  ///< an index into Conversation::images
 };
 
-struct ToolCall {
-  std::string id;
-  std::string name;
-  std::string arguments;  ///< normally a JSON object, as it was written
-
-  bool operator==(const ToolCall&) const = default;
-};
+using waste::ResponseFormat;
+using waste::ToolCall;
+using waste::ToolChoice;
 
 struct Turn {
   Role role = Role::user;
@@ -55,9 +51,6 @@ struct Turn {
 };
 
 inline Turn text_turn(Role role, std::string text) { return {.role = role, .parts = {{.text = std::move(text)}}}; }
-
-enum class ToolChoice { automatic, required, none };
-enum class ResponseFormat { text, json_object, json_schema };
 
 struct Conversation {
   std::vector<Turn> turns;

@@ -30,6 +30,13 @@ Conversation with_plain_instructions(Conversation conversation) {
 
 }  // namespace
 
+Format::Format(text::Vocabulary vocabulary, FormatTraits traits)
+    : vocabulary_(std::move(vocabulary)),
+      traits_(traits),
+      description_{std::string(traits.name), traits.tools, traits.images, traits.thinking} {
+  if (traits.instructs) description_.efforts = {"low", "high", "max"};
+}
+
 Transcript Format::render(const Conversation& conversation, std::size_t context) const {
   if (!traits_.tools && uses_tools(conversation)) {
     fail(ErrorCode::invalid_argument, "this model's chat format ({}) has no tools", traits_.name);

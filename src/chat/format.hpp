@@ -22,6 +22,7 @@ struct FormatTraits {
   bool images = false;
   /// Whether write() itself tells the model of tool_choice and response_format. Otherwise a last system turn does.
   bool instructs = false;
+  bool thinking = false;
 };
 
 /// What ends a reply, beside the model's own end token.
@@ -36,6 +37,7 @@ class Format {
   virtual ~Format() = default;
 
   const FormatTraits& traits() const { return traits_; }
+  const ChatFormat& description() const { return description_; }
   const text::Vocabulary& vocabulary() const { return vocabulary_; }
 
   /// Throws ErrorCode::invalid_argument for a conversation that the format cannot express, and
@@ -49,7 +51,7 @@ class Format {
   virtual std::unique_ptr<ReplyParser> parser(const Conversation& conversation) const;
 
  protected:
-  Format(text::Vocabulary vocabulary, FormatTraits traits) : vocabulary_(std::move(vocabulary)), traits_(traits) {}
+  Format(text::Vocabulary vocabulary, FormatTraits traits);
 
   /// Given only what the traits allow.
   virtual void write(const Conversation& conversation, Transcript& out) const = 0;
@@ -59,6 +61,7 @@ class Format {
  private:
   text::Vocabulary vocabulary_;
   FormatTraits traits_;
+  ChatFormat description_;
 };
 
 /// The container's format, told from its chat.json, its control tokens or its Jinja template. Throws

@@ -1,7 +1,7 @@
 #include "chat/json_source.hpp"
 
-#include "chat/strings.hpp"
 #include "support/fail.hpp"
+#include "support/strings.hpp"
 
 namespace waste::chat {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "chat/formats.hpp"
-#include "chat/strings.hpp"
+#include "support/strings.hpp"
 
 namespace waste::chat {
 namespace {

@@ -1,11 +1,11 @@
 // Telling a container's chat format. Jinja templates are recognised by their distinctive strings, and never run.
 
 #include "chat/formats.hpp"
-#include "chat/strings.hpp"
 #include "chat/xtml.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
+#include "support/strings.hpp"
 #include "support/text_file.hpp"
 
 namespace waste::chat {

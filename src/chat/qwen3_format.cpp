@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "chat/formats.hpp"
-#include "chat/strings.hpp"
+#include "support/strings.hpp"
 
 namespace waste::chat {
 namespace {
@@ -60,7 +60,8 @@ class Qwen3Parser final : public ReplyParser {
 class Qwen3Format final : public Format {
  public:
   Qwen3Format(const text::Vocabulary& vocabulary, QwenThinking thinking)
-      : Format(vocabulary, {.name = "Qwen3", .tools = true}), thinking_(thinking) {
+      : Format(vocabulary, {.name = "Qwen3", .tools = true, .thinking = thinking != QwenThinking::never}),
+        thinking_(thinking) {
     for (const char* marker : {"<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>"}) control_token(marker);
     if (thinking == QwenThinking::never) return;
     for (const char* marker : {"<think>", "</think>"}) control_token(marker);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,3 +52,13 @@ std::optional<ToolCall> parse_json_call(std::string_view json);
 std::string format_json_call(const ToolCall& call);
 
 }  // namespace waste::chat
+
+namespace waste {
+
+struct ReplySyntax {
+  std::vector<Token> end_tokens;  ///< beside the model's own
+  std::string end_text;           ///< for a format whose turns end with no control token
+  std::function<std::unique_ptr<chat::ReplyParser>()> make_parser;  ///< empty: all is text
+};
+
+}  // namespace waste

@@ -6,12 +6,17 @@
 
 namespace waste::chat {
 
+void require_room(std::size_t fewest_tokens, std::size_t context) {
+  if (fewest_tokens > context) {
+    fail(ErrorCode::context_full, "the prompt is too long: it has more than the context's {} tokens", context);
+  }
+}
+
 Transcript& Transcript::add(std::string_view text, text::Mode mode) {
   constexpr std::size_t most_segments_a_token = 16;
   bytes_ += text.size();
-  if (std::max(bytes_ / vocabulary_.longest_token_bytes(), segments_.size() / most_segments_a_token) > context_) {
-    fail(ErrorCode::context_full, "the prompt is too long: it has more than the context's {} tokens", context_);
-  }
+  require_room(std::max(bytes_ / vocabulary_.longest_token_bytes(), segments_.size() / most_segments_a_token),
+               context_);
   if (!text.empty()) segments_.push_back({std::string(text), mode});
   return *this;
 }

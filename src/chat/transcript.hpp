@@ -10,6 +10,9 @@
 
 namespace waste::chat {
 
+/// Throws ErrorCode::context_full if a prompt of at least `fewest_tokens` exceeds `context`.
+void require_room(std::size_t fewest_tokens, std::size_t context);
+
 struct Segment {
   std::string text;
   text::Mode mode = text::Mode::plain;

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "chat/strings.hpp"
+#include "support/strings.hpp"
 
 namespace waste::chat::xtml {
 

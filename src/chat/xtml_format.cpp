@@ -188,7 +188,8 @@ class XtmlFormat final : public Format {
                             .joining = Joining::separate,
                             .tools = true,
                             .images = has_media_tokens(vocabulary),
-                            .instructs = true}) {
+                            .instructs = true,
+                            .thinking = true}) {
     for (const auto marker : {xtml::open_marker, xtml::close_marker, xtml::separator, xtml::end_of_message}) {
       control_token(marker);
     }

@@ -32,7 +32,7 @@ class Replier {
                  const std::function<std::string(const Piece&)>& show = {}) const;
 
  private:
-  GenerateOptions options_;
+  GenerateOptions options_{.max_tokens = 128};
   std::string system_;
   std::string context_advice_;
   bool raw_ = false;

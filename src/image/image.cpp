@@ -47,6 +47,16 @@ std::unique_ptr<Decoder> open_checked(std::string_view name, std::string_view by
   return decoder;
 }
 
+/// Returns read(), and makes the image the field of its errors.
+template <class Read>
+auto blaming_image(std::string_view name, const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw Error(error.code(), error.what(), name.empty() ? "image" : std::string(name));
+  }
+}
+
 Bitmap without_pixels(const Decoder::Header& header) {
   return {header.stored, {}, read_orientation(header.exif), header.is_indexed};
 }
@@ -63,7 +73,7 @@ Pixel Bitmap::at(std::size_t x, std::size_t y) const {
 }
 
 ImageSize probe_image(std::string_view name, std::string_view bytes) {
-  return without_pixels(open_checked(name, bytes)->header()).size();
+  return blaming_image(name, [&] { return without_pixels(open_checked(name, bytes)->header()).size(); });
 }
 
 std::uint64_t decoder_bytes(std::string_view name, std::string_view bytes) {
@@ -71,11 +81,13 @@ std::uint64_t decoder_bytes(std::string_view name, std::string_view bytes) {
 }
 
 Bitmap decode_image(std::string_view name, std::string_view bytes) {
-  const auto decoder = open_checked(name, bytes);
-  Bitmap bitmap = without_pixels(decoder->header());
-  bitmap.pixels.resize(bitmap.stored.pixels());
-  decoder->decode(bitmap.pixels);
-  return bitmap;
+  return blaming_image(name, [&] {
+    const auto decoder = open_checked(name, bytes);
+    Bitmap bitmap = without_pixels(decoder->header());
+    bitmap.pixels.resize(bitmap.stored.pixels());
+    decoder->decode(bitmap.pixels);
+    return bitmap;
+  });
 }
 
 }  // namespace waste::vision

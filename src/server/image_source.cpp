@@ -3,8 +3,8 @@
 #include <charconv>
 #include <filesystem>
 
-#include "chat/strings.hpp"
 #include "support/files.hpp"
+#include "support/strings.hpp"
 #include "text/base64.hpp"
 
 namespace waste::server {
@@ -27,7 +27,7 @@ std::string read_local(const Field& part, const std::filesystem::path& file, con
 
 std::string image_bytes(const ImageSource& source, const ImagePolicy& policy) {
   const std::string_view address = source.address;
-  const std::string start = chat::ascii_lower(address.substr(0, 16));
+  const std::string start = ascii_lower(address.substr(0, 16));
   if (start.starts_with("data:")) {
     const std::size_t comma = address.find(',');
     if (comma == address.npos || !address.substr(0, comma).ends_with(";base64")) source.part.refuse("is not base64");

@@ -17,11 +17,6 @@ void Update::append(Update more) {
   std::ranges::move(more.logprobs, std::back_inserter(logprobs));
 }
 
-std::string random_id(std::string_view prefix) {
-  std::random_device device;
-  return fmt::format("{}{:08x}{:08x}{:08x}", prefix, device(), device(), device());
-}
-
 ReplyAssembler::ReplyAssembler(text::Vocabulary vocabulary, std::unique_ptr<chat::ReplyParser> parser,
                                std::vector<std::string> stop_strings, std::optional<std::size_t> logprobs)
     : vocabulary_(std::move(vocabulary)),

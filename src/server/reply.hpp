@@ -10,6 +10,7 @@
 
 #include "chat/reply_parser.hpp"
 #include "server/api_error.hpp"
+#include "support/random_id.hpp"
 #include "text/stop_scanner.hpp"
 #include "waste/engine.hpp"
 
@@ -43,9 +44,6 @@ struct Outcome {
   std::size_t completion_tokens = 0;
   JsonValue engine_figures;
 };
-
-/// 24 random hexadecimal digits after `prefix`.
-std::string random_id(std::string_view prefix);
 
 /// Makes updates from generated tokens: parses them, looks for stop strings in the content, and gives calls their ids.
 class ReplyAssembler {

@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "chat/strings.hpp"
 #include "cli/command.hpp"
 #include "cli/conversation.hpp"
 #include "cli/flags/engine_flags.hpp"
@@ -16,6 +15,7 @@
 #include "cli/terminal/line_reader.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/strings.hpp"
 #include "support/text_file.hpp"
 
 namespace waste::cli {
@@ -45,7 +45,7 @@ class ChatLoop {
     images_ = std::move(first_images);
     console_.print(chat_banner);
     while (const std::optional<std::string> line = reader_.next()) {
-      if (!obey(chat::trim(*line))) take_turn(*line);
+      if (!obey(trim(*line))) take_turn(*line);
     }
   }
 
@@ -53,7 +53,7 @@ class ChatLoop {
   /// Returns false if the line is a message.
   bool obey(std::string_view line) try {
     const std::string_view command = line.substr(0, line.find_first_of(" \t"));
-    const std::string_view argument = chat::trim(line.substr(command.size()));
+    const std::string_view argument = trim(line.substr(command.size()));
     if (line == "/reset") {
       reset();
       console_.note("the conversation is cleared");

@@ -17,7 +17,11 @@ ImageRows::ImageRows(Core& core, const Prompt& prompt, const PromptLayout& layou
     const vision::Tower& tower = *core.tower().for_prompt(prompt);
     const StepQueue::Turn turn = core.queue().take_turn(stop);
     const auto borrow = [&](std::uint64_t bytes) {
-      core.governor().lend(bytes, "the image " + image.name);
+      try {
+        core.governor().lend(bytes, "the image " + image.name);
+      } catch (const Error& error) {
+        throw Error(error.code(), error.what(), image.name);
+      }
       return Loan(&core.governor(), {bytes});
     };
     const std::size_t bytes = rows.count * width_ * sizeof(float);

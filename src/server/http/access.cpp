@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "chat/strings.hpp"
 #include "server/api_error.hpp"
+#include "support/strings.hpp"
 
 namespace waste::server {
 namespace {
@@ -23,8 +23,8 @@ void require_key(Exchange& exchange, std::string_view key) {
   if (key.empty() || is_key(exchange.header("x-api-key"), key)) return;
   constexpr std::string_view scheme = "bearer ";
   const std::string_view authorization = exchange.header("Authorization");
-  if (chat::ascii_lower(authorization.substr(0, scheme.size())) == scheme &&
-      is_key(chat::trim(authorization.substr(scheme.size())), key)) {
+  if (ascii_lower(authorization.substr(0, scheme.size())) == scheme &&
+      is_key(trim(authorization.substr(scheme.size())), key)) {
     return;
   }
   exchange.set_header("WWW-Authenticate", "Bearer");

@@ -1,5 +1,5 @@
-#include "chat/strings.hpp"
 #include "server/request.hpp"
+#include "support/strings.hpp"
 
 namespace waste::server {
 namespace {
@@ -81,7 +81,7 @@ void parse_thinking(const Field& body, const RequestPolicy& policy, chat::Conver
   const Field asked = body["thinking"].or_else(body["chat_template_kwargs"]["enable_thinking"]);
   const Field effort = body["reasoning_effort"].or_else(body["thinking_effort"]).or_else(body["reasoning"]["effort"]);
   conversation.thinking = asked.boolean().value_or(policy.thinking);
-  conversation.effort = effort ? chat::ascii_lower(effort.string()) : "max";
+  conversation.effort = effort ? ascii_lower(effort.string()) : "max";
   if (!effort) return;
 
   const std::string& word = conversation.effort;

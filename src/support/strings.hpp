@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace waste::chat {
+namespace waste {
 
 inline constexpr std::string_view ascii_whitespace = " \t\r\n";
 
@@ -28,4 +28,4 @@ inline std::string ascii_lower(std::string_view text) {
   return lower;
 }
 
-}  // namespace waste::chat
+}  // namespace waste

@@ -1,0 +1,78 @@
+#include "waste/reply.hpp"
+
+#include <algorithm>
+
+#include "api/reply.hpp"
+#include "chat/reply_assembler.hpp"
+#include "chat/validation.hpp"
+#include "engine/session/generation.hpp"
+#include "support/context_advice.hpp"
+#include "support/fail.hpp"
+#include "text/logits.hpp"
+#include "text/sampler.hpp"
+
+namespace waste {
+
+double logprob(std::span<const float> logits, Token token) {
+  if (token < 0 || static_cast<std::size_t>(token) >= logits.size()) {
+    fail(ErrorCode::invalid_argument, "the id {} is outside the {} logits", token, logits.size());
+  }
+  return logits[token] - text::log_partition(logits);
+}
+
+std::vector<Logprob> top_logprobs(std::span<const float> logits, std::size_t count) {
+  if (logits.empty()) return {};
+  const double partition = text::log_partition(logits);
+  std::vector<Logprob> best;
+  for (const Token token : text::best_tokens(logits, count)) best.push_back({token, logits[token] - partition});
+  return best;
+}
+
+namespace api {
+
+void check_stop_strings(const GenerateOptions& options) {
+  for (std::size_t index = 0; index < options.stop_strings.size(); ++index) {
+    chat::require_utf8(options.stop_strings[index], fmt::format("stop_strings[{}]", index));
+  }
+}
+
+Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, const Prompt& prompt,
+            const GenerateOptions& options, const std::function<void(const ReplyEvent&)>& on_event,
+            const std::stop_token& stop) {
+  check_stop_strings(options);
+  const text::Sampler checked_before_the_prompt({options.temperature, options.top_k, options.top_p, options.seed});
+  const engine::Core& core = sequence.core();
+  const std::size_t positions = engine::lay_out_prompt(core, prompt).keys.size();
+  if (positions >= core.plan().context) {
+    fail(ErrorCode::context_full, "a prompt of {} tokens leaves no room for a reply in a context of {}{}", positions,
+         core.plan().context, context_advice(core.plan().context, core.info().trained_context));
+  }
+
+  const ReplySyntax syntax = prompt.syntax ? *prompt.syntax : ReplySyntax();
+  GenerateOptions sampling = options;
+  sampling.stop_strings.clear();
+  if (!options.ignore_end_token) {
+    for (const auto* ends : {&syntax.end_tokens, &core.end_tokens()}) {
+      sampling.stop_tokens.insert(sampling.stop_tokens.end(), ends->begin(), ends->end());
+    }
+  }
+
+  chat::ReplyAssembler assembler(vocabulary, syntax, options, on_event);
+  try {
+    assembler.begin({positions, sequence.prefill(prompt, {.on_progress = options.on_progress}, stop)});
+  } catch (const pipeline::Cancelled&) {
+    assembler.begin({positions});
+    return assembler.finish(StopReason::cancelled);
+  }
+  std::stop_source enough;
+  const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
+  const auto on_piece = [&](const Piece& piece) {
+    if (std::ranges::count(sampling.stop_tokens, piece.token) > 0) return assembler.add_end(piece.token);
+    assembler.add(piece.token, piece.logits);
+    if (assembler.stopped()) enough.request_stop();
+  };
+  return assembler.finish(engine::generate(sequence, sampling, on_piece, enough.get_token()).reason);
+}
+
+}  // namespace api
+}  // namespace waste

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "engine/session/sequence.hpp"
+#include "text/vocabulary.hpp"
+#include "waste/reply.hpp"
+
+namespace waste::api {
+
+/// Throws unless they are UTF-8.
+void check_stop_strings(const GenerateOptions& options);
+
+/// As Session::reply_to().
+Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, const Prompt& prompt,
+            const GenerateOptions& options, const std::function<void(const ReplyEvent&)>& on_event,
+            const std::stop_token& stop);
+
+}  // namespace waste::api

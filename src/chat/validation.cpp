@@ -1,0 +1,132 @@
+#include "chat/validation.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+
+#include "chat/conversation.hpp"
+#include "support/utf8.hpp"
+#include "waste/error.hpp"
+
+namespace waste::chat {
+namespace {
+
+/// Calls check(item, its path) for each of `items`.
+template <class Items, class Check>
+void check_each(const Items& items, const std::string& field, const Check& check) {
+  std::size_t index = 0;
+  for (const auto& item : items) check(item, fmt::format("{}[{}]", field, index++));
+}
+
+class Validator {
+ public:
+  explicit Validator(const ChatFormat& format) : format_(format) {}
+
+  void check(const waste::Conversation& conversation) {
+    check_each(conversation.messages, "messages", [&](const auto&... each) { check_message(each...); });
+    check_tools(conversation.tools, "tools");
+    if (!conversation.required_tool.empty() && std::ranges::count(tool_names_, conversation.required_tool) == 0) {
+      refuse("required_tool", "is not the name of any tool of the conversation");
+    }
+    if (!conversation.schema.empty()) parse_field(conversation.schema, "schema");
+    const auto& efforts = format_.efforts;
+    if (!conversation.effort.empty() && !efforts.empty() && std::ranges::count(efforts, conversation.effort) == 0) {
+      refuse("effort", fmt::format("must be one of {} for this model", fmt::join(efforts, ", ")));
+    }
+    require_utf8(conversation.reply_start, "reply_start");
+    if (!conversation.reply_start.empty() && !conversation.wants_reply) refuse("reply_start", "needs wants_reply");
+  }
+
+ private:
+  void require_feature(bool present, std::string_view feature, const std::string& field) const {
+    if (present) return;
+    refuse(field, fmt::format("cannot be used: this model's chat format ({}) has no {}", format_.name, feature));
+  }
+
+  static JsonValue parse_field(const std::string& json, const std::string& field) {
+    require_utf8(json, field);
+    try {
+      return JsonValue::parse(json, field);
+    } catch (const Error& error) {
+      throw Error(ErrorCode::invalid_argument, error.what(), field);
+    }
+  }
+
+  static JsonValue parse_object(const std::string& json, const std::string& field) {
+    JsonValue value = parse_field(json, field);
+    if (value.kind() != JsonValue::Kind::object) refuse(field, "must be a JSON object");
+    return value;
+  }
+
+  void check_tools(std::span<const Tool> tools, const std::string& list) {
+    if (!tools.empty()) require_feature(format_.tools, "tools", list);
+    check_each(tools, list, [&](const Tool& tool, const std::string& field) {
+      if (!tool.json.empty()) {
+        const JsonValue declaration = parse_object(tool.json, field + ".json");
+        tool_names_.push_back(
+            (declaration["function"].is_null() ? declaration : declaration["function"])["name"].text());
+        return;
+      }
+      if (tool.name.empty()) refuse(field + ".name", "is empty");
+      require_utf8(tool.name, field + ".name");
+      require_utf8(tool.description, field + ".description");
+      if (!tool.parameters.empty()) parse_object(tool.parameters, field + ".parameters");
+      tool_names_.push_back(tool.name);
+    });
+  }
+
+  void check_message(const Message& message, const std::string& field) {
+    const auto role = parse_role(message.role);
+    if (!role) refuse(field + ".role", "must be system, user, assistant or tool");
+    const auto only_for = [&](Role owner, const auto& value, const char* name) {
+      if (!value.empty() && role != owner)
+        refuse(field + name, fmt::format("is for {} messages only", role_name(owner)));
+    };
+    only_for(Role::assistant, message.reasoning, ".reasoning");
+    only_for(Role::assistant, message.calls, ".calls");
+    only_for(Role::tool, message.call_id, ".call_id");
+    only_for(Role::system, message.tools, ".tools");
+    if (role == Role::tool || !message.calls.empty()) require_feature(format_.tools, "tools", field);
+    if (!message.images.empty()) require_feature(format_.images, "images", field + ".images");
+
+    require_utf8(message.text, field + ".text");
+    require_utf8(message.reasoning, field + ".reasoning");
+    require_utf8(message.call_id, field + ".call_id");
+    require_utf8(message.name, field + ".name");
+    check_each(message.parts, field + ".parts", [&](const waste::Part& part, const std::string& path) {
+      if (part.image) require_feature(format_.images, "images", path);
+      require_utf8(part.text, path + ".text");
+    });
+    check_each(message.calls, field + ".calls", [](const ToolCall& call, const std::string& path) {
+      if (call.name.empty()) refuse(path + ".name", "is empty");
+      require_utf8(call.id, path + ".id");
+      require_utf8(call.name, path + ".name");
+      require_utf8(call.arguments, path + ".arguments");
+    });
+    check_tools(message.tools, field + ".tools");
+  }
+
+  const ChatFormat& format_;
+  std::vector<std::string> tool_names_;
+};
+
+}  // namespace
+
+void refuse(const std::string& field, std::string_view complaint) {
+  throw Error(ErrorCode::invalid_argument, fmt::format("{} {}", field, complaint), field);
+}
+
+void require_utf8(std::string_view text, const std::string& field) {
+  const std::size_t valid = valid_utf8_prefix(text);
+  if (valid == text.size()) return;
+  refuse(field, fmt::format("is not valid UTF-8: it has the byte 0x{:02X} at offset {}; convert it to UTF-8",
+                            static_cast<unsigned char>(text[valid]), valid));
+}
+
+void validate(const waste::Conversation& conversation, const ChatFormat& format) {
+  Validator(format).check(conversation);
+}
+
+}  // namespace waste::chat
