@@ -28,6 +28,11 @@ Checkpoint::Checkpoint(const Source& source) : source_(source) {
   }
   const std::string index_name = source.name_of(index_file);
   const auto listed = parse_index(decode_model_text(std::move(*index), index_name), index_name);
+  // transformers would take the single file and other programs the index, so one of the two is stale.
+  if (!listed.contains(single_file) && source.find(single_file)) {
+    fail(ErrorCode::bad_file, "{} has both {} and an index of other shards; remove whichever is out of date",
+         source.name(), single_file);
+  }
   for (const auto& [file, names] : listed) {
     const auto info = source.find(file);
     if (!info) fail(ErrorCode::io, "{} is missing, though the index names it", source.name_of(file));
@@ -38,6 +43,10 @@ Checkpoint::Checkpoint(const Source& source) : source_(source) {
         fail(ErrorCode::bad_file, "{} lacks {}, which the index puts there", source.name_of(file), printable(name));
       }
       tensors_.insert(std::move(tensor));
+    }
+    if (!held.empty()) {
+      fail(ErrorCode::bad_file, "{} holds {}, which the index does not put there; the two are not from one checkpoint",
+           source.name_of(file), printable(held.begin()->first));
     }
   }
 }

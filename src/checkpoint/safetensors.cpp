@@ -55,6 +55,20 @@ Tensor parse_tensor(const std::string& name, const Json& entry, std::string_view
   return tensor;
 }
 
+void require_disjoint(const Tensors& tensors, std::string_view file) {
+  std::vector<const Tensors::value_type*> in_order;
+  for (const auto& entry : tensors) {
+    if (entry.second.bytes > 0) in_order.push_back(&entry);
+  }
+  std::ranges::sort(in_order, {}, [](const auto* entry) { return entry->second.offset; });
+  const auto clash = std::ranges::adjacent_find(in_order, [](const auto* one, const auto* next) {
+    return one->second.offset + one->second.bytes > next->second.offset;
+  });
+  if (clash == in_order.end()) return;
+  fail(ErrorCode::bad_file, "{}: tensors {} and {} overlap", file, printable(clash[0]->first),
+       printable(clash[1]->first));
+}
+
 }  // namespace
 
 std::uint64_t Tensor::elements() const {
@@ -98,6 +112,7 @@ Tensors parse_header(std::string_view start, std::uint64_t file_bytes, std::stri
     fail(ErrorCode::bad_file, "{} is {} shorter than the {} that its header describes; the copy is incomplete", file,
          format_size(end - file_bytes), format_size(end));
   }
+  require_disjoint(tensors, file);
   return tensors;
 }
 

@@ -24,7 +24,10 @@ class DirectorySource final : public Source {
     const auto path = directory_ / file;
     std::error_code error;
     const auto status = std::filesystem::status(path, error);
-    if (status.type() == std::filesystem::file_type::not_found) return std::nullopt;
+    if (status.type() == std::filesystem::file_type::not_found) {
+      if (!std::filesystem::is_symlink(path, error)) return std::nullopt;
+      fail(ErrorCode::io, "{} is a symbolic link to a file that is missing; the copy is incomplete", path.string());
+    }
     if (!error && !is_regular_file(status)) fail(ErrorCode::bad_file, "{} is not a regular file", path.string());
     const auto bytes = std::filesystem::file_size(path, error);
     if (error) fail(ErrorCode::io, "cannot read {}: {}", path.string(), error.message());

@@ -31,6 +31,7 @@ struct Options {
   kernels::ExpertFormat format = kernels::ExpertFormat::nibble(model::default_expert_bits);
   encoder::Recipe recipe = encoder::Recipe::beam;
   std::size_t trunk_bits = model::default_trunk_bits;  ///< 3, 4 or 8
+  bool without_tokenizer = false;
 
   bool force = false;       ///< replace a finished container, or an unfinished one that cannot be resumed
   bool reclaim = false;     ///< delete each shard of a directory once everything made from it is durable

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
-#include <unordered_set>
 
+#include "convert/agreement.hpp"
 #include "convert/read_ahead.hpp"
+#include "convert/sidecar_trial.hpp"
 #include "convert/workers.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -104,21 +105,6 @@ void take_up_earlier_work(Job& job) {
        can_restart ? "use --force to start again" : "nor can it start again, as --reclaim has deleted shards");
 }
 
-void note_unused_tensors(const Job& job) {
-  std::unordered_set<const checkpoint::Tensor*> used;
-  for (const Step& step : job.steps) {
-    for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.exponents});
-  }
-  used.erase(nullptr);
-  for (const auto& [name, tensor] : job.checkpoint.tensors()) {
-    if (used.contains(&tensor)) continue;
-    const std::size_t others = job.checkpoint.tensors().size() - used.size() - 1;
-    job.options.on_note(fmt::format("leaving out {}{}, which the model does not use", checkpoint::printable(name),
-                                    others == 0 ? "" : fmt::format(" and {} more", others)));
-    return;
-  }
-}
-
 bool on_same_drive(const std::filesystem::path& one, const std::filesystem::path& other) {
   struct stat first{};
   struct stat second{};
@@ -138,7 +124,7 @@ Job::Job(const Options& given)
       encoder(manifest, options.recipe, options.stop),
       steps(plan_steps(checkpoint, manifest, model.plan, options.step_weights, encoder.sample_weights())),
       shards(find_shard_uses(checkpoint, steps)),
-      sidecars(make_sidecars(source.get(), model, manifest, options.on_note)),
+      sidecars(make_sidecars(source.get(), model, manifest, !options.without_tokenizer, options.on_note)),
       journal{.settings = describe_settings(options), .layout = layout_checksum(*this)} {
   require_steps_fit(steps, manifest);
   for (ShardUse& use : shards) {
@@ -147,7 +133,9 @@ Job::Job(const Options& given)
   }
   take_up_earlier_work(*this);
   if (options.reclaim) require_reclaimable(options.source, shards);
-  note_unused_tensors(*this);
+  try_sidecars(sidecars, manifest, source.get(), options.on_note);
+  if (std::ranges::all_of(shards, &ShardUse::present))
+    require_every_tensor_used(checkpoint, manifest, steps, options.stop);
 }
 
 Job::Space Job::space() const {

@@ -21,6 +21,8 @@ constexpr const char* rank_file = "tokenizer.model";
 constexpr const char* specials_file = "specials.json";
 constexpr const char* bpe_file = "tokenizer.json";
 constexpr const char* settings_file = "tokenizer_config.json";
+constexpr const char* token_map_file = "special_tokens_map.json";
+constexpr const char* generation_file = "generation_config.json";
 constexpr const char* template_file = "chat_template.jinja";
 constexpr const char* turns_file = "chat.json";
 constexpr const char* vision_file = "vision.json";
@@ -60,23 +62,10 @@ Json kimi_turns(bool is_k3) {
   return turns;
 }
 
-/// A template that has no file of its own is a key of one of two others.
-void add_embedded_template(Sidecars& files, const Source& source, const Json& settings) {
-  const Json holder = source.read_json("chat_template.json").value_or(settings);
-  if (const Json text = holder.value("chat_template", Json()); text.is_string()) files.emplace(template_file, text);
-}
-
-bool add_tiktoken(Sidecars& files, const Source& source, bool is_k3) {
-  auto ranks = source.read_whole("tiktoken.model", max_tokenizer_bytes);
-  if (!ranks) ranks = source.read_whole(rank_file, max_tokenizer_bytes);
-  if (!ranks) return false;
-  files[rank_file] = std::move(*ranks);
-  files[turns_file] = as_file(kimi_turns(is_k3));
-  if (const auto settings = source.read_json(settings_file)) {
-    files[specials_file] = as_file(special_tokens(*settings, source.name_of(settings_file)));
-    add_embedded_template(files, source, *settings);
-  }
-  return true;
+/// A template that has no file of its own is a key of another.
+void add_embedded_template(Sidecars& files, const std::optional<Json>& holder) {
+  if (!holder) return;
+  if (const Json text = holder->value("chat_template", Json()); text.is_string()) files.emplace(template_file, text);
 }
 
 bool copy_json(Sidecars& files, const Source& source, const char* file) {
@@ -86,6 +75,37 @@ bool copy_json(Sidecars& files, const Source& source, const char* file) {
   if (!Json::accept(text)) fail(ErrorCode::bad_file, "{} is not valid JSON", source.name_of(file));
   files[file] = std::move(*bytes);
   return true;
+}
+
+bool add_tiktoken(Sidecars& files, const Source& source, bool is_k3) {
+  auto ranks = source.read_whole("tiktoken.model", max_tokenizer_bytes);
+  if (!ranks) ranks = source.read_whole(rank_file, max_tokenizer_bytes);
+  if (!ranks) return false;
+  files[rank_file] = std::move(*ranks);
+  files[turns_file] = as_file(kimi_turns(is_k3));
+  const auto settings = source.read_json(settings_file);
+  if (settings) files[specials_file] = as_file(special_tokens(*settings, source.name_of(settings_file)));
+  add_embedded_template(files, settings);
+  return true;
+}
+
+void add_tokenizer(Sidecars& files, const Source& source, const ModelDescription& model, const Notes& note) {
+  if (auto text = source.read_whole(template_file, checkpoint::max_config_bytes)) files[template_file] = *text;
+  add_embedded_template(files, source.read_json("chat_template.json"));
+  // Other families have a tokenizer.model too, in SentencePiece's format.
+  const bool has_ranks = model.plan.is_kimi && add_tiktoken(files, source, model.plan.architecture == "kimi-k3");
+  if (has_ranks || copy_json(files, source, bpe_file)) {
+    for (const char* file : {settings_file, token_map_file}) copy_json(files, source, file);
+    return;
+  }
+  for (const char* file : {rank_file, "tiktoken.model", "vocab.json", "tekken.json", settings_file}) {
+    if (!source.find(file)) continue;
+    fail(ErrorCode::unsupported,
+         "{} has a {} but no {}, which is the form of tokenizer that is read; add one, or use --no-tokenizer to "
+         "convert for --ids alone",
+         source.name(), file, bpe_file);
+  }
+  note(fmt::format("{} has no tokenizer; the container will take only --ids", source.name()));
 }
 
 Json vision_settings(const Source& source, const Json& outer, const Notes& note) {
@@ -110,17 +130,10 @@ Json vision_settings(const Source& source, const Json& outer, const Notes& note)
 }  // namespace
 
 Sidecars make_sidecars(const Source& source, const ModelDescription& model, const container::Manifest& manifest,
-                       const Notes& note) {
+                       bool with_tokenizer, const Notes& note) {
   Sidecars files;
-  if (auto text = source.read_whole(template_file, checkpoint::max_config_bytes)) files[template_file] = *text;
-  // Other families have a tokenizer.model too, in SentencePiece's format.
-  if (!model.plan.is_kimi || !add_tiktoken(files, source, model.plan.architecture == "kimi-k3")) {
-    if (copy_json(files, source, bpe_file)) {
-      copy_json(files, source, settings_file);
-    } else {
-      note(fmt::format("{} has no tokenizer that can be used; the container will take only --ids", source.name()));
-    }
-  }
+  copy_json(files, source, generation_file);
+  if (with_tokenizer) add_tokenizer(files, source, model, note);
   if (std::ranges::any_of(manifest.trunk, is_vision_tensor, &container::TrunkTensor::name)) {
     files[vision_file] = as_file(vision_settings(source, model.flat.config->at("_outer"), note));
   }
@@ -128,8 +141,14 @@ Sidecars make_sidecars(const Source& source, const ModelDescription& model, cons
 }
 
 bool is_sidecar(std::string_view file) {
-  const std::array names{rank_file, specials_file, bpe_file, settings_file, template_file, turns_file, vision_file};
+  const std::array names{rank_file,      "tiktoken.model", specials_file, bpe_file,   settings_file,
+                         token_map_file, generation_file,  template_file, turns_file, vision_file};
   return std::ranges::find(names, file) != names.end();
+}
+
+bool is_stock_chat_file(std::string_view text) {
+  const Json turns = Json::parse(text, nullptr, false);
+  return turns == kimi_turns(false) || turns == kimi_turns(true);
 }
 
 }  // namespace waste::convert

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/tokenizer_parts.hpp"
+#include "engine/load/end_tokens.hpp"
 #include "support/fail.hpp"
 #include "text/vocabulary_files.hpp"
 
@@ -21,19 +21,6 @@ EngineOptions with_context(EngineOptions options, const Description& description
   return options;
 }
 
-std::vector<Token> find_end_tokens(const model::Model& model, const std::optional<Tokenizer>& tokenizer) {
-  std::vector<Token> tokens;
-  for (const std::size_t id : model.end_tokens) {
-    if (id < model.vocab) tokens.push_back(static_cast<Token>(id));
-  }
-  // Kimi's end token is the third after its ranks.
-  if (tokens.empty() && model.is_kimi && tokenizer) {
-    if (const auto ranks = TokenizerParts::of(*tokenizer).vocabulary.ranks())
-      tokens.push_back(static_cast<Token>(*ranks + 2));
-  }
-  return tokens;
-}
-
 }  // namespace
 
 Core::Core(const std::filesystem::path& path, const EngineOptions& options, const std::stop_token& stop,
@@ -45,7 +32,7 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       tower_(description_, options),
       allocation_(allocate_or_refuse(description_, tower_, options, surroundings.probe().memory)),
       tokenizer_(text::has_vocabulary(path) ? std::optional(Tokenizer(path)) : std::nullopt),
-      end_tokens_(find_end_tokens(model(), tokenizer_)),
+      end_tokens_(find_end_tokens(*description_.container(), model().end_tokens, model().vocab, tokenizer_)),
       embeddings_(description_.container()->trunk_path()),
       runtime_(options.pipeline, surroundings.runtime, options.on_note),
       pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),

@@ -22,21 +22,40 @@ struct Network::Layout {
   std::size_t activation_bytes() const { return sizeof(float) * (image_floats + scratch_floats); }
 };
 
+namespace {
+
 /// Calls visit(part, its weights, its unloaded trunk) in the order of use. Each is destroyed before the next is made.
 template <class Visit>
-void Network::for_each_part(const Visit& visit) const {
+void bind_parts(const container::Manifest& manifest, const Settings& settings, std::string_view source,
+                const Visit& visit) {
   const auto bind = [&](const auto& declare) {
     model::Weights weights;
     const auto part = declare(weights);
-    model::Trunk trunk(weights, container_.manifest(), "", container_.directory().string());
+    model::Trunk trunk(weights, manifest, "", source);
     visit(part, weights, trunk);
   };
-  bind([&](model::Weights& weights) { return PatchEmbedding(weights, settings_); });
-  for (std::size_t block = 0; block < settings_.blocks; ++block) {
+  bind([&](model::Weights& weights) { return PatchEmbedding(weights, settings); });
+  for (std::size_t block = 0; block < settings.blocks; ++block) {
     const std::string prefix = fmt::format("vision_tower.encoder.blocks.{}.", block);
-    bind([&](model::Weights& weights) { return EncoderBlock(weights, settings_, prefix); });
+    bind([&](model::Weights& weights) { return EncoderBlock(weights, settings, prefix); });
   }
-  bind([&](model::Weights& weights) { return Projector(weights, settings_); });
+  bind([&](model::Weights& weights) { return Projector(weights, settings); });
+}
+
+}  // namespace
+
+std::vector<std::string> tower_tensors(const container::Manifest& manifest, const Settings& settings,
+                                       std::string_view source) {
+  std::vector<std::string> names;
+  bind_parts(manifest, settings, source, [&](const auto&, const model::Weights& weights, const model::Trunk&) {
+    for (const model::TensorNeed& need : weights.needs()) names.push_back(need.name);
+  });
+  return names;
+}
+
+template <class Visit>
+void Network::for_each_part(const Visit& visit) const {
+  bind_parts(container_.manifest(), settings_, container_.directory().string(), visit);
 }
 
 Network::Network(const container::Container& container, const Settings& settings)

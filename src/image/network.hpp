@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "container/container.hpp"
 #include "image/settings.hpp"
@@ -11,6 +14,10 @@
 #include "pipeline/layer.hpp"
 
 namespace waste::vision {
+
+/// The names of the tensors that a tower reads. Opens no file. Throws, naming `source`, if one is missing or misshapen.
+std::vector<std::string> tower_tensors(const container::Manifest& manifest, const Settings& settings,
+                                       std::string_view source);
 
 /// Runs the parts over an image's patches with one part's weights in memory at a time: a tenth of K3's tower.
 /// Thread-safe; `container` must outlive it.

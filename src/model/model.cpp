@@ -58,7 +58,10 @@ Inlet& Model::add_head(bool tied) {
   return *outlet;
 }
 
-bool is_derived_tensor(std::string_view name) { return name.ends_with("rotary_emb.inv_freq"); }
+bool is_derived_tensor(std::string_view name) {
+  const auto is_table = [&](std::string_view table) { return name.ends_with(fmt::format("rotary_emb.{}", table)); };
+  return is_table("inv_freq") || is_table("original_inv_freq") || is_table("cos_cached") || is_table("sin_cached");
+}
 
 CheckpointPlan plan_checkpoint(const Json& config, std::string_view source) {
   const Model model(config, source);

@@ -22,7 +22,10 @@ class HeadersOnly final : public checkpoint::Source {
     for (const auto& [name, tensor] : fake.tensors) sizes_[tensor.shard] += tensor.bytes();
   }
   std::string name() const override { return "release"; }
-  std::optional<checkpoint::FileInfo> find(const std::string& file) const override { return {{sizes_.at(file)}}; }
+  std::optional<checkpoint::FileInfo> find(const std::string& file) const override {
+    if (!sizes_.contains(file)) return std::nullopt;
+    return {{sizes_.at(file)}};
+  }
   void read(const std::string& file, std::uint64_t offset, std::span<std::byte> out) const override {
     starts_.at(file).copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
   }

@@ -47,7 +47,7 @@ TEST_CASE("without one in its config, Kimi's end token is the third after the ra
   const TinyModel model(config.erase(config.find(key), key.size()));
   write_bytes(model / "tokenizer.model", read_bytes(model / "tokenizer.model") + GENERATE("", "\n\n"));
   const engine::Core core(model.path(), small_options(), {});
-  CHECK(core.end_tokens() == std::vector<Token>{258});
+  CHECK(core.end_tokens() == std::vector<Token>{257, 258});
 }
 
 TEST_CASE("generating in two calls gives the logits of one") {

@@ -19,6 +19,8 @@ class ConvertCommand final : public Command {
     format_.declare(flags, options_.trunk_bits);
     flags.add_choice("--encoder", "greedy is WASTE's less accurate recipe, as a baseline (default beam)",
                      options_.recipe, {{"beam", encoder::Recipe::beam}, {"greedy", encoder::Recipe::greedy}});
+    flags.add_switch("--no-tokenizer", "Leave out a tokenizer that cannot be used; the container takes only --ids",
+                     options_.without_tokenizer);
     flags.add_count("--threads", "Encoding threads; 0 is every core", options_.threads);
     flags.add_switch("--dry-run", "Give sizes, free space and the time needed, and change nothing", dry_run_);
     flags.add_switch("--reclaim", "Delete each shard of SOURCE once all that is made from it is durable",

@@ -1,0 +1,134 @@
+#include "convert/sidecar_trial.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "chat/format.hpp"
+#include "chat/strings.hpp"
+#include "image/network.hpp"
+#include "support/fail.hpp"
+#include "text/end_token_files.hpp"
+
+namespace waste::convert {
+namespace {
+
+class TrialDirectory {
+ public:
+  TrialDirectory() {
+    std::error_code reported_below;
+    std::string pattern = (std::filesystem::temp_directory_path(reported_below) / "waste-convert-XXXXXX").string();
+    if (::mkdtemp(pattern.data()) == nullptr) fail_with_errno("create the temporary directory", pattern);
+    path_ = pattern;
+  }
+  TrialDirectory(const TrialDirectory&) = delete;
+  TrialDirectory& operator=(const TrialDirectory&) = delete;
+  ~TrialDirectory() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+
+  void add(const std::string& name, const std::string& bytes) const {
+    if (!(std::ofstream(path_ / name, std::ios::binary) << bytes << std::flush)) fail_with_errno("write", path_ / name);
+  }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// A tiktoken vocabulary ends in reserved ids, for which a model need have no rows.
+void require_embedded(const text::Vocabulary& vocabulary, std::size_t vocab, const std::filesystem::path& directory) {
+  for (std::size_t id = vocabulary.size(); id > vocab; --id) {
+    if (vocabulary.ranks() && vocabulary.bytes(static_cast<Token>(id - 1)).starts_with("<|reserved_token_")) continue;
+    fail(ErrorCode::bad_file, "the tokenizer of {} has {} ids but the model's vocab_size is {}; it is another model's",
+         directory.string(), id, vocab);
+  }
+}
+
+std::optional<text::Vocabulary> try_vocabulary(const std::filesystem::path& directory, std::size_t vocab) {
+  if (!text::has_vocabulary(directory)) return std::nullopt;
+  try {
+    text::Vocabulary vocabulary = text::Vocabulary::load(directory);
+    require_embedded(vocabulary, vocab, directory);
+    return vocabulary;
+  } catch (const Error& error) {
+    fail(error.code(), "{}; --no-tokenizer converts without it, for --ids alone", error.what());
+  }
+}
+
+void try_end_tokens(const std::filesystem::path& directory, const Json& config, std::size_t vocab,
+                    const text::Vocabulary* vocabulary) {
+  const std::string config_file = (directory / "config.json").string();
+  for (const auto& list : {text::listed_end_tokens(config, config_file),
+                           text::listed_end_tokens(config.value("_outer", Json::object()), config_file),
+                           text::read_end_tokens(directory, vocabulary)}) {
+    for (const text::NamedEndToken& named : list) {
+      if (named.id.value_or(vocab) < vocab) continue;
+      fail(ErrorCode::bad_file, "{} names the end token {}, which is not among the model's {} tokens", named.file,
+           checkpoint::printable(named.written), vocab);
+    }
+  }
+}
+
+/// Why the chat format that the files describe cannot be used. Empty if it can, or if they describe none.
+std::string try_chat_format(const Sidecars& files, const std::filesystem::path& directory,
+                            const text::Vocabulary& vocabulary) {
+  try {
+    chat::load_format(directory, vocabulary);
+    return {};
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) throw;
+    const bool described = std::ranges::any_of(files, [](const auto& file) {
+      return file.first.starts_with("chat") ||
+             (file.first == "tokenizer_config.json" && file.second.find("\"chat_template\"") != std::string::npos);
+    });
+    return described ? error.what() : "";
+  }
+}
+
+void try_tower(const std::filesystem::path& directory, const container::Manifest& manifest, std::size_t vocab) {
+  const auto settings = vision::read_settings(directory, manifest.config->at("hidden_size"), vocab);
+  const std::vector<std::string> used = vision::tower_tensors(manifest, settings, directory.string());
+  for (const container::TrunkTensor& tensor : manifest.trunk) {
+    if (!is_vision_tensor(tensor.name) || std::ranges::count(used, tensor.name) > 0) continue;
+    fail(ErrorCode::bad_file, "{} holds {}, which its vision_config does not call for", directory.string(),
+         checkpoint::printable(tensor.name));
+  }
+}
+
+}  // namespace
+
+void try_sidecars(const Sidecars& files, const container::Manifest& manifest, const checkpoint::Source& source,
+                  const Notes& note) {
+  const TrialDirectory trial;
+  for (const auto& [name, bytes] : files) trial.add(name, bytes);
+  const auto in_users_terms = [&](std::string line) {
+    for (const auto& [made, origin] :
+         {std::pair("vision.json", "config.json"), std::pair("specials.json", "tokenizer_config.json"),
+          std::pair("tokenizer.model", "tiktoken.model")}) {
+      const std::string path = (trial.path() / made).string();
+      if (line.find(path) == std::string::npos || !source.find(origin)) continue;
+      line = chat::replace_all(line, path, source.name_of(origin));
+    }
+    line = chat::replace_all(line, (trial.path() / "chat.json").string(), "the container's chat.json");
+    return chat::replace_all(line, trial.path().string(), source.name());
+  };
+  try {
+    const std::size_t vocab = manifest.config->at("vocab_size");
+    const auto vocabulary = try_vocabulary(trial.path(), vocab);
+    try_end_tokens(trial.path(), *manifest.config, vocab, vocabulary ? &*vocabulary : nullptr);
+    if (files.contains("vision.json")) try_tower(trial.path(), manifest, vocab);
+    const std::string no_chat = vocabulary ? try_chat_format(files, trial.path(), *vocabulary) : "";
+    if (!no_chat.empty()) note("the container will continue text but not chat: " + in_users_terms(no_chat));
+  } catch (const Error& error) {
+    throw Error(error.code(), in_users_terms(error.what()));
+  }
+}
+
+}  // namespace waste::convert

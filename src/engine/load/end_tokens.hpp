@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "container/container.hpp"
+#include "waste/tokenizer.hpp"
+
+namespace waste::engine {
+
+/// Every token below `vocab` that ends a reply: the text model's own, `configured`, and those of an outer config,
+/// generation_config.json and the tokenizer's files.
+std::vector<Token> find_end_tokens(const container::Container& container, std::span<const std::size_t> configured,
+                                   std::size_t vocab, const std::optional<Tokenizer>& tokenizer);
+
+}  // namespace waste::engine

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "model/checkpoint_plan.hpp"
+
+namespace waste::model {
+
+/// Bits per weight.
+struct Widths {
+  std::size_t experts = 0;
+  std::size_t trunk = 0;
+
+  bool operator==(const Widths&) const = default;
+};
+
+/// Of the text model, experts included.
+inline std::uint64_t count_weights(const CheckpointPlan& plan) {
+  std::uint64_t weights =
+      std::uint64_t{3} * plan.moe_layers.size() * plan.experts * plan.expert_width * plan.expert_intermediate;
+  for (const TensorNeed& need : plan.trunk) {
+    std::uint64_t elements = 1;
+    for (const std::size_t size : need.shape) elements *= size;
+    weights += elements;
+  }
+  return weights;
+}
+
+/// What `convert` chooses. A small model loses most to each bit, and its bits cost least: at 3 and 4, Granite's 1.3
+/// billion weights gain 36% in perplexity, and at 6 and 8 0.3%. The steps between it and 40 billion are interpolated.
+constexpr Widths default_widths(std::uint64_t weights) {
+  constexpr std::uint64_t billion = 1'000'000'000;
+  if (weights < billion) return {8, 8};
+  if (weights < 4 * billion) return {6, 8};
+  if (weights < 16 * billion) return {5, 8};
+  if (weights < 40 * billion) return {4, 8};
+  return {3, 4};
+}
+
+}  // namespace waste::model
