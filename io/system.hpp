@@ -50,8 +50,9 @@ class ThreadPin {
 /// Asks that the calling thread, which mostly sleeps, run promptly when woken although every core is computing.
 void favour_wakeups();
 
-/// Has the allocator give blocks of a MiB or more back to the system when they are freed. For a whole process.
-void return_large_blocks_when_freed();
+/// Has the allocator give blocks of a MiB or more back to the system when they are freed, and reuse smaller ones on any
+/// thread. For a whole process, before it starts threads.
+void bound_allocator_slack();
 
 /// Makes reads of an open file bypass the page cache, or stops that. False if refused.
 bool set_direct_io(int descriptor, bool on);

@@ -51,6 +51,8 @@ struct EngineOptions {
   std::function<void(std::string_view)> on_note;
 
   bool exact_context = false;  ///< see `context`
+  /// Memory that the host needs for its own data. It is set aside inside the budget, as part of the plan's scratch.
+  std::uint64_t host_bytes = 0;
 };
 
 struct ModelInfo {

@@ -180,10 +180,12 @@ void favour_wakeups() {
 
 bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_SETFL, on ? O_DIRECT : 0) == 0; }
 
-// glibc otherwise learns from the first large request to keep blocks of that size, in each thread's arena.
-void return_large_blocks_when_freed() {
+// glibc otherwise learns from the first large request to keep blocks of that size, and has up to eight arenas a
+// core, each of which keeps the most that its threads ever held.
+void bound_allocator_slack() {
 #ifdef M_MMAP_THRESHOLD
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_ARENA_MAX, 1);
 #endif
 }
 

@@ -66,7 +66,7 @@ void favour_wakeups() { pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE
 
 bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_NOCACHE, on ? 1 : 0) != -1; }
 
-void return_large_blocks_when_freed() {}
+void bound_allocator_slack() {}
 
 // fsync() alone stops at the drive's own cache here, but some filesystems have nothing stronger.
 bool make_durable(int descriptor) { return fcntl(descriptor, F_FULLFSYNC) != -1 || fsync(descriptor) == 0; }

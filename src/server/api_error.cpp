@@ -8,6 +8,7 @@ namespace {
 const char* error_type(int status, Protocol protocol) {
   const bool anthropic = protocol == Protocol::anthropic;
   if (status == 401) return "authentication_error";
+  if (status == 403) return "permission_error";
   if (status == 404) return "not_found_error";
   if (status == 413 && anthropic) return "request_too_large";
   if (status == 429) return "rate_limit_error";

@@ -38,6 +38,7 @@ void expose_server(const ServerCounts& server, Exposition& out) {
   out.metric("requests_running", "Requests that hold a session.").value(server.running);
   out.metric("requests_waiting", "Requests waiting for a session.").value(server.waiting);
   out.metric("request_bytes", "Bodies and images of the requests in flight.").value(server.body_bytes);
+  out.metric("reply_bytes", "Replies generated and not yet sent.").value(server.reply_bytes);
 }
 
 void expose_engine(const Stats& engine, Exposition& out) {
@@ -47,7 +48,7 @@ void expose_engine(const Stats& engine, Exposition& out) {
   out.metric("decode_steps_total", "Generation steps, each shared by the running requests.").value(engine.decode_steps);
   out.metric("prefill_seconds_total", "Time in prefill.").value(engine.prefill_s);
   out.metric("decode_seconds_total", "Time in generation.").value(engine.decode_s);
-  out.metric("budget_bytes", "The memory budget of the engine.").value(engine.budget_bytes);
+  out.metric("budget_bytes", "The memory budget of the process.").value(engine.budget_bytes);
   out.metric("peak_rss_bytes", "Peak resident memory of the process.").value(engine.peak_rss_bytes);
 }
 

@@ -15,6 +15,7 @@ struct ServerCounts {
   std::size_t running = 0;
   std::size_t waiting = 0;
   std::uint64_t body_bytes = 0;
+  std::uint64_t reply_bytes = 0;
 };
 
 /// In Prometheus's text format.

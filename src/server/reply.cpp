@@ -17,6 +17,18 @@ void Update::append(Update more) {
   std::ranges::move(more.logprobs, std::back_inserter(logprobs));
 }
 
+std::size_t Update::memory_bytes() const {
+  constexpr std::size_t copies_of_text = 8;
+  std::size_t text_bytes = reasoning.size() + content.size();
+  for (const chat::ToolCall& call : calls) text_bytes += sizeof call + call.name.size() + call.arguments.size();
+  std::size_t bytes = copies_of_text * text_bytes;
+  for (const TokenLogprobs& token : logprobs) {
+    bytes += 2 * sizeof token + token.chosen.bytes.size();  // a vector may be half empty
+    for (const Logprob& alternative : token.best) bytes += sizeof alternative + alternative.bytes.size();
+  }
+  return bytes;
+}
+
 ReplyAssembler::ReplyAssembler(text::Vocabulary vocabulary, std::unique_ptr<chat::ReplyParser> parser,
                                std::vector<std::string> stop_strings, std::optional<std::size_t> logprobs)
     : vocabulary_(std::move(vocabulary)),
@@ -60,6 +72,7 @@ TokenLogprobs ReplyAssembler::logprobs_of(Token token, std::span<const float> lo
     return Logprob{std::string(vocabulary_.bytes(id)), std::max(least, logits[id] - partition)};
   };
   TokenLogprobs logprobs{describe(token)};
+  logprobs.best.reserve(*alternatives_);
   for (const Token id : text::best_tokens(logits, *alternatives_)) logprobs.best.push_back(describe(id));
   return logprobs;
 }

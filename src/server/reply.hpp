@@ -32,6 +32,8 @@ struct Update : chat::ReplyDelta {
 
   bool empty() const { return reasoning.empty() && content.empty() && calls.empty() && logprobs.empty(); }
   void append(Update more);
+  /// The memory that it takes, with the copies of its text that are made to send it. Adds up under append().
+  std::size_t memory_bytes() const;
 };
 
 enum class Finish { end_of_turn, stop_string, length, tool_calls };

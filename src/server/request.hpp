@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,7 +37,7 @@ struct ImageSource {
 };
 
 struct RequestPolicy {
-  std::size_t max_tokens = 4096;
+  std::size_t max_tokens = std::numeric_limits<std::size_t>::max();
   bool thinking = true;
   bool has_efforts = true;  ///< whether the model is told the effort, and so must know the word
   std::function<chat::Attachment(const ImageSource&)> load_image;

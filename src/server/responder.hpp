@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "server/reply.hpp"
 #include "server/request.hpp"
@@ -12,9 +14,12 @@ namespace waste::server {
 /// Writes one reply in a protocol: as a JSON body, or as the text of server-sent events.
 class Responder {
  public:
+  using Sink = std::function<void(std::string_view)>;
+
   virtual ~Responder() = default;
 
-  virtual std::string whole(const Update& reply, const Outcome& outcome) = 0;
+  /// In pieces, since logprobs take far more memory as text than in `reply`.
+  virtual void whole(const Update& reply, const Outcome& outcome, const Sink& write) = 0;
 
   virtual std::string begin_stream(std::size_t prompt_tokens) = 0;
   virtual std::string stream(const Update& update) = 0;

@@ -1,6 +1,6 @@
 #include "server/service.hpp"
 
-#include "server/http/access.hpp"
+#include "server/http/body_writer.hpp"
 #include "server/image_source.hpp"
 #include "support/fail.hpp"
 
@@ -29,13 +29,14 @@ Service::Service(const ServedModel& model, ServiceOptions options)
       options_(std::move(options)),
       sessions_(model.engine(), options_.parallel),
       places_(options_.parallel + options_.max_waiting),
-      bodies_(2 * options_.max_body_bytes) {}
+      bodies_(2 * options_.max_body_bytes),
+      replies_(options_.reply_memory_bytes()) {}
 
 void Service::handle(Exchange& exchange) {
   const std::string_view path = path_of(exchange.target());
   try {
-    if (allow_origin(exchange, options_.cors_origins)) return reply(exchange, 204, {}, {});
-    if (path != "/health") require_key(exchange, options_.api_key);
+    if (admit_page(exchange, options_.access)) return reply(exchange, 204, {}, {});
+    if (path != "/health") require_key(exchange, options_.access.api_key);
     route(exchange, path);
   } catch (const ConnectionLost&) {
     const std::lock_guard lock(counts_mutex_);
@@ -85,7 +86,10 @@ void Service::generate(Exchange& exchange, Endpoint endpoint) {
   if (task.stream) return stream(exchange, std::move(task));
   Update whole;
   const Outcome outcome = await(exchange, task, [&](Update update) { whole.append(std::move(update)); });
-  reply(exchange, 200, task.responder->whole(whole, outcome));
+  count_reply(200);
+  BodyWriter body(exchange, "application/json");
+  task.responder->whole(whole, outcome, [&](std::string_view piece) { body.write(piece); });
+  body.finish();
 }
 
 void Service::count_tokens(Exchange& exchange) {
@@ -96,9 +100,7 @@ void Service::count_tokens(Exchange& exchange) {
 
 Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::Share& memory) {
   require_method(exchange, "POST");
-  if (!exchange.body_length()) throw ApiError(411, "the request needs a Content-Length");
-  reserve(memory, *exchange.body_length());
-  std::string text = exchange.read_body();
+  std::string text = exchange.read_body([&](std::uint64_t bytes) { reserve(memory, bytes); });
 
   // Parsing takes several times a body's size, so large ones take turns.
   constexpr std::uint64_t small_body_bytes = 16 * kib;
@@ -108,7 +110,7 @@ Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::S
   const ImagePolicy images{.accepted = options_.vision && model_.engine().info().has_vision,
                            .local_files = options_.local_images,
                            .reserve = [&](std::uint64_t bytes) { reserve(memory, bytes); }};
-  const RequestPolicy policy{.max_tokens = options_.max_tokens,
+  const RequestPolicy policy{.max_tokens = options_.max_tokens > 0 ? options_.max_tokens : RequestPolicy().max_tokens,
                              .thinking = options_.thinking,
                              .has_efforts = model_.format() != nullptr && model_.format()->traits().instructs,
                              .load_image = [&](const ImageSource& source) { return load_image(source, images); }};
@@ -118,7 +120,7 @@ Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::S
   Request request = parse(Field(JsonValue::parse(std::move(text), "the body")), policy);
   auto responder = endpoint == Endpoint::messages ? make_anthropic_responder(options_.model_id)
                                                   : make_openai_responder(request, options_.model_id);
-  return {model_.prepare(request), request.stream, std::move(responder), Quota::Share(places_)};
+  return {model_.prepare(request), request.stream, std::move(responder), Quota::Share(places_), Quota::Share(replies_)};
 }
 
 void Service::reserve(Quota::Share& memory, std::uint64_t bytes) const {
@@ -132,7 +134,7 @@ Outcome Service::await(Exchange& exchange, Task& task, const std::function<void(
   // Given up before the reply ends, so that the client's next request finds it free.
   const Quota::Share place = std::move(task.place);
   const auto start = Clock::now();
-  Generation generation(sessions_, std::move(task.job));
+  Generation generation(sessions_, std::move(task.job), task.reply_memory);
   while (true) {
     auto [update, outcome] = generation.next(disconnect_check_interval);
     on_update(std::move(update));
@@ -156,6 +158,7 @@ void Service::stream(Exchange& exchange, Task task) {
   const auto on_update = [&](const Update& update) {
     if (update.empty() && Clock::now() - last_write < longest_silence) return;
     exchange.write(update.empty() ? responder.sign_of_life() : responder.stream(update));
+    task.reply_memory.shrink(update.memory_bytes());
     last_write = Clock::now();
   };
   try {
@@ -180,6 +183,7 @@ std::string Service::metrics() {
   counts_.running = sessions_.running();
   counts_.waiting = sessions_.waiting();
   counts_.body_bytes = bodies_.used();
+  counts_.reply_bytes = replies_.used();
   return format_metrics(counts_, stats);
 }
 

@@ -7,8 +7,8 @@
 #include <functional>
 #include <mutex>
 #include <string>
-#include <vector>
 
+#include "server/http/access.hpp"
 #include "server/http/http.hpp"
 #include "server/http/quota.hpp"
 #include "server/metrics.hpp"
@@ -21,13 +21,12 @@ namespace waste::server {
 struct ServiceOptions {
   std::string model_id;
   std::string engine_name;
-  std::string api_key;  ///< empty: none is needed
-  std::vector<std::string> cors_origins;
+  AccessPolicy access;
 
   std::size_t parallel = 4;
   std::size_t max_waiting = 64;
   std::uint64_t max_body_bytes = 64 * mib;  ///< all requests in flight may hold twice this
-  std::size_t max_tokens = 4096;            ///< for requests that set none
+  std::size_t max_tokens = 0;               ///< for requests that set none; 0 is the rest of the context
 
   bool thinking = true;
   bool vision = false;
@@ -35,8 +34,10 @@ struct ServiceOptions {
 
   std::function<void(std::string_view)> on_failure;  ///< told of each 500, from any thread
 
-  /// The memory that requests can take: those in flight, the copies made of the one being parsed, and threads.
-  std::uint64_t request_memory_bytes() const { return 8 * max_body_bytes + 40 * mib; }
+  /// What the replies that have not been sent may hold in all: at least four of 4,096 tokens with 20 alternatives.
+  std::uint64_t reply_memory_bytes() const { return max_body_bytes + 19 * mib; }
+  /// All that the server takes: the bodies in flight, the copies made of the one being parsed, replies, and threads.
+  std::uint64_t request_memory_bytes() const { return 8 * max_body_bytes + reply_memory_bytes() + 20 * mib; }
 };
 
 /// The routes. Thread-safe.
@@ -57,6 +58,7 @@ class Service {
     bool stream;
     std::unique_ptr<Responder> responder;
     Quota::Share place;  ///< among the running and waiting
+    Quota::Share reply_memory;
   };
 
   void route(Exchange& exchange, std::string_view path);
@@ -81,6 +83,7 @@ class Service {
   SessionPool sessions_;
   Quota places_;
   Quota bodies_;
+  Quota replies_;
   std::mutex large_body_mutex_;
   std::atomic<bool> cancelled_ = false;
   std::time_t created_ = std::time(nullptr);

@@ -13,6 +13,7 @@ from pathlib import Path
 BINARY = os.environ.get("WASTE_PIPE_BIN") or os.environ.get("WASTE_PIPE", "build/waste-pipe")
 CHAT = "/v1/chat/completions"
 PATIENCE_S = 60
+SANITIZED = bool(os.environ.get("WASTE_SANITIZED"))  # the sanitizer's own memory is then resident too
 
 
 def eventually(condition):
@@ -50,7 +51,7 @@ class Server:
 
     def _announced_port(self):
         assert self.process.poll() is None, self.log.read_text()
-        return re.search(r"at http://127\.0\.0\.1:(\d+)\n", self.log.read_text())
+        return re.search(r"at http://[\d.]+:(\d+)\n", self.log.read_text())
 
     def __enter__(self):
         return self
@@ -79,15 +80,21 @@ class Server:
         assert response.status == 200, response.data
         return json.loads(response.data)
 
-    def send(self, raw):
-        """A socket on which `raw` has been sent."""
-        connection = socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE_S)
+    def send(self, raw, deaf=False):
+        """A socket on which `raw` has been sent. Little of a reply to a deaf one fits the kernel's buffers."""
+        connection = socket.socket()
+        connection.settimeout(PATIENCE_S)
+        if deaf:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
+        connection.connect(("127.0.0.1", self.port))
         connection.sendall(raw)
         return connection
 
-    def begin(self, body):
+    def begin(self, body, deaf=False):
         payload = json.dumps(body).encode()
-        return self.send(b"POST %s HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (CHAT.encode(), len(payload), payload))
+        header = f"POST {CHAT} HTTP/1.0\r\nContent-Length: {len(payload)}\r\n\r\n"
+        return self.send(header.encode() + payload, deaf)
 
     def metric(self, name):
         return float(re.search(rf"^waste_{re.escape(name)} (\S+)$", self.call("/metrics").data.decode(), re.M)[1])

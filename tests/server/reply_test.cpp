@@ -43,6 +43,12 @@ struct ScriptedReply {
   server::Outcome outcome{.prompt_tokens = 10, .cached_tokens = 4};
 };
 
+JsonValue whole_body(server::Responder& responder, const server::Update& reply, const server::Outcome& outcome) {
+  std::string text;
+  responder.whole(reply, outcome, [&](std::string_view piece) { text += piece; });
+  return json(text);
+}
+
 TEST_CASE("stop strings count in content only") {
   const ScriptedReply reply("END<|close|>think<|sep|><|open|>response<|sep|>a END b", StopReason::cancelled);
   CHECK(reply.whole.reasoning == "END");
@@ -65,14 +71,14 @@ TEST_CASE("a reply with a call, sent back with its result, renders to the tokens
     CHECK_THAT(prompt, mentions("think<|sep|>" + reply_with_call + "<|open|>message role=\"tool\" tool=\"f\""));
   };
 
-  const auto openai = json(server::make_openai_responder({}, "m")->whole(reply.whole, reply.outcome));
+  const auto openai = whole_body(*server::make_openai_responder({}, "m"), reply.whole, reply.outcome);
   CHECK(openai["choices"].items()[0]["finish_reason"].text() == "tool_calls");
   CHECK(openai["usage"]["prompt_tokens_details"]["cached_tokens"].text() == "4");
   check_history(server::parse_chat_completion,
                 fmt::format(R"({{"messages": [{}, {{"role": "tool", "tool_call_id": "{}", "content": "3"}}]}})",
                             openai["choices"].items()[0]["message"].dump(), id));
 
-  const auto anthropic = json(server::make_anthropic_responder("m")->whole(reply.whole, reply.outcome));
+  const auto anthropic = whole_body(*server::make_anthropic_responder("m"), reply.whole, reply.outcome);
   CHECK(anthropic["stop_reason"].text() == "tool_use");
   CHECK(anthropic["usage"]["input_tokens"].text() == "6");
   check_history(server::parse_anthropic_message,
@@ -119,7 +125,7 @@ TEST_CASE("logprobs are those of the softmax, with the bytes of a token that is 
   std::vector<float> logits(256, -1000);
   logits[0xE5] = std::log(1.F) + 50;
   logits['b'] = std::log(3.F) + 50;
-  const auto body = json(server::make_openai_responder({.logprobs = 2}, "m")->whole(assembler.feed(0xE5, logits), {}));
+  const auto body = whole_body(*server::make_openai_responder({.logprobs = 2}, "m"), assembler.feed(0xE5, logits), {});
   const JsonValue& entry = body["choices"].items()[0]["logprobs"]["content"].items()[0];
   CHECK(entry["bytes"].dump() == "[229]");
   CHECK(std::stod(entry["logprob"].text()) == Approx(std::log(0.25)).epsilon(1e-4));

@@ -28,11 +28,12 @@ std::string refused_param(const std::string& fields) {
 TEST_CASE("a broken field is refused by its path") {
   CHECK(refused_param(R"("messages": [])") == "messages");
   CHECK(refused_param(R"("messages": [7])") == "messages[0]");
-  CHECK(refused_param(R"("messages": [{"role": "user"}, {"role": "king"}])") == "messages[1].role");
+  CHECK(refused_param(R"("messages": [{"role": "user", "content": ""}, {"role": "king"}])") == "messages[1].role");
   CHECK(refused_param(R"("messages": [{"role": "user", "content": 7}])") == "messages[0].content");
   CHECK(refused_param(R"("messages": [{"role": "user", "content": [{"type": "text"}]}])") ==
         "messages[0].content[0].text");
-  CHECK(refused_param(R"("messages": [{"role": "user", "tool_calls": [{"name": "f"}]}])") == "messages[0].tool_calls");
+  CHECK(refused_param(R"("messages": [{"role": "user", "content": "", "tool_calls": [{"name": "f"}]}])") ==
+        "messages[0].tool_calls");
   CHECK(refused_param(R"("messages": [{"role": "assistant", "tool_calls": [{"function": {"name": ""}}]}])") ==
         "messages[0].tool_calls[0].function.name");
   CHECK(refused_param(R"("temperature": 2.5)") == "temperature");
@@ -42,17 +43,46 @@ TEST_CASE("a broken field is refused by its path") {
   CHECK(refused_param(R"("n": 2)") == "n");
   CHECK(refused_param(R"("stop": ["a", 1])") == "stop[1]");
   CHECK(refused_param(R"("stream": "yes")") == "stream");
+  CHECK(refused_param(R"("tool_choice": "requierd")") == "tool_choice");
+  CHECK(refused_param(R"("response_format": {"type": "json"})") == "response_format.type");
   CHECK(refused_param(R"("tools": {})") == "tools");
   CHECK(refused_param(R"("reasoning": {"effort": "medium"})") == "reasoning.effort");
   CHECK(refused_param(R"("thinking": false, "reasoning_effort": "low")") == "thinking");
   CHECK(refused_param(R"("model": 7, "frequency_penalty": "x", "stop": null)") == "accepted");
 }
 
+TEST_CASE("a message without content is refused in either protocol, and never becomes an empty turn") {
+  const auto refusal = [](const auto parse, const std::string& role, const std::string& rest) -> std::string {
+    try {
+      parse(Field(json(R"({"messages": [{"role": ")" + role + '"' + rest + "}]}")), {});
+    } catch (const server::ApiError& error) {
+      return error.status() == 400 ? error.what() : "another status";
+    }
+    return "accepted";
+  };
+  for (const char* rest :
+       {"", R"(, "contents": "hi")", R"(, "content": null)", R"(, "content": 7)", R"(, "content": {})",
+        R"(, "content": {"text": "hi"})", R"(, "content": ["hi"])", R"(, "content": [null])",
+        R"(, "content": [{"type": "text"}])", R"(, "content": [{"type": "text", "text": null}])",
+        R"(, "content": [{"text": "hi"}])", R"(, "content": [{"type": "audio"}])"}) {
+    for (const std::string role : {"system", "developer", "user", "assistant", "tool"}) {
+      CAPTURE(role, rest);
+      CHECK(refusal(server::parse_chat_completion, role, rest).starts_with("messages[0].content"));
+      if (role != "tool")
+        CHECK(refusal(server::parse_anthropic_message, role, rest).starts_with("messages[0].content"));
+    }
+  }
+  CHECK(refusal(server::parse_chat_completion, "user", R"(, "content": [])").starts_with("messages[0].content"));
+  CHECK(refusal(server::parse_anthropic_message, "user", R"(, "content": [])").starts_with("messages[0].content"));
+  CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "tool_calls": [{"name": "f"}])") == "accepted");
+  CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "reasoning_content": "so")") == "accepted");
+}
+
 TEST_CASE("defaults and unusual numbers are read as WASTE reads them") {
   const auto request = chat_request(R"("seed": -1, "top_p": 0, "stop": "x")");
   CHECK(request.generate.seed == ~std::uint64_t{0});
   CHECK(request.generate.top_p > 0);
-  CHECK(request.generate.max_tokens == 4096);
+  CHECK(request.generate.max_tokens == std::numeric_limits<std::size_t>::max());
   CHECK(request.stop_strings == std::vector<std::string>{"x"});
   CHECK(request.conversation.thinking);
   CHECK(request.conversation.effort == "max");

@@ -26,7 +26,10 @@ def test_routes_ignore_queries_and_slashes_and_errors_are_json(server):
     ("status", "request_bytes"),
     [
         (413, post_header("Content-Length: 99999999999")),
-        (411, post_header("Transfer-Encoding: chunked")),
+        (400, post_header("Transfer-Encoding: chunked")),
+        (400, post_header("Transfer-Encoding: gzip")),
+        (400, post_header("Transfer-Encoding: chunked", "Content-Length: 2")),
+        (413, post_header("Transfer-Encoding: chunked") + b"8000\r\n%s\r\n" % bytes(0x8000) * 3),
         (400, post_header("Content-Length: 1", "Content-Length: 2")),
         (431, post_header("X-Long: " + "x" * 40_000)),
         (404, b"POST /nothing HTTP/1.1\r\nContent-Length: 24\r\n\r\n"),
@@ -45,6 +48,35 @@ def test_one_connection_takes_several_requests(server):
     first = post_header(f"Content-Length: {len(body)}", "Expect: 100-continue") + body
     answer = read_to_end(server.send(first + b"HEAD /health HTTP/1.1\r\nConnection: close\r\n\r\n"))
     assert answer.startswith(b"HTTP/1.1 100") and answer.count(b"HTTP/1.1 200") == 2 and answer.endswith(b"\r\n\r\n")
+
+
+def test_a_chunked_body_gives_the_answer_of_a_plain_one(server):
+    body = json.dumps(chat("hello")).encode()
+    chunked = server.call(CHAT, (body[at : at + 7] for at in range(0, len(body), 7)))
+    assert json.loads(chunked.data)["choices"] == server.json(CHAT, body)["choices"]
+
+
+def test_a_client_that_expects_100_is_told_before_it_sends_its_body(server):
+    body = json.dumps(chat("a")).encode()
+    client = server.send(post_header("Transfer-Encoding: chunked", "Expect: 100-continue", "Connection: close"))
+    assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    client.sendall(b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body))
+    assert read_to_end(client).startswith(b"HTTP/1.1 200")
+
+
+def test_connections_past_the_limit_get_503(slow_server):
+    idle = [slow_server.send(b"") for _ in range(2 + 1 + 192)]
+    assert read_to_end(slow_server.send(b"")).startswith(b"HTTP/1.1 503")
+    for connection in idle:
+        connection.close()
+
+
+def test_a_reply_without_a_limit_runs_to_the_end_of_the_context_and_says_that_it_was_cut(server):
+    body = chat("x" * 480, max_tokens=None)
+    reply = server.json(CHAT, body)
+    assert (reply["usage"]["total_tokens"], reply["choices"][0]["finish_reason"]) == (512, "length")
+    assert events(server.call(CHAT, {**body, "stream": True}).data)[-1]["choices"][0]["finish_reason"] == "length"
+    assert server.json("/v1/messages", body)["stop_reason"] == "max_tokens"
 
 
 def test_bodies_in_flight_are_bounded_in_total(server):
@@ -68,19 +100,6 @@ def test_a_follow_up_or_an_edit_computes_only_what_is_new(server):
         messages += [{"role": "assistant", "content": f"edited {turn}"}, {"role": "user", "content": "and?"}]
         usage = server.json(CHAT, chat("", messages=messages))["usage"]
         assert before - opening <= usage["prompt_tokens_details"]["cached_tokens"] < usage["prompt_tokens"]
-
-
-def test_cors_is_off_unless_asked_for(server, model):
-    def allowed(target, origin, method="OPTIONS"):
-        response = target.call("/v1/models", headers={"Origin": origin}, method=method)
-        return response.status, response.getheader("Access-Control-Allow-Origin")
-
-    page = "http://page.invalid"
-    assert allowed(server, page) == (405, None)
-    with Server(model, "--cors", page, "--api-key", "k") as open_server:
-        assert allowed(open_server, page) == (204, page)
-        assert allowed(open_server, page, "GET") == (401, page)
-        assert allowed(open_server, "http://other.invalid") == (401, None)
 
 
 def test_a_full_queue_is_429_and_clients_that_leave_free_it(slow_server):

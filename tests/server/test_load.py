@@ -3,10 +3,12 @@
 import json
 import random
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import CHAT, Server, chat, events
+import pytest
+from harness import BINARY, CHAT, SANITIZED, Server, chat, events, eventually
 
 QUESTIONS = [f"question {number} " + "好" * (number % 5) for number in range(24)]
 MALFORMED = [
@@ -65,3 +67,27 @@ def test_a_thousand_mixed_requests_leave_right_answers_and_flat_memory(model):
         assert later - warm < 3 * 1024
         assert server.metric("disconnects_total") > 0
         assert 'status="5' not in server.call("/metrics").data.decode()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_replies_that_nobody_reads_stay_inside_the_budget(model, stream):
+    greedy = chat("a", max_tokens=1000, logprobs=True, top_logprobs=20, stream=stream)
+    with Server(model, "--budget", "100M", "--ctx", "1100") as server:
+        assert len(server.json(CHAT, {**greedy, "stream": False})["choices"][0]["logprobs"]["content"]) > 900
+        clients = [server.begin(greedy, deaf=True) for _ in range(60)]
+        server.await_metric("requests_running", 4)
+        eventually(lambda: server.metric("requests_running") + server.metric("requests_waiting") == 0)
+        assert 10 << 20 < server.metric("reply_bytes") <= 20 << 20
+        assert server.json(CHAT, chat("a"))["choices"]
+        assert SANITIZED or server.metric("peak_rss_bytes") < 100 << 20
+        for client in clients:
+            client.close()
+        server.await_metric("reply_bytes", 0)
+
+
+def test_an_automatic_budget_covers_the_server(model):
+    def budget_mib(*flags):
+        plan = subprocess.run([BINARY, "serve", model, "--plan", *flags], capture_output=True, text=True, check=True)
+        return float(re.search(r"^budget +([\d.]+) MiB", plan.stdout, re.M)[1])
+
+    assert budget_mib("--max-body", "11M") - budget_mib("--max-body", "1M") == pytest.approx(90, abs=1)

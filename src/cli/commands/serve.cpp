@@ -21,6 +21,11 @@ std::string default_model_id(const std::filesystem::path& model) {
   return (path.extension() == ".waste" ? path.stem() : path.filename()).string();
 }
 
+std::string trimmed(const std::string& text, const char* characters) {
+  const std::size_t first = text.find_first_not_of(characters);
+  return first == text.npos ? "" : text.substr(first, text.find_last_not_of(characters) + 1 - first);
+}
+
 class ServeCommand final : public Command {
   void declare(Flags& flags) override {
     flags_ = &flags;
@@ -35,10 +40,7 @@ class ServeCommand final : public Command {
     flags.add_count("--port", "The port; 0 takes a free one", port_, 0, 65535);
     flags.add_text("--model-id", "NAME", "The name reported (default: the directory's, less .waste)",
                    service_.model_id);
-    const Setter set_key = flags.add_text("--api-key", "KEY", "Require this key of clients", service_.api_key).set;
-    flags.add_variable({"WASTE_API_KEY", "--api-key", "As --api-key", set_key});
-    flags.add("--cors", "ORIGIN", "Let web pages of this origin, or * for any, call the server; repeatable",
-              [this](const std::string& origin) { service_.cors_origins.push_back(origin); });
+    declare_access(flags);
     declare_limits(flags);
     flags.add("--no-thinking", "", "Think only when a request asks",
               [this](const std::string&) { service_.thinking = false; });
@@ -49,17 +51,42 @@ class ServeCommand final : public Command {
     flags.group("Options");
   }
 
+  void declare_access(Flags& flags) {
+    server::AccessPolicy& access = service_.access;
+    // A header cannot carry white space at its ends, and a key read from a file often has some.
+    const Setter set_key = [&access](const std::string& key) { access.api_key = trimmed(key, " \t\r\n"); };
+    flags.add("--api-key", "KEY", "Require this key of clients", set_key);
+    flags.add_variable({"WASTE_API_KEY", "--api-key", "As --api-key", set_key});
+    flags.add_switch("--no-api-key", "Serve anyone who can reach a --host other than loopback", keyless_);
+    flags.add("--cors", "ORIGIN", "Let web pages of this origin, or * for any, call the server; repeatable",
+              [&access](const std::string& text) {
+                const std::string origin = trimmed(text, "/");
+                const std::size_t scheme_end = origin.find("://");
+                const bool valid =
+                    scheme_end != origin.npos && origin.find_first_of("/,*", scheme_end + 3) == origin.npos;
+                if (!valid && origin != "*" && origin != "null")
+                  throw UsageError("expected an origin such as http://localhost:3000, or *");
+                access.origins.push_back(origin);
+              });
+    flags.add("--allow-host", "NAME", "Answer to this name too, as behind a proxy; repeatable",
+              [&access](const std::string& name) {
+                if (name.empty() || name.find_first_of("/,*") != name.npos) throw UsageError("expected one host name");
+                access.hosts.push_back(name);
+              });
+  }
+
   void declare_limits(Flags& flags) {
     constexpr std::size_t most_requests = 1024;
     flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, engine::most_sessions);
     flags.add_count("--max-waiting", "Requests that may wait; more get 429", service_.max_waiting, 0, most_requests);
-    flags.add("--max-body", "SIZE", "Largest request; more gets 413 (default 64M, or 1/256 of --budget if less)",
+    flags.add("--max-body", "SIZE", "Largest request; more gets 413 (default 64M, or 1/256 of the budget if less)",
               [this](const std::string& text) {
                 service_.max_body_bytes = parse_bytes(text);
                 if (service_.max_body_bytes < kib || service_.max_body_bytes > gib)
                   throw UsageError("expected 1K to 1G");
               });
-    flags.add_count("--max-tokens", "Longest reply to a request that sets no limit", service_.max_tokens, 1);
+    flags.add_count("--max-tokens", "Longest reply to a request that sets no limit (default: the context's rest)",
+                    service_.max_tokens, 1);
   }
 
   void run(Console& console) override {
@@ -72,9 +99,8 @@ class ServeCommand final : public Command {
     if (plan_only_) return print_server_plan(console);
 
     server::HttpServer http(host_, static_cast<std::uint16_t>(port_));  // first, so that a taken port fails at once
-    if (!http.is_loopback() && service_.api_key.empty()) {
-      console.error(fmt::format("warning: anyone who can reach {} can use the model; set --api-key", http.url()));
-    }
+    settle_access(http);
+    io::bound_allocator_slack();
     const Interrupt interrupt;
     engine_.with_engine(console, interrupt.token(),
                         [&](const Engine& engine) { serve(engine, http, interrupt, console); });
@@ -88,30 +114,45 @@ class ServeCommand final : public Command {
     service_.on_failure = [&console](std::string_view message) { console.error(message); };
   }
 
-  /// --budget is the whole process's, so the engine gets what the server leaves of it.
+  void settle_access(const server::HttpServer& http) {
+    server::AccessPolicy& access = service_.access;
+    if (keyless_ && !access.api_key.empty()) throw UsageError("--no-api-key cannot go with --api-key or WASTE_API_KEY");
+    if (http.is_loopback()) return access.hosts.push_back(host_);
+    if (access.api_key.empty() && !keyless_) {
+      throw UsageError(
+          fmt::format("anyone who can reach {} could use the model; set --api-key or WASTE_API_KEY to a key that is "
+                      "not empty, or give --no-api-key",
+                      http.url()));
+    }
+    access.any_host = true;
+  }
+
+  /// The budget is the whole process's, whether given or automatic.
   void set_aside_server_memory() {
-    std::uint64_t& budget = engine_.options.budget_bytes;
-    if (budget == 0) return;
-    if (!flags_->given("--max-body")) service_.max_body_bytes = std::clamp(budget / 256, mib, service_.max_body_bytes);
-    const std::uint64_t own = service_.request_memory_bytes();
-    const std::uint64_t floor = plan(engine_.model, engine_.planned()).floor_bytes + own;
-    if (budget < floor) {
+    EngineOptions& options = engine_.options;
+    const MemoryPlan alone = plan(engine_.model, engine_.planned());
+    const std::uint64_t ceiling = options.budget_bytes > 0 ? options.budget_bytes : alone.usable_ram_bytes / 4 * 3;
+    if (ceiling > 0 && !flags_->given("--max-body")) {
+      service_.max_body_bytes = std::clamp(ceiling / 256, mib, service_.max_body_bytes);
+    }
+    options.host_bytes = service_.request_memory_bytes();
+    const std::uint64_t floor = alone.floor_bytes + options.host_bytes;
+    if (options.budget_bytes > 0 && options.budget_bytes < floor) {
       fail(ErrorCode::out_of_memory,
            "a budget of {} is below this server's floor of {}; raise --budget or lower --parallel, --ctx or --max-body",
-           format_size(budget), format_size(floor));
+           format_size(options.budget_bytes), format_size(floor));
     }
-    budget -= own;
   }
 
   void print_server_plan(Console& console) const {
     const MemoryPlan memory = plan(engine_.model, engine_.resolve(console));
-    for (const auto& [name, bytes] : {std::pair{"requests", service_.request_memory_bytes()},
-                                      {"engine budget", memory.budget_bytes},
+    for (const auto& [name, bytes] : {std::pair{"budget", memory.budget_bytes},
                                       {"  floor", memory.floor_bytes},
+                                      {"  requests", engine_.options.host_bytes},
                                       {"  trunk", memory.trunk_bytes - memory.streamed_trunk_bytes},
                                       {"  sessions", memory.state_bytes},
                                       {"  snapshots", memory.snapshot_bytes},
-                                      {"  scratch", memory.scratch_bytes},
+                                      {"  scratch", memory.scratch_bytes - engine_.options.host_bytes},
                                       {"  expert cache", memory.expert_cache_bytes}}) {
       console.print(fmt::format("{:<16}{:>11}\n", name, format_size(bytes)));
     }
@@ -121,7 +162,6 @@ class ServeCommand final : public Command {
     const server::ServedModel model(engine);
     if (model.format() == nullptr)
       console.note(fmt::format("only /v1/completions will work: {}", model.why_no_format()));
-    io::return_large_blocks_when_freed();
     server::Service service(model, service_);
     const std::stop_callback on_signal(interrupt.token(), [&] {
       if (Interrupt::caught() == SIGINT) return service.cancel_all();
@@ -138,6 +178,7 @@ class ServeCommand final : public Command {
   server::ServiceOptions service_;
   std::string host_ = "127.0.0.1";
   std::size_t port_ = 8000;
+  bool keyless_ = false;
   bool plan_only_ = false;
 };
 

@@ -67,8 +67,8 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
   plan_.state_bytes =
       sessions_ * (model::State::bytes(model_.state, context, options.kv_f16) + logits_bytes +
                    model_.vocab * text::Sampler::bytes_per_logit + context * bookkeeping_bytes_per_position);
-  plan_.scratch_bytes =
-      program_bytes + host::runtime_bytes(options.pipeline) + std::max(logit_rows, sessions_) * logits_bytes;
+  plan_.scratch_bytes = program_bytes + options.host_bytes + host::runtime_bytes(options.pipeline) +
+                        std::max(logit_rows, sessions_) * logits_bytes;
   if (const auto* container = description.container()) {
     plan_.scratch_bytes += text::vocabulary_peak_bytes(container->directory());
   }

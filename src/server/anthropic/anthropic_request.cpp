@@ -15,7 +15,10 @@ class MessageReader {
     if (content.json().is_string()) {
       turn.parts.push_back({.text = content.string()});
     } else {
+      if (!content) content.refuse("is required");
       if (!content.is(JsonValue::Kind::array)) content.refuse("must be a string or an array of blocks");
+      // No blocks are how an empty reply, or no system prompt, is written.
+      if (role == chat::Role::user && content.items().empty()) content.refuse("must not be empty");
       for (const Field& block : content.items()) read_block(block, turn);
     }
     if (!turn.parts.empty() || conversation_.turns.size() == turns_before)
@@ -111,6 +114,9 @@ Request parse_anthropic_message(const Field& body, const RequestPolicy& policy) 
   if (choice == "any") require_call({}, conversation);
   if (choice == "tool") require_call(body["tool_choice"]["name"].nonempty_string(), conversation);
   if (choice == "none") conversation.tool_choice = chat::ToolChoice::none;
+  if (body["tool_choice"] && choice != "any" && choice != "tool" && choice != "none" && choice != "auto") {
+    body["tool_choice"]["type"].refuse("must be auto, any, tool or none");
+  }
   return request;
 }
 

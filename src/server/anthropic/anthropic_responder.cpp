@@ -46,13 +46,13 @@ class AnthropicResponder final : public Responder {
  public:
   explicit AnthropicResponder(std::string model) : model_(std::move(model)) {}
 
-  std::string whole(const Update& reply, const Outcome& outcome) override {
+  void whole(const Update& reply, const Outcome& outcome, const Sink& write) override {
     auto blocks = JsonValue::array();
     if (!reply.reasoning.empty()) blocks.push(thinking_block(reply.reasoning));
     if (!reply.content.empty()) blocks.push(text_block(reply.content));
     for (const chat::ToolCall& call : reply.calls) blocks.push(call_block(call, call_input(call)));
     JsonValue body = message(blocks, outcome);
-    return add_stop(body, outcome).dump();
+    write(add_stop(body, outcome).dump());
   }
 
   std::string begin_stream(std::size_t prompt_tokens) override {

@@ -1,159 +1,101 @@
 #include "server/http/http.hpp"
 
-#include <poll.h>
-
-#include <array>
-#include <atomic>
+#include <algorithm>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/local/connect_pair.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/span_body.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
-#include <chrono>
+#include <limits>
 #include <list>
 #include <sstream>
 #include <thread>
 
 #include "server/api_error.hpp"
+#include "server/http/connection.hpp"
 #include "support/fail.hpp"
-#include "support/sizes.hpp"
 
 namespace waste::server {
 namespace {
 
-namespace net = boost::asio;
-namespace http = boost::beast::http;
+namespace http = beast::http;
 using net::ip::tcp;
-using NetError = boost::system::error_code;
-using Deadline = std::chrono::steady_clock::time_point;
+using Response = http::response<http::span_body<const char>>;
 
-constexpr std::uint32_t max_header_bytes = 32 * kib;
-constexpr int header_timeout_s = 60;  // counted from the last reply, so it also ends an idle connection
-constexpr int body_timeout_s = 120;
-constexpr int write_timeout_s = 60;
-constexpr int linger_timeout_s = 2;
-
-Deadline in_seconds(int seconds) { return std::chrono::steady_clock::now() + std::chrono::seconds(seconds); }
-
-/// False if the deadline passed, or `alarm` (a descriptor, or -1) became readable, with `descriptor` not ready.
-/// Asio's blocking calls take no deadline.
-bool await_ready(int descriptor, short events, Deadline deadline, int alarm = -1) {
-  std::array<pollfd, 2> watched{{{descriptor, events, 0}, {alarm, POLLIN, 0}}};
-  while (watched[0].revents == 0) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now()).count();
-    if (left <= 0 || watched[1].revents != 0) return false;
-    ::poll(watched.data(), watched.size(), static_cast<int>(left));
-  }
-  return true;
-}
+constexpr std::chrono::seconds header_timeout{60};  // counted from the last reply, so it also ends an idle connection
+constexpr std::chrono::seconds body_timeout{120};
+constexpr std::chrono::seconds write_timeout{60};
 
 // Beast has a string_view of its own.
-boost::beast::string_view beast_view(std::string_view text) { return {text.data(), text.size()}; }
-std::string_view std_view(boost::beast::string_view text) { return {text.data(), text.size()}; }
+beast::string_view beast_view(std::string_view text) { return {text.data(), text.size()}; }
+std::string_view std_view(beast::string_view text) { return {text.data(), text.size()}; }
 
-/// A socket whose every wait has a deadline.
-class Connection {
- public:
-  explicit Connection(tcp::socket socket) : socket_(std::move(socket)) {
-    socket_.non_blocking(true);
-    socket_.set_option(tcp::no_delay(true));
+/// Throws unless the read succeeded: an ApiError if what came is not HTTP, and otherwise ConnectionLost.
+void require_read(const NetError& error) {
+  if (!error) return;
+  const bool from_parser = error.category() == make_error_code(http::error::bad_chunk).category();
+  if (!from_parser || error == http::error::end_of_stream || error == http::error::partial_message) {
+    throw ConnectionLost();
   }
-
-  /// Bytes received and not yet used.
-  std::string unread;
-
-  /// Appends at most `most` bytes to `bytes`.
-  void receive(std::string& bytes, std::size_t most, Deadline deadline, int alarm = -1) {
-    if (!await_ready(socket_.native_handle(), POLLIN, deadline, alarm) || !try_receive(bytes, most))
-      throw ConnectionLost();
-  }
-
-  /// The end of the stream shows only after what was sent before it, so that is taken in, up to a limit.
-  bool closed() { return unread.size() < max_header_bytes && !try_receive(unread, max_header_bytes); }
-
-  void send(std::string_view bytes) {
-    while (!bytes.empty()) {
-      if (!await_ready(socket_.native_handle(), POLLOUT, in_seconds(write_timeout_s))) throw ConnectionLost();
-      NetError error;
-      bytes.remove_prefix(socket_.write_some(net::buffer(bytes.data(), bytes.size()), error));
-      if (error && error != net::error::would_block) throw ConnectionLost();
-    }
-  }
-
-  /// Closing with bytes still arriving resets the connection, and the client may lose the reply. So they are discarded
-  /// until the client closes or time runs out.
-  [[noreturn]] void linger() {
-    socket_.shutdown(tcp::socket::shutdown_send);
-    for (const Deadline deadline = in_seconds(linger_timeout_s);; unread.clear())
-      receive(unread, max_header_bytes, deadline);
-  }
-
- private:
-  bool try_receive(std::string& bytes, std::size_t most) {
-    std::array<char, 16 * kib> block;
-    NetError error;
-    bytes.append(block.data(), socket_.read_some(net::buffer(block, most), error));
-    return !error || error == net::error::would_block;
-  }
-
-  tcp::socket socket_;
-};
+  throw ApiError(error == http::error::header_limit ? 431 : 400, "the request is not valid HTTP: " + error.message());
+}
 
 class BeastExchange final : public Exchange {
  public:
-  BeastExchange(Connection& connection, std::stop_token stop) : connection_(connection), stop_(std::move(stop)) {
-    parser_.header_limit(max_header_bytes);
-    parser_.body_limit(std::numeric_limits<std::uint64_t>::max());  // the handler's business
+  explicit BeastExchange(Connection& connection) : connection_(connection) {
+    parser_.header_limit(Connection::max_header_bytes);
+    parser_.body_limit(std::numeric_limits<std::uint64_t>::max());  // read_body()'s caller decides
   }
 
   /// False if the request was malformed, and has been answered.
-  bool read_header(int alarm) {
-    std::string& unread = connection_.unread;
-    for (const Deadline deadline = in_seconds(header_timeout_s);;) {
-      NetError error;
-      if (!unread.empty()) unread.erase(0, parser_.put(net::buffer(unread), error));
-      if (error && error != http::error::need_more) {
-        refuse({error == http::error::header_limit ? 431 : 400, "the request is not valid HTTP: " + error.message()});
-        return false;
-      }
-      if (parser_.is_header_done()) break;
-      connection_.receive(unread, max_header_bytes, deadline, alarm);
+  bool read_header() {
+    try {
+      require_read(
+          connection_.await_request(Connection::Clock::now() + header_timeout, [this](auto& stream, auto done) {
+            http::async_read_header(stream, connection_.unread(), parser_, std::move(done));
+          }));
+      // Beast would take the body for the next request.
+      if (!parser_.chunked() && !header("Transfer-Encoding").empty()) require_read(http::error::bad_transfer_encoding);
+      well_formed_ = true;
+    } catch (const ApiError& error) {
+      reply(error.status(), "application/json", error.body(Protocol::openai).dump());
     }
-    all_read_ = header("Transfer-Encoding").empty() && body_length().value_or(0) == 0;
-    return true;
+    return well_formed_;
   }
-
-  void refuse(const ApiError& error) { reply(error.status(), "application/json", error.body(Protocol::openai).dump()); }
 
   /// Whether the connection can take another request.
   bool finish() {
-    if (chunked_) connection_.send("0\r\n\r\n");
+    if (response_.chunked()) send_buffers(http::make_chunk_last());
     return keep_alive_;
   }
 
   std::string_view method() const override { return is_head() ? "GET" : std_view(parser_.get().method_string()); }
   std::string_view target() const override { return std_view(parser_.get().target()); }
   std::string_view header(std::string_view name) const override { return std_view(parser_.get()[beast_view(name)]); }
-  bool client_gone() override { return connection_.closed(); }
+  bool client_gone() override { return connection_.closed_by_client(); }
 
-  std::optional<std::uint64_t> body_length() const override {
-    const auto length = parser_.content_length();
-    return length && header("Transfer-Encoding").empty() ? std::optional(*length) : std::nullopt;
-  }
-
-  std::string read_body() override {
-    if (boost::beast::iequals(beast_view(header("Expect")), "100-continue"))
-      connection_.send("HTTP/1.1 100 Continue\r\n\r\n");
-    const std::uint64_t length = body_length().value();
-    std::string body = connection_.unread.substr(0, length);
-    connection_.unread.erase(0, body.size());
-    body.reserve(length);
-    const Deadline deadline = in_seconds(body_timeout_s);
-    while (body.size() < length) connection_.receive(body, length - body.size(), deadline);
-    all_read_ = true;
-    return body;
+  std::string read_body(const std::function<void(std::uint64_t)>& reserve) override {
+    std::uint64_t reserved = parser_.content_length().value_or(0);
+    reserve(reserved);
+    if (parser_.get().version() >= 11 && beast::iequals(beast_view(header("Expect")), "100-continue")) {
+      Response go_on(http::status::continue_, 11);
+      send(go_on, true);
+    }
+    connection_.unread().reserve(Connection::block_bytes);
+    std::string& body = parser_.get().body();
+    for (const auto deadline = Connection::Clock::now() + body_timeout; !parser_.is_done();) {
+      parser_.eager(true);
+      require_read(connection_.await(deadline, [this](auto& stream, auto done) {
+        http::async_read_some(stream, connection_.unread(), parser_, std::move(done));
+      }));
+      if (body.size() > reserved) reserve(body.size() - reserved);
+      reserved = std::max<std::uint64_t>(reserved, body.size());
+    }
+    return std::move(body);
   }
 
   void set_header(std::string_view name, std::string_view value) override {
@@ -162,68 +104,150 @@ class BeastExchange final : public Exchange {
 
   void reply(int status, std::string_view content_type, std::string_view body) override {
     if (!content_type.empty()) response_.content_length(body.size());
-    send_header(status, content_type, true);
-    if (!is_head()) connection_.send(body);
+    response_.body() = {body.data(), body.size()};
+    complete_header(status, content_type, true);
+    send(response_, !is_head());
   }
 
   void begin_stream(std::string_view content_type) override {
-    chunked_ = parser_.get().version() >= 11;
-    response_.chunked(chunked_);
-    send_header(200, content_type, chunked_);
+    response_.chunked(parser_.get().version() >= 11);
+    complete_header(200, content_type, response_.chunked());
+    send(response_, false);
   }
 
   void write(std::string_view bytes) override {
-    if (!bytes.empty()) connection_.send(chunked_ ? fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes) : bytes);
+    if (bytes.empty()) return;  // an empty chunk would end the stream
+    const net::const_buffer buffer(bytes.data(), bytes.size());
+    response_.chunked() ? send_buffers(http::make_chunk(buffer)) : send_buffers(buffer);
   }
 
  private:
   bool is_head() const { return parser_.get().method() == http::verb::head; }
 
-  void send_header(int status, std::string_view content_type, bool delimited) {
-    keep_alive_ = delimited && all_read_ && parser_.keep_alive() && !stop_.stop_requested();
+  void complete_header(int status, std::string_view content_type, bool delimited) {
+    if (!parser_.is_done()) std::string().swap(parser_.get().body());  // its share of the quota has been given up
+    keep_alive_ = delimited && well_formed_ && parser_.is_done() && parser_.keep_alive() && !connection_.stopping();
     response_.result(status);
     set_header("Connection", keep_alive_ ? "keep-alive" : "close");
     if (!content_type.empty()) set_header("Content-Type", content_type);
-    std::ostringstream text;
-    text << response_.base();
-    connection_.send(text.str());
+  }
+
+  void send(Response& response, bool with_body) {
+    http::response_serializer<Response::body_type> serializer(response);
+    await_write([&](auto& stream, auto done) {
+      with_body ? http::async_write(stream, serializer, std::move(done))
+                : http::async_write_header(stream, serializer, std::move(done));
+    });
+  }
+
+  template <class Buffers>
+  void send_buffers(const Buffers& buffers) {
+    await_write([&](auto& stream, auto done) { net::async_write(stream, buffers, std::move(done)); });
+  }
+
+  template <class Start>
+  void await_write(const Start& start) {
+    if (connection_.await(Connection::Clock::now() + write_timeout, start)) throw ConnectionLost();
   }
 
   Connection& connection_;
-  std::stop_token stop_;
-  http::request_parser<http::empty_body> parser_;
-  http::response<http::empty_body> response_;
-  bool all_read_ = false;
+  http::request_parser<http::string_body> parser_;
+  Response response_;
+  bool well_formed_ = false;
   bool keep_alive_ = false;
-  bool chunked_ = false;
 };
 
 /// Whatever goes wrong with one connection ends that one alone.
-void with_connection(tcp::socket socket, const std::function<void(Connection&)>& use) noexcept {
+void answer_requests(Connection& connection, const HttpServer::Handler& handler) noexcept {
   try {
-    Connection connection(std::move(socket));
-    use(connection);
+    for (bool open = true; open;) {
+      BeastExchange exchange(connection);
+      if (exchange.read_header()) handler(exchange);
+      open = exchange.finish();
+    }
+    connection.linger();
   } catch (...) {
     return;
   }
 }
 
-void answer_requests(Connection& connection, const std::function<void(Exchange&)>& handler, const std::stop_token& stop,
-                     int alarm) {
-  for (bool open = true; open;) {
-    BeastExchange exchange(connection, stop);
-    if (exchange.read_header(alarm)) handler(exchange);
-    open = exchange.finish();
-  }
-  connection.linger();
-}
+/// Gives each connection a thread. All of it runs on the event loop, which ends when the last connection has.
+class AcceptLoop {
+ public:
+  AcceptLoop(net::io_context& context, tcp::acceptor& acceptor, const HttpServer::Handler& handler,
+             std::size_t max_connections, std::stop_token stop)
+      : context_(context),
+        acceptor_(acceptor),
+        handler_(handler),
+        max_connections_(max_connections),
+        stop_(std::move(stop)) {}
 
-struct ConnectionThread {
-  std::atomic<bool> done = false;
-  std::jthread thread;
+  void accept() {
+    if (!acceptor_.is_open()) return;
+    acceptor_.async_accept([this](NetError error, tcp::socket socket) {
+      if (!error) {
+        accept();
+        return admit(std::move(socket));
+      }
+      pause_.expires_after(std::chrono::milliseconds(50));  // out of descriptors, perhaps: let some connection end
+      pause_.async_wait([this](NetError) { accept(); });
+    });
+  }
+
+  void close() {
+    acceptor_.close();
+    for (Client& client : clients_) client.connection.close_if_idle();
+  }
+
+ private:
+  struct Client {
+    Client(tcp::socket socket, const std::stop_token& stop) : connection(std::move(socket), stop) {}
+    Connection connection;
+    std::jthread thread;
+  };
+
+  void admit(tcp::socket socket) {
+    const auto client = clients_.emplace(clients_.end(), std::move(socket), stop_);
+    if (clients_.size() > max_connections_) return turn_away(client, "the server has too many connections");
+    try {
+      client->thread = std::jthread([this, client, work = net::make_work_guard(context_)] {
+        answer_requests(client->connection, handler_);
+        net::post(context_, [this, client] { clients_.erase(client); });
+      });
+    } catch (const std::system_error& error) {
+      turn_away(client, fmt::format("the server cannot start a thread: {}", error.what()));
+    }
+  }
+
+  /// Does not block: so short a reply fits a new socket's buffer.
+  void turn_away(std::list<Client>::iterator client, const std::string& reason) {
+    const std::string body = ApiError(503, reason).body(Protocol::openai).dump();
+    Response response(http::status::service_unavailable, 11, Response::body_type::value_type(body.data(), body.size()));
+    response.set(http::field::content_type, "application/json");
+    response.keep_alive(false);
+    response.prepare_payload();
+    NetError ignored;
+    http::write(client->connection.socket(), response, ignored);
+    client->connection.closed_by_client();
+    clients_.erase(client);
+  }
+
+  net::io_context& context_;
+  tcp::acceptor& acceptor_;
+  const HttpServer::Handler& handler_;
+  std::size_t max_connections_;
+  std::stop_token stop_;
+  net::steady_timer pause_{context_};
+  std::list<Client> clients_;
 };
 
 }  // namespace
+
+bool is_loopback_address(const std::string& text) {
+  NetError error;
+  const net::ip::address address = net::ip::make_address(text, error);
+  return !error && address.is_loopback();
+}
 
 struct HttpServer::Listener {
   net::io_context context;
@@ -236,7 +260,6 @@ HttpServer::HttpServer(const std::string& host, std::uint16_t port) : listener_(
     const auto addresses =
         tcp::resolver(listener_->context).resolve(host, std::to_string(port), tcp::resolver::passive);
     listener_->acceptor = tcp::acceptor(listener_->context, addresses.begin()->endpoint());
-    listener_->acceptor.non_blocking(true);
     listener_->endpoint = listener_->acceptor.local_endpoint();
   } catch (const boost::system::system_error& error) {
     fail(ErrorCode::io, "cannot listen on {} port {}: {}", host, port, error.code().message());
@@ -253,43 +276,18 @@ std::string HttpServer::url() const {
 
 bool HttpServer::is_loopback() const { return listener_->endpoint.address().is_loopback(); }
 
-void HttpServer::run(const std::function<void(Exchange&)>& handler, std::size_t max_connections,
-                     const std::stop_token& stop) {
-  net::local::stream_protocol::socket alarm(listener_->context);
-  net::local::stream_protocol::socket trigger(listener_->context);
-  net::local::connect_pair(alarm, trigger);
-  const int alarm_descriptor = alarm.native_handle();
-  const std::stop_callback sound_alarm(stop, [&] { trigger.send(net::buffer("!")); });
-
-  std::list<ConnectionThread> threads;
-  while (!stop.stop_requested()) {
-    const bool ready = await_ready(listener_->acceptor.native_handle(), POLLIN, in_seconds(1), alarm_descriptor);
-    threads.remove_if([](const ConnectionThread& entry) { return entry.done.load(); });
-    if (!ready) continue;
-    NetError error;
-    tcp::socket socket = listener_->acceptor.accept(error);
-    if (error) {  // out of descriptors, perhaps: let some connection end
-      await_ready(alarm_descriptor, POLLIN, std::chrono::steady_clock::now() + std::chrono::milliseconds(50));
-    } else if (threads.size() >= max_connections) {
-      with_connection(std::move(socket), [&](Connection& connection) {
-        BeastExchange(connection, stop).refuse({503, "the server has too many connections"});
-        connection.closed();
-      });
-    } else {
-      ConnectionThread& entry = threads.emplace_back();
-      try {
-        entry.thread = std::jthread([&, accepted = std::move(socket)]() mutable {
-          with_connection(std::move(accepted), [&](Connection& connection) {
-            answer_requests(connection, handler, stop, alarm_descriptor);
-          });
-          entry.done = true;
-        });
-      } catch (const std::system_error&) {
-        threads.pop_back();
-      }
+void HttpServer::run(const Handler& handler, std::size_t max_connections, const std::stop_token& stop) {
+  net::io_context& context = listener_->context;
+  AcceptLoop loop(context, listener_->acceptor, handler, max_connections, stop);
+  const std::stop_callback on_stop(stop, [&] { net::post(context, [&] { loop.close(); }); });
+  loop.accept();
+  while (!context.stopped()) {
+    try {
+      context.run();
+    } catch (const std::bad_alloc&) {
+      continue;  // the operation's handler is gone, which ends its connection alone
     }
   }
-  listener_->acceptor.close();
 }
 
 }  // namespace waste::server

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -15,7 +14,8 @@ namespace waste::server {
 /// The client has gone, or has kept the server waiting too long.
 struct ConnectionLost {};
 
-/// One request, whose header has been read, and its reply. Reading and writing may throw ConnectionLost.
+/// One request, whose header has been read, and its reply. Reading and writing may throw ConnectionLost, and
+/// reading a malformed body ApiError.
 class Exchange {
  public:
   virtual ~Exchange() = default;
@@ -25,10 +25,9 @@ class Exchange {
   virtual std::string_view target() const = 0;
   /// Empty if absent.
   virtual std::string_view header(std::string_view name) const = 0;
-  /// Nothing if the request does not state it.
-  virtual std::optional<std::uint64_t> body_length() const = 0;
-  /// Needs a stated length. If a body is left unread, the connection closes after the reply.
-  virtual std::string read_body() = 0;
+  /// Tells `reserve` of the body's bytes: of a stated length before any is read, and of chunks as they come. What it
+  /// throws is passed on. If a body is left unread, the connection closes after the reply.
+  virtual std::string read_body(const std::function<void(std::uint64_t bytes)>& reserve) = 0;
   /// Does not block.
   virtual bool client_gone() = 0;
 
@@ -39,8 +38,13 @@ class Exchange {
   virtual void write(std::string_view bytes) = 0;
 };
 
+/// Whether `text` is an IP address, and one of loopback.
+bool is_loopback_address(const std::string& text);
+
 class HttpServer {
  public:
+  using Handler = std::function<void(Exchange&)>;
+
   /// Binds and listens, or throws. Port 0 takes any free one.
   HttpServer(const std::string& host, std::uint16_t port);
   ~HttpServer();
@@ -51,7 +55,7 @@ class HttpServer {
 
   /// Calls `handler` for each request, on many threads. On a stop request it closes the port and the idle connections,
   /// and returns when the handlers at work have. Connections beyond `max_connections` are answered with 503.
-  void run(const std::function<void(Exchange&)>& handler, std::size_t max_connections, const std::stop_token& stop);
+  void run(const Handler& handler, std::size_t max_connections, const std::stop_token& stop);
 
  private:
   struct Listener;

@@ -8,7 +8,10 @@ constexpr std::size_t most_alternatives = 20;
 
 chat::Part parse_openai_part(const Field& part, const RequestPolicy& policy, chat::Conversation& conversation) {
   const std::string& type = part["type"].string();
-  if (type != "image_url" && type != "image") return {.text = part["text"].string()};
+  if (type != "image_url" && type != "image") {
+    if (type != "text" && !part["text"]) part["type"].refuse("is not a kind of part that is supported here");
+    return {.text = part["text"].string()};
+  }
   const Field image = part[type];
   if (image.json().is_string()) return add_image({part, image.string()}, policy, conversation);
   const Field address = image["url"].or_else(image["path"]);
@@ -29,6 +32,13 @@ JsonValue parse_openai_tools(const Field& tools) {
   return tools.json();
 }
 
+/// Calls, reasoning or tools can be all that a message has.
+bool may_lack_content(chat::Role role, const Field& message) {
+  if (role == chat::Role::system) return !message["tools"].items().empty();
+  if (role != chat::Role::assistant) return false;
+  return !message["tool_calls"].items().empty() || message["reasoning_content"] || message["reasoning"];
+}
+
 chat::Turn parse_openai_message(const Field& message, const RequestPolicy& policy, chat::Conversation& conversation) {
   const auto role = chat::parse_role(message["role"].string());
   if (!role) message["role"].refuse("must be system, developer, user, assistant or tool");
@@ -37,8 +47,10 @@ chat::Turn parse_openai_message(const Field& message, const RequestPolicy& polic
   const Field content = message["content"];
   if (content.json().is_string()) {
     turn.parts.push_back({.text = content.string()});
+  } else if (content.json().items().empty() && !may_lack_content(*role, message)) {
+    content.refuse(content ? "must be a string or an array of one or more parts" : "is required");
   } else {
-    if (content && !content.is(JsonValue::Kind::array)) content.refuse("must be a string, an array of parts or null");
+    if (content && !content.is(JsonValue::Kind::array)) content.refuse("must be a string or an array of parts");
     for (const Field& part : content.items()) turn.parts.push_back(parse_openai_part(part, policy, conversation));
   }
 
@@ -65,13 +77,16 @@ void parse_openai_tool_choice(const Field& choice, chat::Conversation& conversat
     require_call({}, conversation);
   } else if (choice.string_or_empty() == "none") {
     conversation.tool_choice = chat::ToolChoice::none;
+  } else if (choice && choice.string() != "auto") {
+    choice.refuse("must be auto, none, required or an object");
   }
 }
 
 void parse_response_format(const Field& format, chat::Conversation& conversation) {
   const std::string type = format["type"].string_or_empty();
   if (type == "json_object") conversation.response_format = chat::ResponseFormat::json_object;
-  if (type != "json_schema") return;
+  if (!format || type == "text" || type == "json_object") return;
+  if (type != "json_schema") format["type"].refuse("must be text, json_object or json_schema");
   conversation.response_format = chat::ResponseFormat::json_schema;
   const Field wrapper = format["json_schema"];
   conversation.schema = wrapper["schema"].or_else(wrapper["json_schema"]).or_else(wrapper).json();

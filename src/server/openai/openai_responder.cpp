@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 #include "server/responder.hpp"
 #include "support/utf8.hpp"
@@ -32,15 +33,38 @@ JsonValue logprob_json(const Logprob& logprob) {
   return JsonValue::object({{"token", logprob.bytes}, {"logprob", logprob.value}, {"bytes", bytes}});
 }
 
-/// Each entry is written out at once: as a tree, a long reply's entries would take ten times their text.
-JsonValue chat_logprobs(const std::vector<TokenLogprobs>& tokens) {
-  auto content = JsonValue::array();
-  for (const TokenLogprobs& token : tokens) {
-    auto best = JsonValue::array();
-    for (const Logprob& alternative : token.best) best.push(logprob_json(alternative));
-    content.push(logprob_json(token.chosen).add("top_logprobs", std::move(best)).frozen());
+JsonValue chat_logprobs(const TokenLogprobs& token) {
+  auto best = JsonValue::array();
+  for (const Logprob& alternative : token.best) best.push(logprob_json(alternative));
+  return std::move(logprob_json(token.chosen).add("top_logprobs", std::move(best)));
+}
+
+JsonValue alternatives_by_text(const TokenLogprobs& token) {
+  auto by_text = JsonValue::object();
+  for (const Logprob& alternative : token.best) {
+    const std::string text = repair_utf8(alternative.bytes);
+    if (by_text[text].is_null()) by_text.add(text, alternative.value);
   }
-  return std::move(JsonValue::object().add("content", std::move(content)));
+  return by_text;
+}
+
+/// An object's text without its closing brace, for more members to follow.
+std::string left_open(const JsonValue& object) {
+  std::string text = object.dump();
+  text.pop_back();
+  return text;
+}
+
+/// Writes `before`, and then an array of `entry(token)`, one at a time.
+template <class Entry>
+void write_entries(std::string_view before, const Update& update, const Entry& entry, const Responder::Sink& write) {
+  write(before);
+  write("[");
+  for (const TokenLogprobs& token : update.logprobs) {
+    if (&token != update.logprobs.data()) write(",");
+    write(JsonValue(entry(token)).dump());
+  }
+  write("]");
 }
 
 class OpenAiResponder final : public Responder {
@@ -52,13 +76,13 @@ class OpenAiResponder final : public Responder {
         id_(random_id(is_chat_ ? "chatcmpl-" : "cmpl-")),
         model_(std::move(model)) {}
 
-  std::string whole(const Update& reply, const Outcome& outcome) override {
-    JsonValue only = is_chat_ ? choice("message", message(reply), logprobs(reply), finish_reason(outcome.finish))
-                              : choice("text", reply.content, logprobs(reply), finish_reason(outcome.finish));
-    return envelope("chat.completion", JsonValue::array_of(std::move(only)))
-        .add("usage", openai_usage(outcome))
-        .add("waste", outcome.engine_figures)
-        .dump();
+  void whole(const Update& reply, const Outcome& outcome, const Sink& write) override {
+    JsonValue body = envelope("chat.completion");
+    body.add("usage", openai_usage(outcome)).add("waste", outcome.engine_figures);
+    const JsonValue finish = finish_reason(outcome.finish);
+    write_with_choice(body,
+                      is_chat_ ? choice("message", message(reply), finish) : choice("text", reply.content, finish),
+                      &reply, write);
   }
 
   std::string begin_stream(std::size_t) override {
@@ -66,11 +90,11 @@ class OpenAiResponder final : public Responder {
   }
 
   std::string stream(const Update& update) override {
-    if (!is_chat_) return chunk(update.content, logprobs(update));
+    if (!is_chat_) return chunk(update.content, &update);
     auto delta = JsonValue::object();
     if (!update.reasoning.empty()) delta.add("reasoning_content", update.reasoning);
     if (!update.content.empty()) delta.add("content", update.content);
-    std::string events = delta.items().empty() && update.logprobs.empty() ? "" : chunk(delta, logprobs(update));
+    std::string events = delta.items().empty() && update.logprobs.empty() ? "" : chunk(delta, &update);
     for (const chat::ToolCall& call : update.calls) {
       const auto arguments = JsonValue::object({{"function", JsonValue::object({{"arguments", call.arguments}})}});
       for (JsonValue piece : {call_json(call, ""), arguments}) {
@@ -84,13 +108,13 @@ class OpenAiResponder final : public Responder {
   std::string sign_of_life() override { return ": working\n\n"; }
 
   std::string end_stream(const Outcome& outcome) override {
-    const auto last = choice(payload_key(), is_chat_ ? JsonValue::object() : "", {}, finish_reason(outcome.finish));
-    JsonValue ending = envelope(chunk_object, JsonValue::array_of(last));
+    const auto last = choice(payload_key(), is_chat_ ? JsonValue::object() : "", finish_reason(outcome.finish));
+    JsonValue ending = envelope(chunk_object).add("choices", JsonValue::array_of(JsonValue(last).add("logprobs", {})));
     std::string events;
     // Only a client that asked for usage expects a chunk without choices.
     if (streams_usage_) {
       events = data_event(ending);
-      ending = envelope(chunk_object, JsonValue::array()).add("usage", openai_usage(outcome));
+      ending = envelope(chunk_object).add("choices", JsonValue::array()).add("usage", openai_usage(outcome));
     }
     return events + data_event(ending.add("waste", outcome.engine_figures)) + "data: [DONE]\n\n";
   }
@@ -100,30 +124,38 @@ class OpenAiResponder final : public Responder {
  private:
   static constexpr std::string_view chunk_object = "chat.completion.chunk";
 
-  JsonValue envelope(std::string_view chat_object, JsonValue choices) const {
-    auto body = JsonValue::object({{"id", id_},
-                                   {"object", is_chat_ ? chat_object : "text_completion"},
-                                   {"created", created_},
-                                   {"model", model_}});
-    return std::move(body.add("choices", std::move(choices)));
+  JsonValue envelope(std::string_view chat_object) const {
+    return JsonValue::object({{"id", id_},
+                              {"object", is_chat_ ? chat_object : "text_completion"},
+                              {"created", created_},
+                              {"model", model_}});
   }
 
-  static JsonValue choice(std::string_view key, JsonValue payload, JsonValue logprobs, JsonValue finish) {
+  static JsonValue choice(std::string_view key, JsonValue payload, JsonValue finish) {
     auto body = JsonValue::object({{"index", 0}});
-    return std::move(
-        body.add(key, std::move(payload)).add("logprobs", std::move(logprobs)).add("finish_reason", std::move(finish)));
+    return std::move(body.add(key, std::move(payload)).add("finish_reason", std::move(finish)));
   }
 
-  std::string chunk(JsonValue payload, JsonValue logprobs = {}) const {
-    return data_event(envelope(
-        chunk_object, JsonValue::array_of(choice(payload_key(), std::move(payload), std::move(logprobs), {}))));
+  /// `body` with its one choice, and that with the logprobs of `update`, which may be null.
+  void write_with_choice(const JsonValue& body, const JsonValue& only, const Update* update, const Sink& write) {
+    write(left_open(body) + R"(,"choices":[)" + left_open(only) + R"(,"logprobs":)");
+    has_logprobs_&& update != nullptr ? write_logprobs(*update, write) : write("null");
+    write("}]}");
+  }
+
+  std::string chunk(JsonValue payload, const Update* update = nullptr) {
+    std::string event = "data: ";
+    write_with_choice(envelope(chunk_object), choice(payload_key(), std::move(payload), {}), update,
+                      [&](std::string_view piece) { event += piece; });
+    return event + "\n\n";
   }
 
   std::string_view payload_key() const { return is_chat_ ? "delta" : "text"; }
 
   static JsonValue message(const Update& reply) {
-    auto body =
-        JsonValue::object({{"role", "assistant"}, {"content", reply.content.empty() ? JsonValue() : reply.content}});
+    // Sent back in a history, a message with null and nothing else would be refused.
+    const bool is_null = reply.content.empty() && (!reply.calls.empty() || !reply.reasoning.empty());
+    auto body = JsonValue::object({{"role", "assistant"}, {"content", is_null ? JsonValue() : reply.content}});
     if (!reply.reasoning.empty()) body.add("reasoning_content", reply.reasoning);
     auto calls = JsonValue::array();
     for (const chat::ToolCall& call : reply.calls) calls.push(call_json(call, call.arguments));
@@ -131,29 +163,22 @@ class OpenAiResponder final : public Responder {
     return body;
   }
 
-  JsonValue logprobs(const Update& update) {
-    if (!has_logprobs_) return {};
-    return is_chat_ ? chat_logprobs(update.logprobs) : completion_logprobs(update.logprobs);
-  }
-
-  JsonValue completion_logprobs(const std::vector<TokenLogprobs>& tokens) {
-    std::vector<JsonValue> texts, values, alternatives, offsets;
-    for (const auto& [chosen, best] : tokens) {
-      texts.emplace_back(chosen.bytes);
-      values.emplace_back(chosen.value);
-      offsets.emplace_back(characters_);
-      characters_ += std::ranges::count_if(chosen.bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
-      auto by_text = JsonValue::object();
-      for (const Logprob& alternative : best) {
-        const std::string text = repair_utf8(alternative.bytes);
-        if (by_text[text].is_null()) by_text.add(text, alternative.value);
-      }
-      alternatives.push_back(by_text.frozen());
+  void write_logprobs(const Update& update, const Sink& write) {
+    if (is_chat_) {
+      write_entries(R"({"content":)", update, chat_logprobs, write);
+      return write("}");
     }
-    return JsonValue::object({{"tokens", JsonValue::array(std::move(texts))},
-                              {"token_logprobs", JsonValue::array(std::move(values))},
-                              {"top_logprobs", JsonValue::array(std::move(alternatives))},
-                              {"text_offset", JsonValue::array(std::move(offsets))}});
+    const auto text = [](const TokenLogprobs& token) { return token.chosen.bytes; };
+    const auto value = [](const TokenLogprobs& token) { return token.chosen.value; };
+    const auto offset = [this](const TokenLogprobs& token) {
+      const auto length = std::ranges::count_if(token.chosen.bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
+      return std::exchange(characters_, characters_ + length);
+    };
+    write_entries(R"({"tokens":)", update, text, write);
+    write_entries(R"(,"token_logprobs":)", update, value, write);
+    write_entries(R"(,"top_logprobs":)", update, alternatives_by_text, write);
+    write_entries(R"(,"text_offset":)", update, offset, write);
+    write("}");
   }
 
   bool is_chat_;
