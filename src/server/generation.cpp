@@ -55,6 +55,7 @@ void Generation::run(SessionPool& pool, const std::stop_token& stop) {
   {  // The session is free again before the client can send its follow-up.
     SessionPool::Lease session(pool, job_.prompt.tokens, stop);
     outcome.cached_tokens = prefill_for_client(session, job_.prompt, stop);
+    session.prefilled();
     reason = session->generate(job_.options, on_piece, enough.get_token()).reason;
   }
   if (!fits || !publish(job_.assembler.finish(reason, outcome))) refuse_for_memory();
