@@ -15,6 +15,19 @@
 
 namespace waste::io {
 
+namespace {
+
+std::int64_t modified_ns(const struct stat& status) {
+#ifdef __APPLE__
+  const timespec& time = status.st_mtimespec;
+#else
+  const timespec& time = status.st_mtim;
+#endif
+  return std::int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
+
+}  // namespace
+
 Error Source::read_error(int error_number, std::uint64_t end_offset) const {
   if (error_number != 0) return Error::from_errno("read", name(), error_number);
   return {Error::Kind::truncated, fmt::format("{} ends before byte {}; the file is truncated", name(), end_offset)};
@@ -31,6 +44,7 @@ File::File(std::filesystem::path path, Access access) : path_(std::move(path)) {
     }
     if (!S_ISREG(status.st_mode)) throw Error(Error::Kind::system, name() + " is not a regular file", EINVAL);
     size_ = static_cast<std::uint64_t>(status.st_size);
+    modified_ns_ = modified_ns(status);
     direct_ = access == Access::direct && try_direct();
   } catch (...) {
     ::close(descriptor_);
@@ -39,6 +53,12 @@ File::File(std::filesystem::path path, Access access) : path_(std::move(path)) {
 }
 
 File::~File() { ::close(descriptor_); }
+
+bool File::was_modified() const {
+  struct stat status = {};
+  return fstat(descriptor_, &status) != 0 || modified_ns(status) != modified_ns_ ||
+         static_cast<std::uint64_t>(status.st_size) != size_;
+}
 
 // Some filesystems accept the flag and then refuse every read.
 bool File::try_direct() {

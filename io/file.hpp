@@ -53,6 +53,9 @@ class File final : public Source {
   bool direct() const override { return direct_; }
   int descriptor() const override { return descriptor_; }
 
+  /// Whether the file has been written to since it was opened.
+  bool was_modified() const;
+
   /// Fills `buffer` or throws Error. Blocks. Any alignment: direct access goes through a bounce buffer of up to 1 MiB
   /// where it must.
   void read_exact(std::uint64_t offset, std::span<std::byte> buffer) const;
@@ -64,6 +67,7 @@ class File final : public Source {
   std::filesystem::path path_;
   int descriptor_ = -1;
   std::uint64_t size_ = 0;
+  std::int64_t modified_ns_ = 0;
   bool direct_ = false;
 };
 

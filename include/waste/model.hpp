@@ -37,7 +37,9 @@ struct EngineOptions {
   std::filesystem::path state_dir;  ///< if set, turns snapshots on and keeps them here too, across restarts
   std::uint64_t state_dir_bytes = std::uint64_t{8} << 30;
 
-  bool verify = false;                         ///< check each record's checksum when it is read
+  /// Every byte is checked before it is used. This also checks the trunk left on disk, and the first record of each
+  /// bank, while opening.
+  bool verify = false;
   bool lock_trunk = false;                     ///< pin the resident trunk in RAM where allowed
   std::vector<std::filesystem::path> mirrors;  ///< full or partial copies of the container on other drives
   /// The list of experts to preload, which Engine::save_usage() writes. Empty: usage.waste in the container.
@@ -47,7 +49,7 @@ struct EngineOptions {
 
   Progress on_load;  ///< in bytes
   /// Told of fall-backs and costs that a user would want to know of, a line each. May be called from any thread
-  /// that is using the engine, and must not itself use it.
+  /// that is using the engine or working for it, and must not itself use it.
   std::function<void(std::string_view)> on_note;
 
   bool exact_context = false;  ///< see `context`

@@ -61,7 +61,8 @@ struct ExpertSet {
   std::function<void(std::size_t bank, std::size_t expert, std::span<const std::byte> record)> check;
 };
 
-/// The routed experts of a container, ready to run; `verify` adds checksums to the check.
+/// The routed experts of a container, ready to run, with a check of each record's checksum. With `verify`, the first
+/// record of each bank is also checked at once.
 WASTE_API ExpertSet container_experts(const std::filesystem::path& model, bool verify = false);
 
 struct ExpertPipelineOptions {

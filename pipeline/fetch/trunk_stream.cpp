@@ -48,6 +48,18 @@ class TrunkStream::Ring final : Feed {
             memory_.bytes().subspan(found * buffer_bytes_ + extent.offset % io::block_bytes, extent.bytes)};
   }
 
+  std::size_t copies() const { return file_.size(); }
+  std::size_t drive_of(const Lease& lease) const { return buffers_[lease.ring_.get_deleter().buffer].drive; }
+  const io::Source& source_of(const Lease& lease) const { return *file_[drive_of(lease)]; }
+
+  /// Drops all that was read ahead. From now on `bad` drives are used only where no other has the bytes.
+  void read_again(std::size_t index, DriveSet bad) {
+    const Monitor::Lock lock(monitor_);
+    avoid_ = bad;
+    ++monitor_.counters.reads_retried;
+    restart_at(index);
+  }
+
   void release(std::size_t buffer) {
     const Monitor::Lock lock(monitor_);
     buffers_[buffer] = {};
@@ -61,7 +73,14 @@ class TrunkStream::Ring final : Feed {
     State state = State::free;
     std::optional<std::uint64_t> position;  ///< empty for a read that is no longer wanted
     std::exception_ptr failure;
+    std::size_t drive = 0;
   };
+
+  /// A lap on, so that asking again reads again.
+  void restart_at(std::size_t index) {
+    skip_to(io::round_up(unread_, extents_.size()) + index);
+    begun_ = false;
+  }
 
   void skip_to(std::uint64_t position) {
     wanted_ = position;
@@ -90,9 +109,7 @@ class TrunkStream::Ring final : Feed {
       if (buffer != buffers_.end() && buffer->state == State::loaded) {
         const auto failure = buffer->failure;
         if (!failure) return static_cast<std::size_t>(buffer - buffers_.begin());
-        // A lap on, so that asking again reads again.
-        skip_to(io::round_up(unread_, extents_.size()) + wanted_ % extents_.size());
-        begun_ = false;
+        restart_at(wanted_ % extents_.size());
         std::rethrow_exception(failure);
       }
       if (cancelled && cancelled()) throw Cancelled();
@@ -120,12 +137,14 @@ class TrunkStream::Ring final : Feed {
         .offset = extent.offset - lead,
         .buffer = memory_.bytes().subspan(index * buffer_bytes_, io::round_up(lead + extent.bytes, io::block_bytes)),
         .needed_bytes = lead + extent.bytes,
-        .tag = index};
+        .tag = index,
+        .avoid = avoid_};
   }
 
   void finished(const Request& request, const Outcome& outcome) noexcept override {
     Buffer& buffer = buffers_[request.tag];
     buffer.state = buffer.position ? State::loaded : State::free;
+    buffer.drive = outcome.drive;
     if (buffer.position && !outcome.ok()) buffer.failure = read_failure(request, outcome);
   }
 
@@ -136,6 +155,7 @@ class TrunkStream::Ring final : Feed {
   std::size_t buffer_bytes_;
   io::Memory memory_;
   std::vector<Buffer> buffers_;
+  DriveSet avoid_;
   std::uint64_t wanted_ = 0;
   std::uint64_t unread_ = 0;
   bool begun_ = false;
@@ -148,7 +168,9 @@ std::size_t TrunkStream::buffer_bytes(std::size_t largest_extent_bytes) {
   return io::round_up(largest_extent_bytes, io::block_bytes) + io::block_bytes;
 }
 
-TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers) {
+TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers,
+                         ExtentCheck check)
+    : check_(std::move(check)) {
   validate(file);
   if (extents.empty() || buffers == 0) throw std::invalid_argument("a trunk stream needs an extent and a buffer");
   ring_ = std::make_unique<Ring>(pipeline.dispatcher(), std::move(file), std::move(extents), buffers);
@@ -157,7 +179,18 @@ TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> ex
 TrunkStream::~TrunkStream() = default;
 
 TrunkStream::Lease TrunkStream::acquire(std::size_t index, CancelCheck cancelled) {
-  return ring_->acquire(index, cancelled);
+  DriveSet bad;
+  for (std::size_t failed_checks = 0;; ++failed_checks) {
+    Lease lease = ring_->acquire(index, cancelled);
+    try {
+      if (check_) check_(index, lease.bytes(), ring_->source_of(lease));
+      return lease;
+    } catch (const std::exception&) {
+      bad.set(ring_->drive_of(lease));
+      ring_->read_again(index, bad);
+      if (failed_checks == ring_->copies()) throw;
+    }
+  }
 }
 
 }  // namespace waste::pipeline

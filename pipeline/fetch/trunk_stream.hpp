@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,6 +15,9 @@ struct Extent {
   std::uint64_t offset = 0;
   std::size_t bytes = 0;
 };
+
+/// Throws if extents[index], just read from `source`, is not sound. Called on the thread that acquires it.
+using ExtentCheck = std::function<void(std::size_t index, std::span<const std::byte> bytes, const io::Source& source)>;
 
 /// Reads a cyclic list of extents ahead of their use, into a ring of buffers, sharing a pipeline's reader, depth and
 /// counters. Reading starts at the first acquire(). One caller at a time. Destroy it before the pipeline.
@@ -42,16 +46,19 @@ class TrunkStream {
   /// The memory of one buffer.
   static std::size_t buffer_bytes(std::size_t largest_extent_bytes);
 
-  TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers);
+  TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers,
+              ExtentCheck check = {});
   /// Waits for reads in flight. No lease may remain.
   ~TrunkStream();
 
-  /// Waits for extents[index]. Any index works; the one after the last acquired is the quick one. Throws io::Error or
-  /// Cancelled and stays usable. Needs a buffer that is not leased.
+  /// Waits for extents[index]. Any index works; the one after the last acquired is the quick one. One that fails its
+  /// check is read again, from another copy if there is one. Throws io::Error, Cancelled or what the check threw, and
+  /// stays usable. Needs a buffer that is not leased.
   Lease acquire(std::size_t index, CancelCheck cancelled = {});
 
  private:
   std::unique_ptr<Ring> ring_;
+  ExtentCheck check_;
 };
 
 }  // namespace waste::pipeline

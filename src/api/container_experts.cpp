@@ -1,4 +1,5 @@
 #include "api/expert_set.hpp"
+#include "container/record_checker.hpp"
 #include "engine/errors.hpp"
 #include "engine/load/description.hpp"
 #include "support/fail.hpp"
@@ -37,7 +38,7 @@ ExpertBank public_bank(const container::Container& model, const container::Bank&
   return result;
 }
 
-ExpertSet experts_of(const std::filesystem::path& model, container::Checksum checksum) {
+ExpertSet experts_of(const std::filesystem::path& model, bool check_at_once) {
   const engine::Description description(model);
   if (description.container() == nullptr) {
     fail(ErrorCode::io, "{} is a file, but a container is a directory", model.string());
@@ -55,8 +56,12 @@ ExpertSet experts_of(const std::filesystem::path& model, container::Checksum che
     experts.up_beta = shape.activation.up_beta;
   }
   for (const container::Bank& bank : manifest.banks) experts.banks.push_back(public_bank(*opened, bank));
-  experts.check = [opened, checksum](std::size_t bank, std::size_t expert, std::span<const std::byte> record) {
-    opened->check_record(record, opened->manifest().banks.at(bank).layer, expert, checksum);
+  std::vector<std::shared_ptr<const io::File>> banks;
+  for (const ExpertBank& bank : experts.banks) banks.push_back(std::make_shared<const io::File>(bank.files.front()));
+  const auto checker = std::make_shared<const container::RecordChecker>(*opened, std::move(banks));
+  for (std::size_t bank = 0; check_at_once && bank < experts.banks.size(); ++bank) checker->check_stored(bank, 0);
+  experts.check = [opened, checker](std::size_t bank, std::size_t expert, std::span<const std::byte> record) {
+    checker->check(bank, expert, record);
   };
   return experts;
 }
@@ -64,8 +69,7 @@ ExpertSet experts_of(const std::filesystem::path& model, container::Checksum che
 }  // namespace
 
 ExpertSet container_experts(const std::filesystem::path& model, bool verify) {
-  return host::translating_errors(
-      [&] { return experts_of(model, verify ? container::Checksum::verify : container::Checksum::skip); });
+  return host::translating_errors([&] { return experts_of(model, verify); });
 }
 
 }  // namespace waste

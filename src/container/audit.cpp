@@ -1,8 +1,10 @@
 #include "container/audit.hpp"
 
 #include "container/bytes.hpp"
+#include "container/checksums.hpp"
 #include "container/codebooks.hpp"
 #include "container/file.hpp"
+#include "container/sealed_files.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -18,10 +20,15 @@ class Auditor {
   }
 
   AuditReport run() {
+    for (const auto& file : manifest_.sealed_files) {
+      attempt(0, [&] { check_sealed_file(container_.directory() / file.first, file.second); });
+    }
+    if (manifest_.is_sealed()) listed_ = read_record_checksums(container_.directory() / checksums_file, manifest_);
     attempt(0, [&] { check_trunk(); });
     for (const Bank& bank : manifest_.banks) {
       if (codebook_block_bytes(manifest_.record.format) > 0) check_codebooks(bank);
       attempt(0, [&] { check_bank(bank); });
+      first_record_ += bank.experts;
     }
     return report_;
   }
@@ -82,7 +89,12 @@ class Auditor {
       ++report_.records;
       attempt(record_.size(), [&] {
         read_record(file, bank, expert);
-        container_.check_record(record_, bank.layer, expert, Checksum::verify);
+        std::string_view fault = record_fault(manifest_.record, bank, expert, record_);
+        if (fault.empty() && manifest_.is_sealed() &&
+            claimed_checksum(manifest_.record, record_) != listed_[first_record_ + expert]) {
+          fault = foreign_record;
+        }
+        if (!fault.empty()) refuse_record(file.path().string(), bank, expert, fault);
       });
     }
   }
@@ -101,6 +113,8 @@ class Auditor {
   AuditReport report_;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
+  std::vector<std::uint32_t> listed_;  ///< the checksums of all records
+  std::size_t first_record_ = 0;       ///< of the bank under way
   std::vector<std::byte> record_;
 };
 

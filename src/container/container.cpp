@@ -1,7 +1,9 @@
 #include "container/container.hpp"
 
+#include "container/checksums.hpp"
 #include "container/codebooks.hpp"
 #include "container/file.hpp"
+#include "container/sealed_files.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -59,6 +61,9 @@ Container::Container(std::filesystem::path directory)
       fail(ErrorCode::bad_file, "{} does not hold a whole number of the manifest's codebooks", path.string());
     }
   }
+  if (manifest_.is_sealed()) {
+    check_sealed_file(directory_ / checksums_file, manifest_.sealed_files.at(std::string(checksums_file)));
+  }
 }
 
 std::vector<float> Container::read_codebooks(const Bank& bank) const {
@@ -70,23 +75,24 @@ std::vector<float> Container::read_codebooks(const Bank& bank) const {
   return decode_codebooks(format, bank, block, file.path().string());
 }
 
-void Container::check_record(std::span<const std::byte> record, std::size_t layer, std::size_t expert,
-                             Checksum checksum) const {
-  const Bank* bank = manifest_.find_bank(layer);
-  if (bank == nullptr || expert >= bank->experts) {
-    fail(ErrorCode::invalid_argument, "{} has no expert {} in layer {}", directory_.string(), expert, layer);
+void Container::load_block_checksums(const TrunkTensor& tensor, const io::File& trunk, bool read_all,
+                                     std::span<std::uint32_t> checksums) const {
+  if (manifest_.is_sealed() && !read_all) {
+    return read_block_checksums(directory_ / checksums_file, manifest_, tensor, checksums);
   }
-  if (const auto fault = record_fault(manifest_.record, *bank, expert, record, checksum); !fault.empty()) {
-    fail(ErrorCode::bad_file, "{}: the record of layer {}, expert {} is damaged: {}", bank_path(*bank).string(), layer,
-         expert, fault);
-  }
+  checksum_blocks(trunk, tensor, checksums);
+  if (tensor.code_crc.value_or(checksums.back()) != checksums.back()) refuse_tensor(trunk.name(), tensor);
 }
 
 void Container::check_tensor(const TrunkTensor& tensor, std::uint32_t code_crc, std::uint32_t scale_crc) const {
   if (tensor.code_crc.value_or(code_crc) != code_crc || tensor.scale_crc.value_or(scale_crc) != scale_crc) {
-    fail(ErrorCode::bad_file, "{}: tensor {} is damaged: its checksum does not match", trunk_path().string(),
-         tensor.name);
+    refuse_tensor(trunk_path().string(), tensor);
   }
+}
+
+void refuse_tensor(std::string_view file, const TrunkTensor& tensor) {
+  fail(ErrorCode::bad_file, "{}: tensor {} is damaged or another model's: its checksum does not match; {}", file,
+       tensor.name, restore_advice);
 }
 
 }  // namespace waste::container

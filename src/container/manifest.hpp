@@ -20,6 +20,7 @@ namespace waste::container {
 inline constexpr std::string_view manifest_file = "manifest.json";
 inline constexpr std::string_view trunk_file = "trunk.bin";
 inline constexpr std::string_view codebooks_file = "codebooks.bin";
+inline constexpr std::string_view checksums_file = "checksums.bin";
 inline constexpr std::string_view usage_file = "usage.waste";
 
 inline constexpr std::uint64_t max_manifest_bytes = 8 * mib;
@@ -52,15 +53,27 @@ struct Provenance {
   bool operator==(const Provenance&) const = default;
 };
 
+struct FileChecksum {
+  std::uint64_t bytes = 0;
+  std::uint32_t crc = 0;
+};
+
 struct Manifest {
-  FormatVersion version = FormatVersion::v0;
-  std::string architecture;            ///< a label
-  std::string prefix;                  ///< of the text model's tensor names
-  std::shared_ptr<const Json> config;  ///< flat, or flattened with the outer keys under _outer
-  RecordLayout record;                 ///< with the experts' format and shape; empty if there are no banks
-  std::vector<Bank> banks;             ///< by ascending layer
-  std::vector<TrunkTensor> trunk;      ///< by ascending name, without duplicates
+  FormatVersion version = FormatVersion::v0;  ///< of the records
+  std::string architecture;                   ///< a label
+  std::string prefix;                         ///< of the text model's tensor names
+  std::shared_ptr<const Json> config;         ///< flat, or flattened with the outer keys under _outer
+  RecordLayout record;                        ///< with the experts' format and shape; empty if there are no banks
+  std::vector<Bank> banks;                    ///< by ascending layer
+  std::vector<TrunkTensor> trunk;             ///< by ascending name, without duplicates
   Provenance source;
+  /// checksums.bin, and the tokenizer, chat and vision files. Empty until published, and in an unsealed container.
+  std::map<std::string, FileChecksum> sealed_files;
+
+  /// Whether the manifest has a checksum of its own and lists those of the records. Version 2 always does.
+  bool is_sealed() const { return !sealed_files.empty(); }
+  /// The manifest's format_version.
+  unsigned format_version() const { return version == FormatVersion::v0 ? 0 : is_sealed() ? 2 : 1; }
 
   /// Puts `banks` and `trunk` in their order. Of tensors with one name the first is kept.
   void sort();

@@ -1,11 +1,13 @@
 // The manifest to and from its text.
 
 #include <algorithm>
+#include <array>
 #include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "container/manifest.hpp"
+#include "container/manifest_section.hpp"
+#include "container/seal.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -16,7 +18,6 @@ using kernels::ExpertEncoding;
 using kernels::ExpertFormat;
 using kernels::TrunkFormat;
 
-constexpr std::size_t max_name_bytes = 255;
 constexpr std::uint64_t max_small_number = std::uint64_t{1} << 20;
 constexpr std::uint64_t max_v0_codebook_base = 65535;
 
@@ -24,74 +25,30 @@ constexpr std::uint64_t max_v0_codebook_base = 65535;
 constexpr std::array<std::uint64_t, 4> trunk_format_ids{0, 2, 3, 7};
 constexpr std::array<std::string_view, 3> encoding_names{"vq", "nibble", "mxfp4"};
 
-/// Whether a name can go into a one-line message as it is.
-bool is_plain_name(std::string_view name) {
-  return name.size() <= max_name_bytes &&
-         std::ranges::none_of(name, [](unsigned char c) { return c < 32 || c == 127; });
-}
-
-/// A JSON object whose members are read with their ranges checked. A member of the wrong type counts as absent.
-class Section {
- public:
-  /// `path` is how messages name the object: empty, or ending in a dot.
-  Section(const Json& object, std::string path, std::string_view source)
-      : object_(object), path_(std::move(path)), source_(source) {}
-
-  [[noreturn]] void refuse(std::string_view key, std::string_view fault) const {
-    fail(ErrorCode::bad_file, "{}: {}{} {}", source_, path_, key, fault);
-  }
-
-  const Json& member(const char* key) const {
-    static const Json absent;
-    const auto found = object_.find(key);
-    return found == object_.end() ? absent : *found;
-  }
-
-  std::optional<std::uint64_t> number(const char* key, std::uint64_t least, std::uint64_t most) const {
-    const Json& value = member(key);
-    if (!value.is_number()) return std::nullopt;
-    const auto real = value.get<double>();  // exact within every range that is asked for
-    if (real < static_cast<double>(least) || real > static_cast<double>(most) || real != std::floor(real)) {
-      refuse(key, fmt::format("is {}; it must be a whole number from {} to {}", real, least, most));
-    }
-    return static_cast<std::uint64_t>(real);
-  }
-
-  std::uint64_t required_number(const char* key, std::uint64_t least, std::uint64_t most) const {
-    const auto value = number(key, least, most);
-    if (!value) refuse(key, "is missing or not a number");
-    return *value;
-  }
-
-  std::optional<std::uint32_t> checksum(const char* key, bool required) const {
-    return required ? required_number(key, 0, UINT32_MAX) : number(key, 0, UINT32_MAX);
-  }
-
-  /// Empty if absent.
-  std::string name(const char* key) const {
-    const Json& value = member(key);
-    if (!value.is_string()) return {};
-    if (!is_plain_name(value.get_ref<const std::string&>())) {
-      refuse(key, fmt::format("is longer than {} bytes or holds a control character", max_name_bytes));
-    }
-    return value.get<std::string>();
-  }
-
-  std::string_view source() const { return source_; }
-
- private:
-  const Json& object_;
-  std::string path_;
-  std::string_view source_;
-};
-
-FormatVersion read_version(const Section& top) {
+unsigned read_version(const Section& top) {
   const std::uint64_t version = top.required_number("format_version", 0, UINT32_MAX);
-  if (version > 1) {
-    fail(ErrorCode::unsupported, "{} is of format version {}, and this release reads 0 and 1; upgrade waste-pipe",
+  if (version > 2) {
+    fail(ErrorCode::unsupported, "{} is of format version {}, and this release reads 0 to 2; upgrade waste-pipe",
          top.source(), version);
   }
-  return version == 0 ? FormatVersion::v0 : FormatVersion::v1;
+  return static_cast<unsigned>(version);
+}
+
+/// In version 2 every key that can change an answer must be understood. That lets later releases add encodings,
+/// widths and transforms without a new version, and keeps this one from running them wrongly.
+void refuse_later_keys(const Section& top) {
+  top.allow_only(
+      {"format_version", "arch", "tensor_prefix", "config", "expert_quant", "layers", "trunk", "source", "seal"});
+  Section(top.member("expert_quant"), "expert_quant.", top.source())
+      .allow_only({"encoding", "width", "intermediate", "stages", "vec_dim", "entries", "index_bits", "index_block"});
+  for (const Json& bank : top.member("layers")) {
+    Section(bank, "a layer's ", top.source())
+        .allow_only({"file", "experts", "bytes", "codebook_base", "codebooks_crc32"});
+  }
+  for (const Json& tensor : top.member("trunk")) {
+    Section(tensor, "a trunk tensor's ", top.source())
+        .allow_only({"name", "shape", "fmt", "off", "bytes", "crc32", "group", "scale_off", "scale_crc32"});
+  }
 }
 
 /// Ranges are left to lay_out_record().
@@ -101,7 +58,8 @@ ExpertFormat read_expert_format(const Section& quant, FormatVersion version) {
     const std::string name = quant.name("encoding");
     const auto known = std::ranges::find(encoding_names, name);
     if (known == encoding_names.end()) {
-      fail(ErrorCode::unsupported, "{}: expert_quant.encoding is \"{}\", and this release reads vq, nibble and mxfp4",
+      fail(ErrorCode::unsupported,
+           "{}: expert_quant.encoding is \"{}\", and this release reads vq, nibble and mxfp4; upgrade waste-pipe",
            quant.source(), name);
     }
     format.encoding = static_cast<ExpertEncoding>(known - encoding_names.begin());
@@ -180,14 +138,15 @@ std::vector<std::size_t> read_shape(const Section& entry) {
   return shape.get<std::vector<std::size_t>>();
 }
 
-TrunkTensor read_tensor(const Json& object, FormatVersion version, std::string_view source) {
+TrunkTensor read_tensor(const Json& object, bool has_checksums, std::string_view source) {
   const Section unnamed(object, "a trunk tensor's ", source);
   std::string name = unnamed.name("name");
   if (name.empty()) unnamed.refuse("name", "is missing");
   const Section entry(object, fmt::format("tensor {}: ", name), source);
 
   const auto id = std::ranges::find(trunk_format_ids, entry.number("fmt", 0, max_small_number).value_or(0));
-  if (id == trunk_format_ids.end()) entry.refuse("fmt", "must be 0 (F32), 2 (Q8G), 3 (Q4G) or 7 (Q3G)");
+  if (id == trunk_format_ids.end())
+    entry.refuse("fmt", "is not 0 (F32), 2 (Q8G), 3 (Q4G) or 7 (Q3G), which this release reads");
   const auto format = static_cast<TrunkFormat>(id - trunk_format_ids.begin());
   const bool quantised = format != TrunkFormat::f32;
   const std::size_t usual_group = kernels::RowFormat().group;
@@ -195,10 +154,10 @@ TrunkTensor read_tensor(const Json& object, FormatVersion version, std::string_v
 
   TrunkTensor tensor = describe_tensor(std::move(name), read_shape(entry), format, group, source);
   tensor.code_offset = entry.number("off", 0, max_file_bytes).value_or(0);
-  tensor.code_crc = entry.checksum("crc32", version == FormatVersion::v1);
+  tensor.code_crc = entry.checksum("crc32", has_checksums);
   if (quantised) {
     tensor.scale_offset = entry.number("scale_off", 0, max_file_bytes).value_or(0);
-    tensor.scale_crc = entry.checksum("scale_crc32", version == FormatVersion::v1);
+    tensor.scale_crc = entry.checksum("scale_crc32", has_checksums);
   }
   return tensor;
 }
@@ -268,7 +227,11 @@ Manifest parse_manifest(std::string_view text, std::string_view source) {
   }
   const Json json = parse_json(text, source);
   const Section top(json, "", source);
-  Manifest manifest{read_version(top), top.name("arch"), top.name("tensor_prefix")};
+  const unsigned version = read_version(top);
+  check_seal(json, source);
+  if (version == 2) refuse_later_keys(top);
+  Manifest manifest{version == 0 ? FormatVersion::v0 : FormatVersion::v1, top.name("arch"), top.name("tensor_prefix")};
+  if (version == 2 || json.contains("seal")) read_seal(json, source, manifest);
   FlatConfig flat = flatten_config(top.member("config"), source);
   manifest.config = std::move(flat.config);
   if (manifest.prefix.empty()) manifest.prefix = flat.prefix;
@@ -276,14 +239,15 @@ Manifest parse_manifest(std::string_view text, std::string_view source) {
   read_experts(top, manifest);
   const Json& trunk = top.member("trunk");
   if (!trunk.is_array()) top.refuse("trunk", "is missing or not a list");
-  for (const Json& entry : trunk) manifest.trunk.push_back(read_tensor(entry, manifest.version, source));
+  for (const Json& entry : trunk)
+    manifest.trunk.push_back(read_tensor(entry, version > 0 || manifest.is_sealed(), source));
   manifest.sort();
   return manifest;
 }
 
 std::string format_manifest(const Manifest& manifest) {
   Json json;
-  json["format_version"] = manifest.version == FormatVersion::v0 ? 0 : 1;
+  json["format_version"] = manifest.format_version();
   json["arch"] = manifest.architecture;
   json["tensor_prefix"] = manifest.prefix;
   json["config"] = *manifest.config;
@@ -292,6 +256,7 @@ std::string format_manifest(const Manifest& manifest) {
   for (const Bank& bank : manifest.banks) layers[std::to_string(bank.layer)] = bank_json(bank);
   Json& trunk = json["trunk"] = Json::array();
   for (const TrunkTensor& tensor : manifest.trunk) trunk.push_back(tensor_json(tensor));
+  if (manifest.is_sealed()) write_seal(manifest, json);
   return json.dump() + "\n";
 }
 

@@ -216,17 +216,24 @@ RecordLayout lay_out_record(FormatVersion version, const ExpertFormat& format, E
 }
 
 std::string_view record_fault(const RecordLayout& layout, const Bank& bank, std::size_t expert,
-                              std::span<const std::byte> record, Checksum checksum) {
+                              std::span<const std::byte> record) {
   if (record.size() < layout.used_bytes) return "it is cut short";
   const auto header_fault = layout.version == FormatVersion::v0 ? v0_header_fault : v1_header_fault;
   if (const auto fault = header_fault(layout, bank, expert, record); !fault.empty()) return fault;
-  if (checksum == Checksum::verify && crc_field(layout).get(record) != record_crc(layout, record)) {
-    return "its checksum does not match";
-  }
+  if (claimed_checksum(layout, record) != record_crc(layout, record)) return "its checksum does not match";
   for (const MatrixSections& matrix : layout.matrices) {
     if (const auto fault = matrix_fault(layout.format, matrix, record); !fault.empty()) return fault;
   }
   return {};
+}
+
+void refuse_record(std::string_view file, const Bank& bank, std::size_t expert, std::string_view fault) {
+  fail(ErrorCode::bad_file, "{}: the record of layer {}, expert {} is {}: {}; {}", file, bank.layer, expert,
+       fault == foreign_record ? "a stranger" : "damaged", fault, restore_advice);
+}
+
+std::uint32_t claimed_checksum(const RecordLayout& layout, std::span<const std::byte> header) {
+  return crc_field(layout).get(header);
 }
 
 void seal_record(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> record) {

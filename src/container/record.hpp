@@ -15,7 +15,7 @@ namespace waste::container {
 
 enum class FormatVersion {
   v0,  ///< WASTE's
-  v1,  ///< for whatever WASTE cannot run
+  v1,  ///< for whatever WASTE cannot run; containers of version 2 have these records too
 };
 
 inline constexpr std::size_t record_alignment = 4096;
@@ -74,11 +74,18 @@ struct Bank {
   std::uint64_t bytes() const { return experts * stride; }
 };
 
-enum class Checksum { skip, verify };
-
 /// Why `record` is not a sound record of that expert, as a phrase, or empty if it is. Never allocates.
 std::string_view record_fault(const RecordLayout& layout, const Bank& bank, std::size_t expert,
-                              std::span<const std::byte> record, Checksum checksum);
+                              std::span<const std::byte> record);
+/// The fault of a record that is sound, but not the one that its container was made with.
+inline constexpr std::string_view foreign_record = "it belongs to another container";
+inline constexpr std::string_view restore_advice = "copy it again, or convert the model again";
+/// Throws an error that names the record and its fault.
+[[noreturn]] void refuse_record(std::string_view file, const Bank& bank, std::size_t expert, std::string_view fault);
+
+inline constexpr std::size_t least_header_bytes = 48;
+/// The checksum that a record's header gives, from its first least_header_bytes.
+std::uint32_t claimed_checksum(const RecordLayout& layout, std::span<const std::byte> header);
 
 /// Writes the header, checksum and padding of a record of layout.stride bytes whose sections are filled.
 void seal_record(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> record);

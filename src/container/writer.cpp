@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "container/codebooks.hpp"
-#include "container/file.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
 
 namespace waste::container {
 namespace {
@@ -88,42 +85,6 @@ std::vector<TrunkTensor> lay_out_trunk(const std::vector<TensorSpec>& specs, std
   return trunk;
 }
 
-void sync_complete_file(const File& file, std::uint64_t bytes) {
-  if (file.size() < bytes) {
-    fail(ErrorCode::bad_file, "{} is unfinished: it has {} of its {} bytes", file.path().string(), file.size(), bytes);
-  }
-  file.sync();
-}
-
-void finish_trunk(const std::filesystem::path& directory, Manifest& manifest, const std::stop_token& stop) {
-  const File file(directory / trunk_file, File::Mode::update);
-  std::uint64_t most_elements = 0;
-  for (TrunkTensor& tensor : manifest.trunk) {
-    if (!tensor.code_crc) tensor.code_crc = file.checksum(tensor.code_offset, tensor.code_bytes(), stop);
-    if (!tensor.scale_crc && tensor.scale_bytes() > 0) {
-      tensor.scale_crc = file.checksum(tensor.scale_offset, tensor.scale_bytes(), stop);
-    }
-    most_elements = std::max(most_elements, tensor.elements());
-  }
-  sync_complete_file(file, manifest.trunk_bytes());
-  // WASTE refuses a tensor with more elements than the file has bytes.
-  if (manifest.version == FormatVersion::v0 && file.size() < most_elements) {
-    file.resize(most_elements);
-    file.sync();
-  }
-}
-
-void finish_codebooks(const std::filesystem::path& directory, Manifest& manifest) {
-  if (manifest.codebooks_bytes() == 0) return;
-  const File file(directory / codebooks_file);
-  sync_complete_file(file, manifest.codebooks_bytes());
-  const kernels::ExpertFormat& format = manifest.record.format;
-  for (Bank& bank : manifest.banks) {
-    if (bank.codebooks_crc) continue;
-    bank.codebooks_crc = file.checksum(codebook_block_offset(format, bank), codebook_block_bytes(format));
-  }
-}
-
 }  // namespace
 
 Manifest lay_out(const ContainerSpec& spec, std::string_view source) {
@@ -136,18 +97,6 @@ Manifest lay_out(const ContainerSpec& spec, std::string_view source) {
   manifest.trunk = lay_out_trunk(spec.trunk, source);
   manifest.sort();
   return manifest;
-}
-
-void publish(const std::filesystem::path& directory, Manifest manifest, const std::stop_token& stop) {
-  finish_trunk(directory, manifest, stop);
-  finish_codebooks(directory, manifest);
-  for (const Bank& bank : manifest.banks) sync_complete_file(File(directory / bank.file), bank.bytes());
-  sync_directory(directory);
-
-  const std::filesystem::path path = directory / manifest_file;
-  const std::string text = format_manifest(manifest);
-  parse_manifest(text, path.string());  // never publish what no reader would take
-  write_file_atomically(path, text);
 }
 
 }  // namespace waste::container

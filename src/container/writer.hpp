@@ -1,10 +1,8 @@
 #pragma once
-// Writing a container: lay it out, fill its files in any order, then publish the manifest.
+// Writing a container: lay it out, fill its files in any order, then publish().
 
 #include <cstddef>
-#include <filesystem>
 #include <memory>
-#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,9 +34,5 @@ struct ContainerSpec {
 /// Every offset and size, as a manifest without checksums. A pure function. A Kimi config is respelled as WASTE
 /// needs it. Throws, naming `source`, if no container can hold the model.
 Manifest lay_out(const ContainerSpec& spec, std::string_view source);
-
-/// Makes the container open. The files must be complete, at the manifest's sizes. Computes from them whichever
-/// checksums the manifest lacks, makes them durable, and then writes manifest.json atomically.
-void publish(const std::filesystem::path& directory, Manifest manifest, const std::stop_token& stop = {});
 
 }  // namespace waste::container

@@ -25,7 +25,8 @@ constexpr std::uint64_t max_journal_bytes = 64 * mib;
 
 bool is_container_file(std::string_view name) {
   return name == container::manifest_file || name == container::trunk_file || name == container::codebooks_file ||
-         name == container::usage_file || is_sidecar(name) || (name.starts_with("experts-L") && name.ends_with(".bin"));
+         name == container::usage_file || name == container::checksums_file || is_sidecar(name) ||
+         (name.starts_with("experts-L") && name.ends_with(".bin"));
 }
 
 /// What an AtomicFile leaves when its process is killed.

@@ -9,9 +9,9 @@
 #include <optional>
 
 #include "chat/format.hpp"
-#include "chat/strings.hpp"
 #include "image/network.hpp"
 #include "support/fail.hpp"
+#include "support/strings.hpp"
 #include "text/end_token_files.hpp"
 
 namespace waste::convert {
@@ -114,10 +114,10 @@ void try_sidecars(const Sidecars& files, const container::Manifest& manifest, co
           std::pair("tokenizer.model", "tiktoken.model")}) {
       const std::string path = (trial.path() / made).string();
       if (line.find(path) == std::string::npos || !source.find(origin)) continue;
-      line = chat::replace_all(line, path, source.name_of(origin));
+      line = replace_all(line, path, source.name_of(origin));
     }
-    line = chat::replace_all(line, (trial.path() / "chat.json").string(), "the container's chat.json");
-    return chat::replace_all(line, trial.path().string(), source.name());
+    line = replace_all(line, (trial.path() / "chat.json").string(), "the container's chat.json");
+    return replace_all(line, trial.path().string(), source.name());
   };
   try {
     const std::size_t vocab = manifest.config->at("vocab_size");

@@ -1,6 +1,6 @@
 #include "convert/step_writer.hpp"
 
-#include "container/writer.hpp"
+#include "container/publish.hpp"
 #include "support/files.hpp"
 
 namespace waste::convert {

@@ -37,10 +37,7 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       runtime_(options.pipeline, surroundings.runtime, options.on_note),
       pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
                 allocation_.slots_in(allocation_.cache_room_bytes(1)), runtime_.context()),
-      stream_(plan().streamed_trunk_bytes == 0
-                  ? nullptr
-                  : std::make_unique<pipeline::TrunkStream>(
-                        pipeline_, files_.open_trunk(), description_.trunk().extents(), allocation_.stream_buffers())),
+      stream_(files_.stream_trunk(description_.trunk(), pipeline_, runtime_.executor(), allocation_.stream_buffers())),
       forward_(model(), allocation_.step_rows(plan().batch), runtime_.context(), pipeline_, stream_.get()),
       logits_(std::max(logit_rows, options.sessions) * model().vocab * sizeof(float)),
       generation_positions_(options.sessions),

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "container/manifest.hpp"
+#include "container/sealed_files.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -11,12 +11,15 @@
 namespace waste {
 namespace {
 
+/// Also checks the tokenizer's files against the manifest, if there is one.
 std::optional<std::size_t> configured_vocab_size(const std::filesystem::path& model) {
   const auto file = model / container::manifest_file;
   std::error_code ignored;
   if (!std::filesystem::exists(file, ignored)) return std::nullopt;
   const std::string text = decode_text(read_file(file, container::max_manifest_bytes), file.string());
-  const auto config = container::parse_manifest(text, file.string()).config;
+  const container::Manifest manifest = container::parse_manifest(text, file.string());
+  container::check_sealed_files(model, manifest);
+  const auto& config = manifest.config;
   const auto size = config->find("vocab_size");
   return size != config->end() && size->is_number_unsigned() ? std::optional(size->get<std::size_t>()) : std::nullopt;
 }

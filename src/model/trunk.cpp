@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "container/file.hpp"
+#include "container/checksums.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -19,6 +19,14 @@ constexpr std::size_t read_bytes = 4 * mib;
 /// Smaller reads cost more in latency than they save in memory, so such matrices are the first to be kept.
 constexpr std::size_t small_matrix_bytes = mib;
 
+/// An extent is checked in pieces of about this size, so that every core takes part.
+constexpr std::size_t check_task_bytes = 256 * kib;
+
+static_assert(kernels::TrunkKernels::row_tile % container::most_block_rows == 0, "an extent is whole blocks");
+
+std::uint64_t checksum_bytes(const TrunkTensor& tensor) {
+  return container::block_count(tensor) * sizeof(std::uint32_t);
+}
 std::uint64_t aligned(std::uint64_t bytes) { return round_up(bytes, 64); }
 bool codes_are_resident(const Matrix& matrix) {
   return matrix.access != Matrix::Access::by_row && matrix.extent_rows == 0;
@@ -73,8 +81,9 @@ Trunk::Trunk(Weights& weights, const container::Manifest& manifest, std::string_
 
 std::uint64_t Trunk::resident_bytes() const {
   std::uint64_t bytes = 0;
-  for (const auto& [matrix, tensor] : matrices_) {
-    bytes += aligned(tensor->scale_bytes()) + (codes_are_resident(*matrix) ? aligned(tensor->code_bytes()) : 0);
+  for (const auto& [matrix, tensor, checksums] : matrices_) {
+    bytes += aligned(tensor->scale_bytes()) + aligned(checksum_bytes(*tensor)) +
+             (codes_are_resident(*matrix) ? aligned(tensor->code_bytes()) : 0);
   }
   for (const auto& bound : vectors_) bytes += aligned(bound.weight->size * sizeof(float));
   return bytes;
@@ -120,7 +129,8 @@ void Trunk::keep_at_most(std::uint64_t bytes) {
   keep_if([](std::uint64_t) { return true; });
 
   extents_.clear();
-  for (const auto& [matrix, tensor] : streamed) {
+  extent_matrices_.clear();
+  for (const auto& [matrix, tensor, checksums] : streamed) {
     const std::size_t row_bytes = tensor->row.code_bytes();
     const std::size_t fitting = std::max<std::size_t>(1, read_bytes / row_bytes);
     const std::size_t tile = kernels::TrunkKernels::row_tile;
@@ -130,6 +140,8 @@ void Trunk::keep_at_most(std::uint64_t bytes) {
       extents_.push_back(
           {tensor->code_offset + row * row_bytes, std::min(matrix->extent_rows, tensor->rows - row) * row_bytes});
     }
+    extent_matrices_.resize(extents_.size(),
+                            std::ranges::find(matrices_, matrix, &Bound<Matrix>::weight) - matrices_.begin());
   }
 }
 
@@ -147,8 +159,10 @@ void Trunk::load(const container::Container& container, const io::File& file, pi
     }
     return to.data();
   };
-  for (const auto& [matrix, tensor] : matrices_) {
+  for (auto& [matrix, tensor, checksums] : matrices_) {
     if (codes_are_resident(*matrix)) matrix->stored.codes = place(tensor->code_offset, tensor->code_bytes());
+    checksums = {reinterpret_cast<std::uint32_t*>(take(checksum_bytes(*tensor)).data()),
+                 container::block_count(*tensor)};
     matrix->stored.scales = place(tensor->scale_offset, tensor->scale_bytes());
   }
   const std::size_t wave = 16 * executor.workers();
@@ -158,9 +172,11 @@ void Trunk::load(const container::Container& container, const io::File& file, pi
       file.read_exact(reads[first + task].first, reads[first + task].second);
     });
   }
-  check_matrices(container, executor, check_unread);
+  check_matrices(container, file, executor, check_unread, [&] {
+    if (progress) progress(static_cast<std::uint64_t>(free - memory_.data()), memory_.size());
+  });
 
-  for (const auto& [vector, tensor] : vectors_) {
+  for (const auto& [vector, tensor, unused] : vectors_) {
     const std::span values(reinterpret_cast<float*>(take(vector->size * sizeof(float)).data()), vector->size);
     read_vector(container, file, *tensor, *vector, values);
     vector->values = values;
@@ -168,26 +184,50 @@ void Trunk::load(const container::Container& container, const io::File& file, pi
   if (progress) progress(memory_.size(), memory_.size());
 }
 
-void Trunk::check_matrices(const container::Container& container, pipeline::Executor& executor,
-                           bool check_unread) const {
-  executor.parallel_for(matrices_.size(), [&](std::size_t task, std::size_t) {
-    const auto [matrix, tensor] = matrices_[task];
-    if (!tensor->code_crc) return;
-    std::uint32_t code_crc = *tensor->code_crc;
-    if (codes_are_resident(*matrix)) {
-      code_crc = crc32({matrix->stored.codes, tensor->code_bytes()});
-    } else if (check_unread) {
-      code_crc = container::File(container.trunk_path()).checksum(tensor->code_offset, tensor->code_bytes());
+void Trunk::check_matrices(const container::Container& container, const io::File& file, pipeline::Executor& executor,
+                           bool check_unread, pipeline::FunctionRef<void()> between_reads) const {
+  const std::size_t wave = 16 * executor.workers();
+  for (std::size_t first = 0; first < matrices_.size(); first += wave) {
+    between_reads();
+    executor.parallel_for(std::min(wave, matrices_.size() - first), [&](std::size_t task, std::size_t) {
+      const auto [matrix, tensor, checksums] = matrices_[first + task];
+      if (!codes_are_resident(*matrix)) container.load_block_checksums(*tensor, file, check_unread, checksums);
+      if (!tensor->code_crc) return;
+      const std::uint32_t code_crc =
+          codes_are_resident(*matrix) ? crc32({matrix->stored.codes, tensor->code_bytes()}) : checksums.back();
+      container.check_tensor(*tensor, code_crc, crc32({matrix->stored.scales, tensor->scale_bytes()}));
+    });
+  }
+}
+
+void Trunk::check_extent(std::size_t index, std::span<const std::byte> codes, const io::Source& source,
+                         pipeline::Executor& executor) const {
+  const Bound<Matrix>& bound = matrices_[extent_matrices_[index]];
+  const TrunkTensor& tensor = *bound.tensor;
+  const std::size_t first_row = (index - bound.weight->first_extent) * bound.weight->extent_rows;
+  const std::size_t row_bytes = tensor.row.code_bytes();
+  const std::size_t task_rows = round_up(divide_up(check_task_bytes, row_bytes), container::block_rows(tensor));
+  executor.parallel_for(divide_up(codes.size(), task_rows * row_bytes), [&](std::size_t task, std::size_t) {
+    const auto rest = codes.subspan(task * task_rows * row_bytes);
+    if (!container::blocks_match(tensor, bound.block_checksums, first_row + task * task_rows,
+                                 rest.first(std::min(rest.size(), task_rows * row_bytes)))) {
+      container::refuse_tensor(source.name(), tensor);
     }
-    container.check_tensor(*tensor, code_crc, crc32({matrix->stored.scales, tensor->scale_bytes()}));
   });
 }
 
 void Trunk::read_row(const io::File& file, const Matrix& matrix, std::size_t row, std::span<float> out) {
-  const TrunkTensor& tensor = *std::ranges::find(matrices_, &matrix, &Bound<Matrix>::weight)->tensor;
-  row_codes_.resize(tensor.row.code_bytes());
-  file.read_exact(tensor.code_offset + row * row_codes_.size(), row_codes_);
-  dequantise({tensor.row, 1, row_codes_.data(), matrix.stored.scales + row * tensor.row.scale_bytes()}, out);
+  const auto [weight, tensor, checksums] = *std::ranges::find(matrices_, &matrix, &Bound<Matrix>::weight);
+  const std::size_t row_bytes = tensor->row.code_bytes();
+  const std::size_t block_rows = container::block_rows(*tensor);
+  const std::size_t first_row = row / block_rows * block_rows;
+  block_.resize(block_rows * row_bytes);
+  const auto codes = std::span(block_).first(std::min(block_rows, tensor->rows - first_row) * row_bytes);
+  file.read_exact(tensor->code_offset + first_row * row_bytes, codes);
+  if (!container::blocks_match(*tensor, checksums, first_row, codes)) container::refuse_tensor(file.name(), *tensor);
+  dequantise(
+      {tensor->row, 1, &codes[(row - first_row) * row_bytes], matrix.stored.scales + row * tensor->row.scale_bytes()},
+      out);
 }
 
 }  // namespace waste::model

@@ -36,13 +36,17 @@ class Trunk {
   const std::vector<pipeline::Extent>& extents() const { return extents_; }
   std::size_t largest_extent_bytes() const;
 
-  /// Checks the checksums that the manifest has: those of tensors left on disk only if `check_unread`.
+  /// Checks what it loads. What stays on disk is checked at each read, and also now if `check_unread` or if the
+  /// container lists no checksums for its blocks.
   void load(const container::Container& container, const io::File& file, pipeline::Executor& executor,
             bool check_unread, LoadProgress progress = {});
   /// Pins the loaded part in RAM; false where that is not allowed.
   bool lock() { return memory_.lock(); }
 
-  /// One row of an Access::by_row matrix. One caller at a time.
+  /// Throws, naming `source` and the tensor, unless `codes` are those of extents()[index].
+  void check_extent(std::size_t index, std::span<const std::byte> codes, const io::Source& source,
+                    pipeline::Executor& executor) const;
+  /// One row of an Access::by_row matrix, checked. One caller at a time.
   void read_row(const io::File& file, const Matrix& matrix, std::size_t row, std::span<float> out);
 
  private:
@@ -50,15 +54,18 @@ class Trunk {
   struct Bound {
     T* weight;
     const container::TrunkTensor* tensor;
+    std::span<std::uint32_t> block_checksums;  ///< filled for a matrix whose codes stay on disk
   };
 
-  void check_matrices(const container::Container& container, pipeline::Executor& executor, bool check_unread) const;
+  void check_matrices(const container::Container& container, const io::File& file, pipeline::Executor& executor,
+                      bool check_unread, pipeline::FunctionRef<void()> between_reads) const;
 
   std::vector<Bound<Matrix>> matrices_;
   std::vector<Bound<Vector>> vectors_;
   std::vector<pipeline::Extent> extents_;
+  std::vector<std::size_t> extent_matrices_;  ///< for each extent, its place in matrices_
   io::Memory memory_;
-  std::vector<std::byte> row_codes_;
+  std::vector<std::byte> block_;
 };
 
 }  // namespace waste::model

@@ -21,12 +21,15 @@ std::vector<std::string> damage_in(const Container& opened) {
 }
 
 TEST_CASE("the committed containers of every version and encoding open and are sound") {
-  const auto [name, version, label] = GENERATE(table<const char*, int, const char*>({{"v0-vq3r.waste", 0, "VQ3R"},
-                                                                                     {"v1-vq3r.waste", 1, "VQ3R"},
-                                                                                     {"v1-nibble.waste", 1, "nibble-3"},
-                                                                                     {"v1-mxfp4.waste", 1, "mxfp4"}}));
+  const auto [name, version, label] =
+      GENERATE(table<const char*, int, const char*>({{"v0-vq3r.waste", 0, "VQ3R"},
+                                                     {"v1-vq3r.waste", 1, "VQ3R"},
+                                                     {"v1-nibble.waste", 1, "nibble-3"},
+                                                     {"v1-mxfp4.waste", 1, "mxfp4"},
+                                                     {"v0-sealed.waste", 0, "VQ3R"},
+                                                     {"v2-nibble.waste", 2, "nibble-3"}}));
   const Container opened(data_dir() / name);
-  CHECK(static_cast<int>(opened.manifest().version) == version);
+  CHECK(static_cast<int>(opened.manifest().format_version()) == version);
   CHECK(container::format_label(opened.manifest().record.format) == label);
   double share = 0;
   const auto report = container::audit(opened, {.on_progress = [&](double done, double all) { share = done / all; }});

@@ -1,5 +1,6 @@
 #include "container/manifest.hpp"
 
+#include "container/publish.hpp"
 #include "container/writer.hpp"
 #include "tests/container/fixtures.hpp"
 
@@ -16,7 +17,7 @@ constexpr const char* least_manifest = R"({
   "layers": {"10": {"file": "b", "experts": 2, "bytes": 16384, "codebook_base": 9},
              "2": {"file": "a", "experts": 2, "bytes": 8192}},
   "trunk": [{"name": "w", "fmt": 3, "shape": [2, 3, 130], "off": 5000000001, "scale_off": 7},
-            {"name": "v", "shape": [4], "fmt": null, "off": "x"},
+            {"name": "v", "shape": [4], "fmt": null, "off": null},
             {"name": "w", "shape": [1]}]})";
 
 /// The least manifest with one value replaced.
@@ -38,7 +39,7 @@ container::ContainerSpec kimi_spec(const char* patch = "{}") {
           .trunk = {{"z", {3}}, {"a", {5, 70}, TrunkFormat::q3g}, {"m", {1, 1}, TrunkFormat::q8g}}};
 }
 
-TEST_CASE("absent, null and mistyped numbers take their defaults, and the first of two tensors counts") {
+TEST_CASE("absent and null numbers take their defaults, and the first of two tensors counts") {
   const auto manifest = container::parse_manifest(least_manifest, "m.json");
   CHECK(manifest.record.format == ExpertFormat{.index_block = 0});
   CHECK(manifest.banks.front().layer == 2);
@@ -63,7 +64,7 @@ TEST_CASE("a nested config is flattened and brings its prefix") {
 TEST_CASE("each wrong value in a manifest is named") {
   const auto [pointer, value, message] = GENERATE(table<const char*, const char*, const char*>({
       {"", "[]", "format_version is missing"},
-      {"/format_version", "2", "format version 2"},
+      {"/format_version", "3", "format version 3"},
       {"/format_version", "1", "expert_quant.encoding"},
       {"/config", "null", "config is missing"},
       {"/config/hidden_size", "20", "multiple of 8"},
@@ -84,7 +85,9 @@ TEST_CASE("each wrong value in a manifest is named") {
       {"/layers/2/bytes", "8194", "layers.2.bytes"},
       {"/layers/2/codebook_base", "65536", "codebook_base"},
       {"/trunk", "{}", "trunk is missing"},
-      {"/trunk/0/name", "3", "name is missing"},
+      {"/trunk/0/name", "null", "name is missing"},
+      {"/trunk/0/name", "3", "name is not text"},
+      {"/trunk/0/off", R"("64")", "off is not a number"},
       {"/trunk/0/fmt", "1", "tensor w: fmt"},
       {"/trunk/0/group", "0", "group is 0"},
       {"/trunk/0/group", "3", "odd group"},
@@ -160,7 +163,14 @@ TEST_CASE("an unfinished container is not published") {
   CHECK_THROWS_WITH(container::publish(directory.path(), manifest), mentions("experts-L4.bin is unfinished"));
   CHECK_THROWS_WITH(container::Container(directory.path()), mentions("did not finish"));
 
-  std::filesystem::resize_file(directory / "experts-L4.bin", manifest.banks[1].bytes());
+  for (const container::Bank& bank : manifest.banks) {
+    std::string records(bank.bytes(), 0);
+    for (std::size_t expert = 0; expert < bank.experts; ++expert) {
+      container::seal_record(manifest.record, bank, expert,
+                             std::as_writable_bytes(std::span(records)).subspan(expert * bank.stride, bank.stride));
+    }
+    write_bytes(directory / bank.file, records);
+  }
   container::publish(directory.path(), manifest);
   CHECK(container::Container(directory.path()).manifest().trunk[0].scale_crc.has_value());
   CHECK(std::filesystem::file_size(directory / "trunk.bin") == 64 * 128);  // WASTE wants a byte an element

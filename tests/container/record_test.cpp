@@ -7,7 +7,6 @@
 namespace waste::test {
 namespace {
 
-using container::Checksum;
 using container::FormatVersion;
 using kernels::ExpertFormat;
 
@@ -19,13 +18,13 @@ struct SealedRecord {
     container::seal_record(layout, bank, 7, bytes);
   }
 
-  std::string fault(Checksum checksum, std::size_t expert = 7) const {
-    return std::string(container::record_fault(layout, bank, expert, bytes, checksum));
+  std::string fault(std::size_t expert = 7) const {
+    return std::string(container::record_fault(layout, bank, expert, bytes));
   }
 
-  bool notices_flip(std::size_t offset, Checksum checksum) {
+  bool notices_flip(std::size_t offset) {
     bytes[offset] ^= std::byte{0x02};
-    const bool noticed = !fault(checksum).empty();
+    const bool noticed = !fault().empty();
     bytes[offset] ^= std::byte{0x02};
     return noticed;
   }
@@ -45,12 +44,11 @@ TEST_CASE("v0 records have the sizes of the published containers") {
 
 TEST_CASE("a v1 record's sections are aligned, and its checksum covers every byte in use") {
   SealedRecord record(FormatVersion::v1, GENERATE(ExpertFormat::vq(2), ExpertFormat::nibble(3), ExpertFormat::mxfp4()));
-  REQUIRE(record.fault(Checksum::verify).empty());
+  REQUIRE(record.fault().empty());
   for (const auto& matrix : record.layout.matrices) CHECK((matrix.code_offset | matrix.scale_offset) % 64 == 0);
   std::size_t missed = 0;
-  for (std::size_t at = 0; at < record.layout.used_bytes; ++at) missed += !record.notices_flip(at, Checksum::verify);
+  for (std::size_t at = 0; at < record.layout.used_bytes; ++at) missed += !record.notices_flip(at);
   CHECK(missed == 0);
-  for (std::size_t at = 8; at < 64; ++at) CHECK(record.notices_flip(at, Checksum::skip));
   CHECK(record.bytes.back() == std::byte{0});
 }
 
@@ -58,32 +56,34 @@ TEST_CASE("a v0 header is checked in every field that has a meaning") {
   SealedRecord record(FormatVersion::v0, ExpertFormat::vq(3));
   for (std::size_t at = 0; at < 48; ++at) {
     CAPTURE(at);
-    const bool ignored = at == 9 || at == 14 || at == 15 || at >= 36;
-    CHECK(record.notices_flip(at, Checksum::skip) == !ignored);
+    const bool ignored = at == 9 || at == 14 || at == 15 || at >= 40;
+    CHECK(record.notices_flip(at) == !ignored);
   }
   for (const std::size_t at : {std::size_t{36}, std::size_t{48}, record.layout.used_bytes - 1}) {
-    CHECK(record.notices_flip(at, Checksum::verify));
+    CHECK(record.notices_flip(at));
   }
   record.bytes[8] = std::byte{5};  // VQ2R's number, which WASTE accepts for any count of stages
-  CHECK(record.fault(Checksum::verify).empty());
+  CHECK(record.fault().empty());
 }
 
-TEST_CASE("a misplaced or short record is refused without its checksum") {
+TEST_CASE("a misplaced or short record is refused") {
   SealedRecord record(GENERATE(FormatVersion::v0, FormatVersion::v1), ExpertFormat::vq(3));
-  CHECK_THAT(record.fault(Checksum::skip, 6), mentions("another expert"));
+  CHECK_THAT(record.fault(6), mentions("another expert"));
   record.bytes.resize(record.layout.used_bytes - 1);
-  CHECK_THAT(record.fault(Checksum::skip), mentions("cut short"));
+  CHECK_THAT(record.fault(), mentions("cut short"));
 }
 
-TEST_CASE("values that cannot be computed with are refused without the checksum") {
+TEST_CASE("values that cannot be computed with are refused whatever the checksum") {
   SealedRecord scaled(FormatVersion::v1, GENERATE(ExpertFormat::nibble(2), ExpertFormat::mxfp4()));
   scaled.bytes[scaled.layout.used_bytes - 1] = std::byte{0xFF};
-  CHECK_THAT(scaled.fault(Checksum::skip), mentions("not a finite number"));
+  container::seal_record(scaled.layout, scaled.bank, 7, scaled.bytes);
+  CHECK_THAT(scaled.fault(), mentions("not a finite number"));
 
   SealedRecord indexed(FormatVersion::v0, {.entries = 0x22});
-  CHECK(indexed.fault(Checksum::skip).empty());
+  CHECK(indexed.fault().empty());
   indexed.bytes[indexed.layout.matrices[1].code_offset] = std::byte{0x22};
-  CHECK_THAT(indexed.fault(Checksum::skip), mentions("beyond the codebook"));
+  container::seal_record(indexed.layout, indexed.bank, 7, indexed.bytes);
+  CHECK_THAT(indexed.fault(), mentions("beyond the codebook"));
 }
 
 TEST_CASE("a version holds only its own encodings") {

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "container/publish.hpp"
 #include "tests/engine/helpers.hpp"
 
 namespace waste::test {

@@ -1,15 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/engine/helpers.hpp"
+#include "tests/helpers/edit_container.hpp"
 
 namespace waste::test {
 namespace {
-
-void flip_bit(const std::filesystem::path& file, std::size_t offset) {
-  std::string bytes = read_bytes(file);
-  bytes.at(offset) ^= 1;
-  write_bytes(file, bytes);
-}
 
 EngineOptions at_the_floor(const TinyModel& model) {
   EngineOptions options = small_options();
@@ -68,34 +63,6 @@ TEST_CASE("a bank truncated during a run is named, and works again once restored
   CHECK((logits_after(session, random_prompt(30)) == expected));
 }
 
-TEST_CASE("a flipped bit is named under verify, and a mirror makes up for it") {
-  const TinyModel model;
-  const TempDir mirror;
-  const Prompt prompt = random_prompt(100);
-  const Logits expected = fresh_logits(model.path(), prompt);
-  std::filesystem::copy(model / "experts-L1.bin", mirror.path());
-  flip_bit(model / "experts-L1.bin", describe(model.path()).record_bytes + 500);
-
-  EngineOptions options = small_options();
-  options.verify = true;
-  check_refusal([&] { fresh_logits(model.path(), prompt, options); }, ErrorCode::bad_file, "expert 1 of layer 1");
-  options.mirrors = {mirror.path()};
-  CHECK((fresh_logits(model.path(), prompt, options) == expected));
-}
-
-TEST_CASE("under verify a damaged trunk on a mirror changes nothing") {
-  const TinyModel model;
-  const TempDir mirror;
-  std::string trunk = read_bytes(model / "trunk.bin");
-  std::fill_n(trunk.begin() + 60000, trunk.size() / 4, 0);
-  write_bytes(mirror / "trunk.bin", trunk);
-  EngineOptions options = at_the_floor(model);
-  options.verify = true;
-  options.mirrors = {mirror.path()};
-  CHECK((Rig(model.path(), options).reply(random_prompt(4), 8) ==
-         Rig(model.path(), small_options()).reply(random_prompt(4), 8)));
-}
-
 TEST_CASE("a mirror of another model, or of nothing, is refused") {
   const TinyModel model;
   const TinyModel other(tiny_kimi_linear, {.seed = 5});
@@ -107,16 +74,6 @@ TEST_CASE("a mirror of another model, or of nothing, is refused") {
   check_refusal([&] { Engine(model.path(), options); }, ErrorCode::io, "holds none");
 }
 
-TEST_CASE("a flipped bit in the trunk is named at open, in its streamed part under verify") {
-  const TinyModel model;
-  const container::Container container(model.path());
-  flip_bit(model / "trunk.bin", container.manifest().find_tensor("lm_head.weight")->code_offset + 3);
-  check_refusal([&] { Engine(model.path(), small_options()); }, ErrorCode::bad_file, "lm_head.weight");
-  EngineOptions options = at_the_floor(model);
-  options.verify = true;
-  check_refusal([&] { Engine(model.path(), options); }, ErrorCode::bad_file, "lm_head.weight");
-}
-
 TEST_CASE("a manifest that disagrees with its config is refused by name") {
   const auto [pointer, value, words] = GENERATE(table<std::string, int, std::string>({
       {"/config/intermediate_size", 64, "mlp.gate_proj.weight has shape"},
@@ -124,14 +81,14 @@ TEST_CASE("a manifest that disagrees with its config is refused by name") {
       {"/config/linear_attn_config/short_conv_kernel_size", 5, "q_conv1d.weight has shape"},
   }));
   const TinyModel model;
-  Json manifest = Json::parse(read_bytes(model / "manifest.json"));
-  manifest[Json::json_pointer(pointer)] = value;
-  write_bytes(model / "manifest.json", manifest.dump());
+  edit_manifest(model.path(),
+                [path = Json::json_pointer(pointer), to = value](Json& manifest) { manifest[path] = to; });
   check_refusal([&] { describe(model.path()); }, ErrorCode::bad_file, words);
 }
 
 TEST_CASE("weights that give NaN end in an error, not a token") {
   const TinyModel model(tiny_kimi_linear, {.format = kernels::ExpertFormat::vq(3)});
+  unseal(model.path());
   Json manifest = Json::parse(read_bytes(model / "manifest.json"));
   std::string trunk = read_bytes(model / "trunk.bin");
   for (Json& tensor : manifest["trunk"]) {

@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include "tests/engine/helpers.hpp"
+#include "tests/helpers/edit_container.hpp"
 #include "tests/helpers/tower.hpp"
 
 namespace waste::test {
@@ -82,6 +83,7 @@ TEST_CASE("images that do not pair off, are broken or do not fit the budget are 
 TEST_CASE("a broken vision.json stands in the way of images only") {
   const SeeingModel model;
   write_bytes(model / "vision.json", "{");
+  reseal(model.path());
   Session session{Engine(model.path(), small_options())};
   CHECK(session.prefill(random_prompt(3)) == 0);
   check_refusal([&] { session.prefill(prompt_with(1)); }, ErrorCode::bad_file, "vision.json");

@@ -1,4 +1,5 @@
 #include "tests/engine/helpers.hpp"
+#include "tests/helpers/edit_container.hpp"
 
 namespace waste::test {
 
@@ -46,6 +47,7 @@ TEST_CASE("without one in its config, Kimi's end token is the third after the ra
   const std::string_view key = R"("eos_token_id": 258,)";
   const TinyModel model(config.erase(config.find(key), key.size()));
   write_bytes(model / "tokenizer.model", read_bytes(model / "tokenizer.model") + GENERATE("", "\n\n"));
+  reseal(model.path());
   const engine::Core core(model.path(), small_options(), {});
   CHECK(core.end_tokens() == std::vector<Token>{257, 258});
 }
@@ -89,6 +91,7 @@ TEST_CASE("using the engine from inside a step is an error, not a deadlock") {
 TEST_CASE("a container without a tokenizer takes ids") {
   const TinyModel model;
   std::filesystem::remove(model / "tokenizer.model");
+  reseal(model.path());
   const Engine engine(model.path(), small_options());
   check_refusal([&] { engine.tokenizer(); }, ErrorCode::unsupported, "no tokenizer");
   Session session(engine);

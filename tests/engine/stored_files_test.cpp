@@ -9,7 +9,6 @@ const Prompt stored_prompt{{3, 1, 4, 1, 5, 9, 2, 6}};
 
 EngineOptions portable_options() {
   EngineOptions options = small_options();
-  options.verify = true;
   options.pipeline.isa = Isa::portable;
   return options;
 }
@@ -23,6 +22,13 @@ TEST_CASE("a container of each format version and encoding gives the logits it a
   CAPTURE(name);
   CHECK(relative_error(fresh_logits(data_dir() / (name + ".waste"), stored_prompt, portable_options()),
                        stored_logits(name)) < 1e-4);
+}
+
+TEST_CASE("a sealed container gives the logits of the records that it seals") {
+  const auto [name, logits] =
+      GENERATE(table<std::string, std::string>({{"v0-sealed", "v0-vq3r"}, {"v2-nibble", "v1-nibble"}}));
+  CHECK(relative_error(fresh_logits(data_dir() / (name + ".waste"), stored_prompt, portable_options()),
+                       stored_logits(logits)) < 1e-4);
 }
 
 TEST_CASE("a version 1 saved session opens with its state") {

@@ -38,7 +38,7 @@ void fuzz_manifest(std::string_view input) {
 
 std::vector<std::string> manifest_seeds() {
   std::vector<std::string> seeds;
-  for (const char* name : {"v0-vq3r.waste", "v1-vq3r.waste", "v1-nibble.waste", "v1-mxfp4.waste"}) {
+  for (const char* name : {"v0-vq3r.waste", "v1-vq3r.waste", "v1-nibble.waste", "v1-mxfp4.waste", "v2-nibble.waste"}) {
     seeds.push_back(read_bytes(data_dir() / name / "manifest.json"));
   }
   return seeds;
@@ -100,12 +100,17 @@ void fuzz_records(std::string_view input) {
     rest = rest.subspan(taken.size());
     return std::vector(taken.begin(), taken.end());
   };
-  const auto record = take(layout.used_bytes);
+  auto record = take(layout.used_bytes);
   const auto block = take(container::codebook_block_bytes(layout.format));
   require(container::parse_usage(rest, manifest).size() <= 4, "a usage list names each expert once");
 
-  container::record_fault(layout, manifest.banks[0], 0, record, container::Checksum::verify);
-  const auto fault = container::record_fault(layout, manifest.banks[0], 0, record, container::Checksum::skip);
+  container::record_fault(layout, manifest.banks[0], 0, record);
+  // No mutation keeps a checksum, so the record gets a new one to reach the checks and kernels behind it.
+  if (record.size() == layout.used_bytes) {
+    record.resize(layout.stride);
+    container::seal_record(layout, manifest.banks[0], 0, record);
+  }
+  const auto fault = container::record_fault(layout, manifest.banks[0], 0, record);
   if (!fault.empty()) fail(ErrorCode::bad_file, "{}", fault);
   const auto codebooks = container::decode_codebooks(layout.format, manifest.banks[0], block, "codebooks.bin");
   multiply_on_every_isa(layout.format, std::span(codebooks).first(layout.format.codebook_values()),

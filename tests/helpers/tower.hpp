@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "container/container.hpp"
+#include "container/publish.hpp"
 #include "container/writer.hpp"
 #include "tests/helpers/files.hpp"
 

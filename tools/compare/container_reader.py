@@ -44,7 +44,7 @@ class Container:
         self.directory = directory
         self.manifest = json.loads((directory / "manifest.json").read_text())
         quant, config = self.manifest["expert_quant"], self.manifest["config"]
-        self.is_v1 = self.manifest["format_version"] == 1
+        self.is_v1 = self.manifest["format_version"] >= 1
         self.is_nibble = quant.get("encoding") == "nibble"
         self.stages = quant["stages"]
         self.vec_dim = 8 if self.is_nibble else quant["vec_dim"]

@@ -30,7 +30,7 @@ class VerifyCommand final : public Command {
     };
     const container::AuditReport audit = container::audit(
         container, {on_problem, console.progress("checking", Console::Unit::bytes), interrupt.token()});
-    check_sidecars(container, on_problem);
+    if (audit.damaged == 0) check_sidecars(container, on_problem);
     if (audit.without_checksum > 0) {
       console.note(fmt::format("{} tensors and codebooks have no checksum; they were only seen to be finite",
                                audit.without_checksum));

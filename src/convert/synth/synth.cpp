@@ -6,6 +6,7 @@
 
 #include "container/codebooks.hpp"
 #include "container/file.hpp"
+#include "container/publish.hpp"
 #include "convert/synth/noise_weights.hpp"
 #include "convert/synth/tokenizer_files.hpp"
 #include "model/container_spec.hpp"
@@ -188,6 +189,8 @@ container::Manifest synthesise(std::string_view config_json, std::string_view so
     file.write(0, std::as_bytes(std::span(bytes)));
     file.sync();
   }
+  manifest.source.name = "noise";
+  destination.add(container::checksums_file);
   container::publish(directory, manifest, options.stop);
   destination.keep();
   return manifest;

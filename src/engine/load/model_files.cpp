@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "container/sealed_files.hpp"
 #include "container/usage.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -43,7 +44,9 @@ ModelFiles::ModelFiles(const Description& description, const EngineOptions& opti
       mirrors_(options.mirrors),
       usage_file_(options.usage_file),
       access_(options.pipeline.direct_io ? io::File::Access::direct : io::File::Access::buffered),
-      checksum_(options.verify ? container::Checksum::verify : container::Checksum::skip) {
+      check_at_once_(options.verify),
+      on_note_(options.on_note) {
+  container::check_sealed_files(container_.directory(), container_.manifest());
   for (const std::filesystem::path& mirror : mirrors_) check_mirror(mirror);
 }
 
@@ -68,29 +71,44 @@ pipeline::Copies ModelFiles::open(std::string_view name) const {
   return copies;
 }
 
-pipeline::Copies ModelFiles::open_trunk() const {
-  pipeline::Copies copies = open(container::trunk_file);
-  if (checksum_ == container::Checksum::verify) std::fill(copies.begin() + 1, copies.end(), nullptr);
-  return copies;
+template <class Check>
+void ModelFiles::noting_damage(const Check& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    if (!mirrors_.empty() && on_note_ && !told_of_damage_.exchange(true)) {
+      on_note_(fmt::format("trying another copy, since {}", error.what()));
+    }
+    throw;
+  }
+}
+
+std::unique_ptr<pipeline::TrunkStream> ModelFiles::stream_trunk(const model::Trunk& trunk, pipeline::Pipeline& pipeline,
+                                                                pipeline::Executor& executor, std::size_t buffers) {
+  if (trunk.extents().empty()) return nullptr;
+  const auto check = [this, &trunk, &executor](std::size_t index, std::span<const std::byte> codes,
+                                               const io::Source& source) {
+    noting_damage([&] { trunk.check_extent(index, codes, source, executor); });
+  };
+  return std::make_unique<pipeline::TrunkStream>(pipeline, open(container::trunk_file), trunk.extents(), buffers,
+                                                 check);
 }
 
 pipeline::Experts ModelFiles::open_experts() {
   const container::Manifest& manifest = container_.manifest();
   pipeline::Experts experts{.shape = description_.expert_shape()};
+  std::vector<std::shared_ptr<const io::File>> own_banks;
   for (const container::Bank& bank : manifest.banks) {
     const std::span<const float> books = codebooks_.emplace_back(container_.read_codebooks(bank));
     const std::size_t each = books.size() / container::matrix_kinds;
     experts.banks.push_back(
         {open(bank.file), {books.first(each), books.subspan(each, each), books.last(each)}, bank.stride});
+    own_banks.push_back(std::static_pointer_cast<const io::File>(experts.banks.back().copies.front()));
   }
-  experts.check = [&manifest, checksum = checksum_](pipeline::ExpertId id, std::span<const std::byte> record,
-                                                    const io::Source& source) {
-    const container::Bank& bank = manifest.banks[id.bank];
-    const std::string_view fault = container::record_fault(manifest.record, bank, id.expert, record, checksum);
-    if (!fault.empty()) {
-      fail(ErrorCode::bad_file, "{}: expert {} of layer {} is damaged: {}", source.name(), id.expert, bank.layer,
-           fault);
-    }
+  checker_.emplace(container_, std::move(own_banks));
+  for (std::size_t bank = 0; check_at_once_ && bank < experts.banks.size(); ++bank) checker_->check_stored(bank, 0);
+  experts.check = [this](pipeline::ExpertId id, std::span<const std::byte> record, const io::Source& source) {
+    noting_damage([&] { checker_->check(id.bank, id.expert, record, &source); });
   };
   return experts;
 }

@@ -1,12 +1,17 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "container/record_checker.hpp"
 #include "engine/load/description.hpp"
 #include "io/file.hpp"
+#include "pipeline/fetch/trunk_stream.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace waste::engine {
@@ -14,12 +19,14 @@ namespace waste::engine {
 /// A container's files and their mirrors, as the pipeline wants them. `description` must outlive it.
 class ModelFiles {
  public:
-  /// Throws if a mirror is not a directory, holds another model, or holds nothing of use.
+  /// Throws if a tokenizer, chat or vision file is not the container's own, or if a mirror is not a directory, holds
+  /// another model, or holds nothing of use.
   ModelFiles(const Description& description, const EngineOptions& options);
 
-  /// Only the container's own trunk is checksummed, so under EngineOptions::verify no mirror's is used.
-  pipeline::Copies open_trunk() const;
-  /// The result refers to codebooks held here, and is for constructing one pipeline.
+  /// The part of `trunk` that stays on disk, each extent checked as it is read. Null if there is none.
+  std::unique_ptr<pipeline::TrunkStream> stream_trunk(const model::Trunk& trunk, pipeline::Pipeline& pipeline,
+                                                      pipeline::Executor& executor, std::size_t buffers);
+  /// Each record is checked as it is read. The result refers to this object, and is for constructing one pipeline.
   pipeline::Experts open_experts();
 
   /// The experts of the user's own list or else the container's, most used first.
@@ -31,6 +38,9 @@ class ModelFiles {
  private:
   /// The file of that name in the container, then in each mirror.
   pipeline::Copies open(std::string_view name) const;
+  /// Runs a check. Since another copy may make up for a failure, the first is also told as a note.
+  template <class Check>
+  void noting_damage(const Check& check);
   void check_mirror(const std::filesystem::path& mirror) const;
   std::filesystem::path fallback_usage_file() const;
 
@@ -39,7 +49,10 @@ class ModelFiles {
   std::vector<std::filesystem::path> mirrors_;
   std::filesystem::path usage_file_;
   io::File::Access access_;
-  container::Checksum checksum_;
+  bool check_at_once_;
+  std::function<void(std::string_view)> on_note_;
+  std::optional<container::RecordChecker> checker_;
+  std::atomic<bool> told_of_damage_ = false;
   std::vector<std::vector<float>> codebooks_;
 };
 

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "tests/engine/helpers.hpp"
+#include "tests/helpers/edit_container.hpp"
 
 namespace {
 
@@ -30,6 +31,7 @@ namespace waste::test {
 TEST_CASE("generating allocates nothing per token, even with experts and trunk streamed") {
   const TinyModel model(tiny_k3);
   std::filesystem::remove(model / "tokenizer.model");  // or the reply's text would grow
+  reseal(model.path());
   EngineOptions options = small_options();
   options.budget_bytes = plan(model.path(), options).floor_bytes;
   engine::Sequence sequence(std::make_shared<engine::Core>(

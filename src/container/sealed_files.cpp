@@ -1,0 +1,66 @@
+#include "container/sealed_files.hpp"
+
+#include <array>
+
+#include "container/file.hpp"
+#include "support/fail.hpp"
+
+namespace waste::container {
+namespace {
+
+constexpr std::string_view users_chat_file = "chat.json";
+constexpr std::array<std::string_view, 11> small_files{checksums_file,
+                                                       users_chat_file,
+                                                       "tokenizer.model",
+                                                       "tiktoken.model",
+                                                       "specials.json",
+                                                       "tokenizer.json",
+                                                       "tokenizer_config.json",
+                                                       "special_tokens_map.json",
+                                                       "chat_template.jinja",
+                                                       "generation_config.json",
+                                                       "vision.json"};
+
+bool is_absent(const std::filesystem::path& file) {
+  std::error_code unknown;
+  return std::filesystem::symlink_status(file, unknown).type() == std::filesystem::file_type::not_found;
+}
+
+/// Users write their own chat.json, or delete it. Damage keeps a file's size, and an edit seldom does.
+void check_chat_file(const std::filesystem::path& path, FileChecksum expected) {
+  if (is_absent(path)) return;
+  const File file(path);
+  if (file.size() != expected.bytes || file.checksum(0, expected.bytes) == expected.crc) return;
+  fail(ErrorCode::bad_file,
+       "{} is damaged: it has its first size but not its checksum; if you edited it, add a blank line to it",
+       path.string());
+}
+
+}  // namespace
+
+std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::path& directory) {
+  std::map<std::string, FileChecksum> files;
+  for (const std::string_view name : small_files) {
+    if (is_absent(directory / name)) continue;
+    const File file(directory / name);
+    files.emplace(name, FileChecksum{file.size(), file.checksum(0, file.size())});
+  }
+  return files;
+}
+
+void check_sealed_file(const std::filesystem::path& file, FileChecksum expected) {
+  if (file.filename() == users_chat_file) return check_chat_file(file, expected);
+  if (is_absent(file)) {
+    fail(ErrorCode::bad_file, "{} is missing but the manifest lists it; the copy is incomplete", file.string());
+  }
+  const File opened(file);
+  if (opened.size() == expected.bytes && opened.checksum(0, expected.bytes) == expected.crc) return;
+  fail(ErrorCode::bad_file, "{} is damaged, edited or another model's: its checksum does not match; {}", file.string(),
+       restore_advice);
+}
+
+void check_sealed_files(const std::filesystem::path& directory, const Manifest& manifest) {
+  for (const auto& [name, expected] : manifest.sealed_files) check_sealed_file(directory / name, expected);
+}
+
+}  // namespace waste::container
