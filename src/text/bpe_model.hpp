@@ -1,12 +1,16 @@
 #pragma once
 // What a tokenizer file says, in one form for both kinds of file.
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "text/normaliser.hpp"
 #include "text/spellings.hpp"
 #include "text/splitter.hpp"
 #include "text/token_table.hpp"
@@ -23,18 +27,42 @@ inline std::uint64_t pair_key(Token left, Token right) {
   return static_cast<std::uint64_t>(left) << 32 | static_cast<std::uint32_t>(right);
 }
 
+/// Writes spaces as `space`, and may start a piece with one.
+struct Metaspace {
+  enum class Prepend { never, first, always };  ///< `first`: only at the start of the whole text
+  std::string space;
+  Prepend prepend = Prepend::always;
+};
+
+using PreTokeniser = std::variant<Splitter, Metaspace>;
+
 struct BpeModel {
-  TokenTable tokens;
+  TokenTable tokens;                 ///< what each decodes to
   std::optional<std::size_t> ranks;  ///< tiktoken: the ordinary tokens, which come first
-  /// Sorted by pair. tiktoken has no list: any two tokens that spell a third merge, with its id as their rank.
-  std::optional<std::vector<Merge>> merges;
+  Spellings controls;
+  std::vector<Token> start_tokens;
+  bool strips_first_space = false;  ///< in decoding a whole text
 
   // The steps before merging, in their order.
   bool cuts_long_runs = false;  ///< as Kimi's tokenizer does, which changes the ids
-  Spellings controls;           ///< found in markup only
-  bool normalises = false;      ///< to NFC
-  Spellings added;              ///< ordinary text that bypasses merging, such as runs of spaces
-  std::vector<Splitter> splitters;
+  Spellings added;              ///< control tokens, and text that bypasses merging, such as runs of spaces
+  Normaliser normaliser;
+  Spellings added_when_normal;
+  std::vector<PreTokeniser> pre_tokenisers;
+
+  /// SentencePiece's style: the tokens as the file spells them. Merging then starts from characters, and from bytes
+  /// only where a character has no token.
+  std::optional<TokenTable> spelled;
+  std::array<Token, 256> byte_tokens{};  ///< negative for a byte that has none
+  bool takes_whole_pieces = false;       ///< a piece that is a token is not merged
+  /// Sorted by pair. tiktoken has no list: any two tokens that spell a third merge, with its id as their rank.
+  std::optional<std::vector<Merge>> merges;
+
+  /// The ordinary token that is spelled so in a piece.
+  std::optional<Token> find(std::string_view spelling) const {
+    const auto token = (spelled ? *spelled : tokens).find(spelling);
+    return token && controls.contains(*token) ? std::nullopt : token;
+  }
 };
 
 /// `specials` is read as the specials.json beside `ranks_file`, and may be empty.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +8,8 @@
 
 namespace waste::text {
 
-/// Byte-pair merging in O(n log n). Holds scratch memory, so it is for one thread.
+/// Byte-pair merging, in time and memory that are linear in a piece of any length. Holds scratch memory, so it is for
+/// one thread.
 class Merger {
  public:
   explicit Merger(const BpeModel& model) : model_(model) {}
@@ -18,7 +18,7 @@ class Merger {
   void merge(std::string_view piece, std::vector<Token>& tokens);
 
  private:
-  /// Indexed by its first byte.
+  /// Indexed by its first atom in the window.
   struct Symbol {
     Token token;  ///< negative once absorbed by the symbol before
     std::uint32_t previous;
@@ -32,13 +32,18 @@ class Merger {
     auto operator<=>(const Candidate&) const = default;
   };
 
-  void merge_window(std::string_view window, std::vector<Token>& tokens);
+  void find_atoms(std::string_view piece);
+  /// Merges these atoms into symbols_.
+  void merge_window(std::size_t begin, std::size_t end);
   /// Queues the merge of the symbol at `start` with the next, if there is one.
   void propose(std::uint32_t start);
   void apply(const Candidate& candidate);
 
   const BpeModel& model_;
-  std::string bytes_;
+  std::string_view piece_;
+  std::vector<Token> atoms_;           ///< the piece before any merge
+  std::vector<std::uint32_t> widths_;  ///< in atoms, of the piece's tokens so far
+  std::size_t window_begin_ = 0;
   std::vector<Symbol> symbols_;
   std::vector<Candidate> heap_;
 };

@@ -57,10 +57,6 @@ TokenTable parse_ranks(std::string_view text, const std::string& source) {
   }
   if (count != tokens.size()) fail(ErrorCode::bad_file, "{} has {} of {} ranks", source, count, tokens.size());
   tokens.index();
-  for (int value = 0; value < 256; ++value) {
-    const auto byte = static_cast<char>(value);
-    if (!tokens.find({&byte, 1})) fail(ErrorCode::bad_file, "{} has no token for the byte {:#04x}", source, value);
-  }
   return tokens;
 }
 
@@ -86,8 +82,14 @@ std::map<std::size_t, std::string> parse_specials(std::string_view text, std::si
 }  // namespace
 
 BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const std::filesystem::path& ranks_file) {
-  BpeModel model{.tokens = parse_ranks(ranks, ranks_file.string()), .cuts_long_runs = true};
-  model.splitters.emplace_back(kimi_pattern());
+  BpeModel model{.tokens = parse_ranks(ranks, ranks_file.string()), .cuts_long_runs = true, .takes_whole_pieces = true};
+  model.pre_tokenisers.emplace_back(Splitter(kimi_pattern()));
+  for (int value = 0; value < 256; ++value) {
+    const auto byte = static_cast<char>(value);
+    const auto token = model.tokens.find({&byte, 1});
+    if (!token) fail(ErrorCode::bad_file, "{} has no token for the byte {:#04x}", ranks_file.string(), value);
+    model.byte_tokens[value] = *token;
+  }
 
   const std::size_t first = model.tokens.size();
   model.ranks = first;
@@ -99,8 +101,9 @@ BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const
   for (std::size_t id = first; id < first + reserved_ids; ++id) {
     const auto& spelling = spellings.try_emplace(id, fmt::format("<|reserved_token_{}|>", id)).first->second;
     model.tokens.set(id, spelling);
-    model.controls.add(spelling, static_cast<Token>(id));
+    model.controls.add(spelling, {static_cast<Token>(id)});
   }
+  model.added = model.controls;
   return model;
 }
 

@@ -29,8 +29,10 @@ class TokenizerSax final : public Json::json_sax_t {
   /// A merge is "left right" in older files, and ["left", "right"] in newer ones.
   bool string(string_t& value) override {
     if (list_ != List::merges && list_ != List::pair) return add(std::move(value));
+    const std::size_t space = list_ == List::merges ? value.find(' ') : std::string::npos;
+    if (space != std::string::npos) value[space] = TokenizerLists::within_merge;
     lists_.merges += value;
-    lists_.merges += list_ == List::pair ? ' ' : '\n';
+    lists_.merges += list_ == List::pair ? TokenizerLists::within_merge : TokenizerLists::after_merge;
     return true;
   }
 
@@ -41,16 +43,18 @@ class TokenizerSax final : public Json::json_sax_t {
 
   bool start_object(std::size_t) override { return enters("vocab", List::vocab) || add(Json::object()); }
   bool start_array(std::size_t) override {
+    if (enters("vocab", List::vocab))
+      fail(ErrorCode::unsupported, "{} uses the model Unigram, which is not supported", source_);
     if (list_ != List::merges) return enters("merges", List::merges) || add(Json::array());
     list_ = List::pair;
-    lists_.merges += '\n';
+    lists_.merges += TokenizerLists::after_merge;
     return true;
   }
 
   bool end_object() override { return end_array(); }
   bool end_array() override {
     if (list_ == List::none) open_.pop_back();
-    if (list_ == List::pair) lists_.merges.back() = '\n';
+    if (list_ == List::pair) lists_.merges.back() = TokenizerLists::after_merge;
     list_ = list_ == List::pair ? List::merges : List::none;
     return true;
   }

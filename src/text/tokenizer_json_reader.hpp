@@ -10,8 +10,12 @@ namespace waste::text {
 
 /// The two long lists of a tokenizer.json, in the file's own alphabet.
 struct TokenizerLists {
+  // Bytes that UTF-8 lacks, since a token may hold a space or a newline.
+  static constexpr char within_merge = '\xFE';
+  static constexpr char after_merge = '\xFF';
+
   TokenTable vocab;
-  std::string merges;  ///< "left right\n" for each
+  std::string merges;  ///< for each: left, within_merge, right, after_merge
 };
 
 /// Returns the file less model.vocab and model.merges, which go to `lists`: as JSON values they would take fifteen

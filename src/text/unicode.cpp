@@ -5,11 +5,29 @@
 #include <unicode/uchar.h>
 #include <unicode/utf8.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <new>
+#include <utility>
+
+#include "text/newer_characters.hpp"
 
 namespace waste::text {
 namespace {
+
+UChar32 first_code(std::string_view text) {
+  UChar32 code = 0;
+  std::size_t at = 0;
+  U8_NEXT(reinterpret_cast<const std::uint8_t*>(text.data()), at, text.size(), code);
+  return code;
+}
+
+bool is_in_unicode_9(UChar32 character) {
+  if (character < 0x500) return true;
+  UVersionInfo age{};
+  u_charAge(character, age);
+  return age[0] != 0 && age[0] <= 9;
+}
 
 /// Passes on the parts of `text`, starting a new one at each character for which `starts_part` is true.
 template <class Predicate>
@@ -39,20 +57,59 @@ bool is_python_space(UChar32 character) {
 std::string to_nfc(std::string_view text) {
   constexpr std::size_t most_marks = 256;
   std::size_t marks = 0;
-  const auto too_many_marks = [&](UChar32 character) {
+  bool after_newer = false;
+  const auto stands_apart = [&](UChar32 character) {
+    const bool newer = !is_in_unicode_9(character);
+    const bool apart = std::exchange(after_newer, newer) || newer;
     marks = (U_GET_GC_MASK(character) & (U_GC_MN_MASK | U_GC_MC_MASK)) != 0 ? marks + 1 : 0;
-    return marks != 0 && marks % most_marks == 0;
+    return apart || (marks != 0 && marks % most_marks == 0);
   };
   std::string normal;
   icu::StringByteSink<std::string> sink(&normal);
   UErrorCode status = U_ZERO_ERROR;
   const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
-  cut_where(text, too_many_marks, [&](std::string_view part) {
+  cut_where(text, stands_apart, [&](std::string_view part) {
     if (part.size() > INT32_MAX || U_FAILURE(status)) throw std::bad_alloc();
     nfc->normalizeUTF8(0, {part.data(), static_cast<std::int32_t>(part.size())}, sink, nullptr, status);
   });
   if (U_FAILURE(status)) throw std::bad_alloc();
   return normal;
+}
+
+std::optional<std::string> with_older_characters(std::string_view text) {
+  std::optional<std::string> older;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (static_cast<unsigned char>(text[at]) < 0xE0) continue;
+    const UChar32 code = first_code(text.substr(at));
+    const auto* range = std::ranges::lower_bound(newer_characters, code, {}, &NewerCharacters::last);
+    if (range == std::end(newer_characters) || code < range->first) continue;
+    if (!older) older = text;
+    std::size_t place = at;
+    U8_APPEND_UNSAFE(older->data(), place, range->stand_in);
+  }
+  return older;
+}
+
+std::string_view first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  return text.substr(0, lead < 0xC0 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4);
+}
+
+std::size_t leading_space_bytes(std::string_view text) {
+  std::size_t at = 0;
+  while (at < text.size() && u_isUWhiteSpace(first_code(text.substr(at))))
+    at += first_character(text.substr(at)).size();
+  return at;
+}
+
+std::size_t trailing_space_bytes(std::string_view text) {
+  std::size_t end = text.size();
+  for (std::size_t at = end; at-- > 0;) {
+    if ((text[at] & 0xC0) == 0x80) continue;
+    if (!u_isUWhiteSpace(first_code(text.substr(at)))) break;
+    end = at;
+  }
+  return text.size() - end;
 }
 
 void cut_long_runs(std::string_view text, const std::function<void(std::string_view)>& on_part) {

@@ -1,5 +1,7 @@
 #include "text/vocabulary.hpp"
 
+#include <algorithm>
+
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
@@ -18,38 +20,55 @@ constexpr std::uint64_t max_specials_bytes = mib;
 /// One call's way through the steps of a BpeModel.
 class Encoding {
  public:
-  Encoding(const BpeModel& model, Mode mode, std::vector<Token>& tokens)
-      : model_(model), mode_(mode), tokens_(tokens), merger_(model) {}
+  Encoding(const BpeModel& model, std::vector<Token>& tokens) : model_(model), tokens_(tokens), merger_(model) {}
 
-  void add(std::string_view bytes) {
-    while (!bytes.empty()) {
-      const std::size_t valid = valid_utf8_prefix(bytes);
+  void add(MarkedText text) {
+    start_ = text.bytes.data();
+    while (!text.bytes.empty()) {
+      const std::size_t valid = valid_utf8_prefix(text.bytes);
       if (valid == 0) {
-        merger_.merge(bytes.substr(0, 1), tokens_);
+        merger_.merge(text.bytes.substr(0, 1), tokens_);
       } else if (model_.cuts_long_runs) {
-        cut_long_runs(bytes.substr(0, valid), [&](std::string_view part) { add_part(part); });
+        cut_long_runs(text.bytes.substr(0, valid), [&](std::string_view part) {
+          add_part(text.substr(part.data() - text.bytes.data(), part.size()));
+        });
       } else {
-        add_part(bytes.substr(0, valid));
+        add_part(text.substr(0, valid));
       }
-      bytes.remove_prefix(std::max<std::size_t>(valid, 1));
+      text = text.substr(std::max<std::size_t>(valid, 1));
     }
   }
 
  private:
-  void add_part(std::string_view part) {
-    if (mode_ == Mode::plain) return add_plain(part);
-    model_.controls.split(part, [&](std::string_view text) { add_plain(text); }, appender());
+  void add_part(MarkedText part) {
+    model_.added.split(part, [&](MarkedText text) { normalise(text); }, appender());
   }
 
-  void add_plain(std::string_view text) {
-    std::string normal;
-    if (model_.normalises) text = normal = to_nfc(text);
-    model_.added.split(text, [&](std::string_view rest) { split(rest, 0); }, appender());
+  void normalise(MarkedText text) {
+    const bool first = text.bytes.data() == start_;
+    if (!model_.added_when_normal.has_controls()) text.marks = {};
+    Normaliser::Result normal;
+    if (!model_.normaliser.steps.empty()) {
+      normal = model_.normaliser.apply(text);
+      text = {normal.bytes, normal.marks};
+    }
+    model_.added_when_normal.split(
+        text, [&](MarkedText rest) { split(rest.bytes, 0, first && rest.bytes.data() == text.bytes.data()); },
+        appender());
   }
 
-  void split(std::string_view text, std::size_t step) {
-    if (step == model_.splitters.size()) return merger_.merge(text, tokens_);
-    model_.splitters[step].split(text, [&](std::string_view piece) { split(piece, step + 1); });
+  /// `first`: nothing comes before `text`.
+  void split(std::string_view text, std::size_t step, bool first) {
+    if (step == model_.pre_tokenisers.size()) return merger_.merge(text, tokens_);
+    if (const auto* splitter = std::get_if<Splitter>(&model_.pre_tokenisers[step])) {
+      return splitter->split(
+          text, [&](std::string_view piece) { split(piece, step + 1, first && piece.data() == text.data()); });
+    }
+    const auto& [space, prepend] = std::get<Metaspace>(model_.pre_tokenisers[step]);
+    const bool wanted = prepend == Metaspace::Prepend::always || (prepend == Metaspace::Prepend::first && first);
+    std::string spelled = wanted && !text.starts_with(' ') && !text.starts_with(space) ? space : "";
+    for (const char& byte : text) spelled += byte == ' ' ? std::string_view(space) : std::string_view(&byte, 1);
+    split(spelled, step + 1, first);
   }
 
   std::function<void(Token)> appender() {
@@ -57,7 +76,7 @@ class Encoding {
   }
 
   const BpeModel& model_;
-  Mode mode_;
+  const char* start_ = nullptr;
   std::vector<Token>& tokens_;
   Merger merger_;
 };
@@ -66,6 +85,7 @@ class Encoding {
 
 Vocabulary::Vocabulary(BpeModel model) {
   model.tokens.shrink();
+  if (model.spelled) model.spelled->shrink();
   model_ = std::make_shared<const BpeModel>(std::move(model));
 }
 
@@ -93,8 +113,23 @@ Vocabulary Vocabulary::from_tokenizer_json(std::string_view json, const std::fil
 }
 
 void Vocabulary::encode(std::string_view text, Mode mode, std::vector<Token>& tokens) const {
-  Encoding(*model_, mode, tokens).add(text);
+  const std::string marks(mode == Mode::markup ? text.size() : 0, MarkedText::markup);
+  Encoding(*model_, tokens).add({text, marks});
 }
+
+void Vocabulary::encode(std::span<const Segment> segments, std::vector<Token>& tokens) const {
+  std::string bytes;
+  std::string marks;
+  for (const auto& [text, mode] : segments) {
+    bytes += text;
+    marks.append(text.size(), mode == Mode::markup ? MarkedText::markup : MarkedText::plain);
+  }
+  Encoding(*model_, tokens).add({bytes, marks});
+}
+
+std::span<const Token> Vocabulary::start_tokens() const { return model_->start_tokens; }
+
+bool Vocabulary::strips_first_space() const { return model_->strips_first_space; }
 
 std::string_view Vocabulary::bytes(Token token) const { return model_->tokens.bytes(static_cast<std::size_t>(token)); }
 
@@ -102,7 +137,9 @@ std::size_t Vocabulary::size() const { return model_->tokens.size(); }
 
 std::optional<std::size_t> Vocabulary::ranks() const { return model_->ranks; }
 
-std::size_t Vocabulary::longest_token_bytes() const { return model_->tokens.longest_bytes(); }
+std::size_t Vocabulary::longest_token_bytes() const {
+  return std::max(model_->tokens.longest_bytes(), model_->spelled ? model_->spelled->longest_bytes() : 0);
+}
 
 std::optional<Token> Vocabulary::control_token(std::string_view spelling) const {
   return model_->controls.find(spelling);
@@ -112,7 +149,8 @@ bool Vocabulary::is_control(Token token) const { return model_->controls.contain
 
 void Vocabulary::split_markup(std::string_view markup, const std::function<void(std::string_view)>& on_text,
                               const std::function<void(Token)>& on_control) const {
-  model_->controls.split(markup, on_text, on_control);
+  const std::string marks(markup.size(), MarkedText::markup);
+  model_->controls.split({markup, marks}, [&](MarkedText text) { on_text(text.bytes); }, on_control);
 }
 
 }  // namespace waste::text

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +21,12 @@ enum class Mode {
   markup,  ///< spellings of control tokens become those tokens
 };
 
-/// A byte-level BPE tokenizer. Immutable and cheap to copy. Errors name the file.
+struct Segment {
+  std::string_view text;
+  Mode mode = Mode::plain;
+};
+
+/// A BPE tokenizer. Immutable and cheap to copy. Errors name the file.
 class Vocabulary {
  public:
   /// Throws if the container has no vocabulary.
@@ -32,8 +38,17 @@ class Vocabulary {
 
   /// Appends to `tokens`. Bytes that are not UTF-8 are encoded one by one, so decoding gives them back.
   void encode(std::string_view text, Mode mode, std::vector<Token>& tokens) const;
+  /// The segments as one text, in which a spelling is a control token only if all of it is markup. Encoding them one by
+  /// one can differ: words merge across segments, and some tokenizers mark the text's start or swallow white space.
+  void encode(std::span<const Segment> segments, std::vector<Token>& tokens) const;
+  /// What the model expects before a text that no chat template made: a beginning token, or nothing. encode() never
+  /// adds it, since templates write it themselves.
+  std::span<const Token> start_tokens() const;
+
   /// Empty for an id that has no token: models pad their vocabularies.
   std::string_view bytes(Token token) const;
+  /// Whether the bytes of a whole text start with a space that is not part of it, as with Mixtral.
+  bool strips_first_space() const;
   /// One more than the largest id.
   std::size_t size() const;
   /// The ordinary tokens of a tiktoken file, which come before its control tokens.

@@ -5,9 +5,13 @@
 namespace waste::text {
 
 std::optional<std::filesystem::path> vocabulary_file(const std::filesystem::path& container) {
-  for (const char* name : {"tokenizer.model", "tiktoken.model", "tokenizer.json"}) {
+  const auto has = [&](const char* name) {
     std::error_code ignored;
-    if (std::filesystem::exists(container / name, ignored)) return container / name;
+    return std::filesystem::exists(container / name, ignored);
+  };
+  if (has("tokenizer.json") && !has("specials.json")) return container / "tokenizer.json";
+  for (const char* name : {"tokenizer.model", "tiktoken.model", "tokenizer.json"}) {
+    if (has(name)) return container / name;
   }
   return std::nullopt;
 }

@@ -7,7 +7,8 @@
 
 namespace waste::text {
 
-/// The first of tokenizer.model, tiktoken.model and tokenizer.json that the container has.
+/// tokenizer.model or tiktoken.model, or tokenizer.json. The last comes first unless there is a specials.json, since
+/// beside it a tokenizer.model is SentencePiece's.
 std::optional<std::filesystem::path> vocabulary_file(const std::filesystem::path& container);
 
 /// Opens no file.

@@ -97,8 +97,8 @@ TEST_CASE("a tokenizer, end token or tower that the engine could not use is name
   std::string cause;
   SECTION("an unknown pattern") {
     patch_json(fake, "tokenizer.json",
-               R"({"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "x+"}}})");
-    cause = "tokenizer.json uses the Split pattern";
+               R"({"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "\\w"}}})");
+    cause = "tokenizer.json uses the escape \\w in the Split pattern";
   }
   SECTION("SentencePiece alone") {
     fake.files.erase("tokenizer.json"), cause = "tokenizer.model but no tokenizer.json";

@@ -174,7 +174,15 @@ void fuzz_tokenizer(std::string_view input) {
 
 std::vector<std::string> tokenizer_seeds() {
   synth::TokenizerFiles files = synth::byte_tokenizer(272, false);
-  return {files["tokenizer.model"] + "YWI= 256\nYWJj 257\n", files["tokenizer.model"] + files["specials.json"],
+  const auto shape = [](const char* name) {
+    const std::string lines = read_bytes(data_dir() / "tokenizers" / name);
+    return lines.substr(0, lines.find('\n'));
+  };
+  return {shape("deepseek.jsonl"),
+          shape("mixtral.jsonl"),
+          shape("normalized.jsonl"),
+          files["tokenizer.model"] + "YWI= 256\nYWJj 257\n",
+          files["tokenizer.model"] + files["specials.json"],
           R"({"added_tokens": [{"id": 9, "content": "<|im_end|>", "special": true, "normalized": false},
                                {"id": 10, "content": "  ", "special": false, "normalized": true}],
               "normalizer": {"type": "NFC"},

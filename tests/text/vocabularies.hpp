@@ -48,4 +48,9 @@ inline std::string decoded(const text::Vocabulary& vocabulary, const std::vector
   return text;
 }
 
+inline std::string decoded_whole(const text::Vocabulary& vocabulary, const std::vector<Token>& tokens) {
+  const std::string text = decoded(vocabulary, tokens);
+  return text.substr(vocabulary.strips_first_space() && text.starts_with(' ') ? 1 : 0);
+}
+
 }  // namespace waste::test
