@@ -53,7 +53,7 @@ void check_vision(const std::filesystem::path& model) {
     if (!description.info().has_vision) {
       fail(ErrorCode::unsupported, "{} has no vision tower, so it cannot take images", model.string());
     }
-    engine::OptionalTower(description, {}).for_prompt({.images = {Image()}});
+    engine::OptionalTower(description, {}).require();
   });
 }
 

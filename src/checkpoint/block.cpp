@@ -90,6 +90,10 @@ Block Block::band(std::size_t first, std::size_t count) const {
   return part;
 }
 
+bool has_block(const Checkpoint& checkpoint, const std::string& name) {
+  return checkpoint.find(name) != nullptr || checkpoint.find(name + "_packed") != nullptr;
+}
+
 Block find_block(const Checkpoint& checkpoint, const std::string& name, const std::vector<std::size_t>& shape) {
   const std::size_t cols = shape.empty() ? 1 : shape.back();
   const bool packed = checkpoint.find(name) == nullptr && checkpoint.find(name + "_packed") != nullptr;

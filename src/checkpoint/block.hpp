@@ -29,6 +29,9 @@ struct Block {
   Block band(std::size_t first, std::size_t count) const;
 };
 
+/// Whether there is a tensor `name`, or an MXFP4 pair made from it.
+bool has_block(const Checkpoint& checkpoint, const std::string& name);
+
 /// All of the tensor `name`, or of the MXFP4 pair made from it. Throws unless it is there, in `shape`, with a type
 /// that can be read.
 Block find_block(const Checkpoint& checkpoint, const std::string& name, const std::vector<std::size_t>& shape);

@@ -1,6 +1,6 @@
 #include "cli/sidecars.hpp"
 
-#include "image/tower.hpp"
+#include "engine/load/optional_tower.hpp"
 #include "support/fail.hpp"
 #include "text/vocabulary_files.hpp"
 #include "waste/model.hpp"
@@ -12,7 +12,7 @@ void require_tower(const container::Container& container) {
   if (!info.has_vision) {
     fail(ErrorCode::unsupported, "{} has no vision tower, so it cannot take images", container.directory().string());
   }
-  const vision::Tower checked(container, info.hidden, info.vocab, EngineOptions().image_patches);
+  engine::OptionalTower(engine::Description(container.directory()), {}).require();
 }
 
 void check_sidecars(const container::Container& container, const std::function<void(std::string_view)>& on_problem) {
@@ -22,7 +22,7 @@ void check_sidecars(const container::Container& container, const std::function<v
     on_problem(error.what());
   }
   try {
-    if (vision::has_tower(container.manifest())) require_tower(container);
+    if (describe(container.directory()).has_vision) require_tower(container);
   } catch (const Error& error) {
     on_problem(error.what());
   }

@@ -21,7 +21,6 @@ struct ContainerSpec {
   std::string architecture;
   std::string prefix;
   std::shared_ptr<const Json> config;  ///< from flatten_config()
-  bool is_kimi = false;                ///< with vq experts, and sizes that WASTE can run, makes it v0
 
   kernels::ExpertFormat format;
   ExpertShape shape;
@@ -31,8 +30,8 @@ struct ContainerSpec {
   std::vector<TensorSpec> trunk;  ///< in the order that trunk.bin is to have
 };
 
-/// Every offset and size, as a manifest without checksums. A pure function. A Kimi config is respelled as WASTE
-/// needs it. Throws, naming `source`, if no container can hold the model.
+/// Every offset and size, as a manifest without checksums. A pure function. It is of version 0 if WASTE can run
+/// it. Throws, naming `source`, if no container can hold the model.
 Manifest lay_out(const ContainerSpec& spec, std::string_view source);
 
 }  // namespace waste::container

@@ -1,2 +1,2 @@
-waste_library(waste_convert waste_chat waste_checkpoint waste_container waste_encoder waste_image waste_model)
+waste_library(waste_convert waste_checkpoint waste_container waste_encoder waste_families)
 target_link_libraries(waste_convert PRIVATE TBB::tbb Threads::Threads)

@@ -6,6 +6,7 @@
 #include "container/file.hpp"
 #include "convert/read_ahead.hpp"
 #include "convert/workers.hpp"
+#include "families/families.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
 #include "support/fail.hpp"
 
@@ -140,30 +141,30 @@ class Comparer {
 
 }  // namespace
 
-model::CheckpointPlan require_complete(const container::Container& container) {
+model::Inventory require_complete(const container::Container& container) {
   const container::Manifest& manifest = container.manifest();
   const std::string file = (container.directory() / container::manifest_file).string();
-  model::CheckpointPlan plan = model::plan_checkpoint(*manifest.config, file);
-  for (const model::TensorNeed& need : plan.trunk) {
+  model::Inventory inventory = model::take_inventory(families::specify(*manifest.config, file));
+  for (const model::TensorNeed& need : inventory.trunk) {
     if (manifest.find_tensor(manifest.prefix + need.name) != nullptr) continue;
     fail(ErrorCode::bad_file, "{} lacks the tensor {}, which its config calls for", file, need.name);
   }
-  const auto is_planned = [&](const container::Bank& bank, std::size_t layer) {
-    return bank.layer == layer && bank.experts == plan.experts &&
-           manifest.record.shape == container::ExpertShape{plan.expert_width, plan.expert_intermediate};
+  const auto is_planned = [&](const container::Bank& bank, const model::BankNeed& need) {
+    return bank.layer == need.layer && bank.experts == need.experts.count &&
+           manifest.record.shape == container::ExpertShape{need.experts.width, need.experts.intermediate};
   };
-  if (!std::ranges::equal(manifest.banks, plan.moe_layers, is_planned)) {
+  if (!std::ranges::equal(manifest.banks, inventory.banks, is_planned)) {
     fail(ErrorCode::bad_file, "{} does not have the experts that its config calls for", file);
   }
-  return plan;
+  return inventory;
 }
 
 Comparison compare(const container::Container& container, const CompareOptions& options) {
   const container::Manifest& manifest = container.manifest();
-  const model::CheckpointPlan plan = require_complete(container);
+  const model::Inventory inventory = require_complete(container);
   const StoppableSource source(options.source, options.stop);
   const checkpoint::Checkpoint checkpoint(source.get());
-  const std::vector<Step> steps = plan_steps(checkpoint, manifest, plan, Options().step_weights, 0);
+  const std::vector<Step> steps = plan_steps(checkpoint, manifest, inventory, Options().step_weights, 0);
   require_steps_fit(steps, manifest);
 
   Comparer comparer(container, options);

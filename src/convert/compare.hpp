@@ -7,7 +7,7 @@
 
 #include "container/container.hpp"
 #include "convert/convert.hpp"
-#include "model/checkpoint_plan.hpp"
+#include "model/inventory.hpp"
 
 namespace waste::convert {
 
@@ -26,7 +26,7 @@ struct Comparison {
 };
 
 /// Throws unless the container has every tensor and bank that its config calls for. Returns what that is.
-model::CheckpointPlan require_complete(const container::Container& container);
+model::Inventory require_complete(const container::Container& container);
 
 /// Decodes every weight. A tensor or expert is a mismatch if it is further from the source than its format explains;
 /// F32 and mxfp4 explain nothing. Throws if the source lacks a tensor or has it in another shape.

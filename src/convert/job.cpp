@@ -122,7 +122,7 @@ Job::Job(const Options& given)
       checkpoint(*with_reclaimed),
       manifest(lay_out_container(model, checkpoint, options.format, options.trunk_bits)),
       encoder(manifest, options.recipe, options.stop),
-      steps(plan_steps(checkpoint, manifest, model.plan, options.step_weights, encoder.sample_weights())),
+      steps(plan_steps(checkpoint, manifest, model.inventory, options.step_weights, encoder.sample_weights())),
       shards(find_shard_uses(checkpoint, steps)),
       sidecars(make_sidecars(source.get(), model, manifest, !options.without_tokenizer, options.on_note)),
       journal{.settings = describe_settings(options), .layout = layout_checksum(*this)} {
@@ -133,7 +133,7 @@ Job::Job(const Options& given)
   }
   take_up_earlier_work(*this);
   if (options.reclaim) require_reclaimable(options.source, shards);
-  try_sidecars(sidecars, manifest, source.get(), options.on_note);
+  try_sidecars(sidecars, model.spec, manifest, source.get(), options.on_note);
   if (std::ranges::all_of(shards, &ShardUse::present))
     require_every_tensor_used(checkpoint, manifest, steps, options.stop);
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "checkpoint/block.hpp"
+#include "families/families.hpp"
 #include "model/container_spec.hpp"
 #include "model/unsupported.hpp"
 
@@ -32,29 +33,26 @@ container::TensorSpec vision_spec(const std::string& name, const checkpoint::Ten
 
 }  // namespace
 
-bool is_vision_tensor(std::string_view name) {
-  return name.starts_with("vision_tower.") || name.starts_with("mm_projector.");
-}
-
 ModelDescription describe_model(const Json& config, std::string_view source) {
   ModelDescription model{container::flatten_config(config, source)};
-  model.plan = model::plan_checkpoint(*model.flat.config, source);
+  model.spec = families::specify(*model.flat.config, source);
+  model.inventory = model::take_inventory(model.spec);
   model::refuse_other_quantization(model::Config(*model.flat.config, source));
   return model;
 }
 
 container::Manifest lay_out_container(const ModelDescription& model, const checkpoint::Checkpoint& checkpoint,
                                       const kernels::ExpertFormat& format, std::size_t trunk_bits) {
-  model::CheckpointPlan plan = model.plan;
+  model::Inventory inventory = model.inventory;
   const auto held = [&](const model::TensorNeed& need) { return checkpoint.find(model.flat.prefix + need.name); };
-  for (model::TensorNeed& need : plan.trunk) {
+  for (model::TensorNeed& need : inventory.trunk) {
     need.shape = shape_for(need, held(need));
     checkpoint::find_block(checkpoint, model.flat.prefix + need.name, need.shape);
   }
-  container::ContainerSpec spec = model::container_spec(plan, model.flat, format, trunk_bits);
-  if (spec.config->contains(Json::json_pointer("/_outer/vision_config"))) {
+  container::ContainerSpec spec = model::container_spec(model.spec, inventory, model.flat, format, trunk_bits);
+  if (model.spec.tower != nullptr && spec.config->contains(Json::json_pointer("/_outer/vision_config"))) {
     for (const auto& [name, tensor] : checkpoint.tensors()) {
-      if (is_vision_tensor(name)) spec.trunk.push_back(vision_spec(name, tensor));
+      if (model::is_vision_tensor(name)) spec.trunk.push_back(vision_spec(name, tensor));
     }
   }
   return container::lay_out(spec, checkpoint.source().name_of("config.json"));

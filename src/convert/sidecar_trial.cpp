@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "chat/format.hpp"
-#include "image/network.hpp"
+#include "model/tower.hpp"
 #include "support/fail.hpp"
 #include "support/strings.hpp"
 #include "text/end_token_files.hpp"
@@ -92,11 +92,11 @@ std::string try_chat_format(const Sidecars& files, const std::filesystem::path& 
   }
 }
 
-void try_tower(const std::filesystem::path& directory, const container::Manifest& manifest, std::size_t vocab) {
-  const auto settings = vision::read_settings(directory, manifest.config->at("hidden_size"), vocab);
-  const std::vector<std::string> used = vision::tower_tensors(manifest, settings, directory.string());
+void try_tower(const std::filesystem::path& directory, const container::Manifest& manifest,
+               const model::ModelSpec& spec) {
+  const std::vector<std::string> used = spec.tower->tensors(directory, manifest, spec.hidden, spec.vocab);
   for (const container::TrunkTensor& tensor : manifest.trunk) {
-    if (!is_vision_tensor(tensor.name) || std::ranges::count(used, tensor.name) > 0) continue;
+    if (!model::is_vision_tensor(tensor.name) || std::ranges::count(used, tensor.name) > 0) continue;
     fail(ErrorCode::bad_file, "{} holds {}, which its vision_config does not call for", directory.string(),
          checkpoint::printable(tensor.name));
   }
@@ -104,8 +104,8 @@ void try_tower(const std::filesystem::path& directory, const container::Manifest
 
 }  // namespace
 
-void try_sidecars(const Sidecars& files, const container::Manifest& manifest, const checkpoint::Source& source,
-                  const Notes& note) {
+void try_sidecars(const Sidecars& files, const model::ModelSpec& spec, const container::Manifest& manifest,
+                  const checkpoint::Source& source, const Notes& note) {
   const TrialDirectory trial;
   for (const auto& [name, bytes] : files) trial.add(name, bytes);
   const auto in_users_terms = [&](std::string line) {
@@ -120,10 +120,9 @@ void try_sidecars(const Sidecars& files, const container::Manifest& manifest, co
     return replace_all(line, trial.path().string(), source.name());
   };
   try {
-    const std::size_t vocab = manifest.config->at("vocab_size");
-    const auto vocabulary = try_vocabulary(trial.path(), vocab);
-    try_end_tokens(trial.path(), *manifest.config, vocab, vocabulary ? &*vocabulary : nullptr);
-    if (files.contains("vision.json")) try_tower(trial.path(), manifest, vocab);
+    const auto vocabulary = try_vocabulary(trial.path(), spec.vocab);
+    try_end_tokens(trial.path(), *manifest.config, spec.vocab, vocabulary ? &*vocabulary : nullptr);
+    if (files.contains("vision.json")) try_tower(trial.path(), manifest, spec);
     const std::string no_chat = vocabulary ? try_chat_format(files, trial.path(), *vocabulary) : "";
     if (!no_chat.empty()) note("the container will continue text but not chat: " + in_users_terms(no_chat));
   } catch (const Error& error) {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "families/families.hpp"
+#include "model/tower.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -46,22 +47,6 @@ Json special_tokens(const Json& settings, const std::string& file) {
   return specials;
 }
 
-Json kimi_turns(bool is_k3) {
-  Json turns;
-  for (const std::string role : {"system", "user", "assistant"}) {
-    std::string prefix = fmt::format("<|im_{0}|>{0}<|im_middle|>", role);
-    std::string suffix = "<|im_end|>";
-    if (is_k3) {
-      const bool replies = role == "assistant";
-      prefix = fmt::format("<|open|>message role=\"{}\"<|sep|>{}", role, replies ? "<|open|>response<|sep|>" : "");
-      suffix = fmt::format("{}<|close|>message<|sep|><|end_of_msg|>", replies ? "<|close|>response<|sep|>" : "");
-    }
-    turns[role] = Json::array({prefix, suffix});
-  }
-  turns["open"] = turns["assistant"][0];
-  return turns;
-}
-
 /// A template that has no file of its own is a key of another.
 void add_embedded_template(Sidecars& files, const std::optional<Json>& holder) {
   if (!holder) return;
@@ -77,12 +62,12 @@ bool copy_json(Sidecars& files, const Source& source, const char* file) {
   return true;
 }
 
-bool add_tiktoken(Sidecars& files, const Source& source, bool is_k3) {
+bool add_tiktoken(Sidecars& files, const Source& source, const model::RankedVocabulary& vocabulary) {
   auto ranks = source.read_whole("tiktoken.model", max_tokenizer_bytes);
   if (!ranks) ranks = source.read_whole(rank_file, max_tokenizer_bytes);
   if (!ranks) return false;
   files[rank_file] = std::move(*ranks);
-  files[turns_file] = as_file(kimi_turns(is_k3));
+  files[turns_file] = vocabulary.chat_json;
   const auto settings = source.read_json(settings_file);
   if (settings) files[specials_file] = as_file(special_tokens(*settings, source.name_of(settings_file)));
   add_embedded_template(files, settings);
@@ -93,7 +78,7 @@ void add_tokenizer(Sidecars& files, const Source& source, const ModelDescription
   if (auto text = source.read_whole(template_file, checkpoint::max_config_bytes)) files[template_file] = *text;
   add_embedded_template(files, source.read_json("chat_template.json"));
   // Other families have a tokenizer.model too, in SentencePiece's format.
-  const bool has_ranks = model.plan.is_kimi && add_tiktoken(files, source, model.plan.architecture == "kimi-k3");
+  const bool has_ranks = model.spec.ranked_vocabulary && add_tiktoken(files, source, *model.spec.ranked_vocabulary);
   if (has_ranks || copy_json(files, source, bpe_file)) {
     for (const char* file : {settings_file, token_map_file}) copy_json(files, source, file);
     return;
@@ -108,23 +93,10 @@ void add_tokenizer(Sidecars& files, const Source& source, const ModelDescription
   note(fmt::format("{} has no tokenizer; the container will take only --ids", source.name()));
 }
 
-Json vision_settings(const Source& source, const Json& outer, const Notes& note) {
-  Json vision = {{"image_mean", {0.5, 0.5, 0.5}}, {"image_std", {0.5, 0.5, 0.5}}};
-  for (const auto& [key, value] : outer["vision_config"].items()) {
-    if (!key.starts_with('_')) vision[key] = value;
-  }
-  const char* placeholder = "media_placeholder_token_id";
-  if (outer.contains(placeholder)) vision[placeholder] = outer[placeholder];
-
+Json vision_settings(const Source& source, const ModelDescription& model, const Notes& note) {
   const auto preprocessor = source.read_json("preprocessor_config.json");
   if (!preprocessor) note("there is no preprocessor_config.json; images are taken to have mean and deviation 0.5");
-  const Json media = preprocessor ? preprocessor->value("media_proc_cfg", *preprocessor) : Json();
-  for (const char* key : {"image_mean", "image_std", "patch_size", "in_patch_limit", "patch_limit_on_one_side"}) {
-    if (media.contains(key)) vision[key] = media[key];
-  }
-  vision["vt_rms_eps"] = std::ldexp(1.0, -23);
-  vision["max_patches"] = 1024;
-  return vision;
+  return model.spec.tower->vision_json(model.flat.config->at("_outer"), preprocessor.value_or(Json()));
 }
 
 }  // namespace
@@ -134,8 +106,9 @@ Sidecars make_sidecars(const Source& source, const ModelDescription& model, cons
   Sidecars files;
   copy_json(files, source, generation_file);
   if (with_tokenizer) add_tokenizer(files, source, model, note);
-  if (std::ranges::any_of(manifest.trunk, is_vision_tensor, &container::TrunkTensor::name)) {
-    files[vision_file] = as_file(vision_settings(source, model.flat.config->at("_outer"), note));
+  if (model.spec.tower != nullptr &&
+      std::ranges::any_of(manifest.trunk, model::is_vision_tensor, &container::TrunkTensor::name)) {
+    files[vision_file] = as_file(vision_settings(source, model, note));
   }
   return files;
 }
@@ -146,9 +119,6 @@ bool is_sidecar(std::string_view file) {
   return std::ranges::find(names, file) != names.end();
 }
 
-bool is_stock_chat_file(std::string_view text) {
-  const Json turns = Json::parse(text, nullptr, false);
-  return turns == kimi_turns(false) || turns == kimi_turns(true);
-}
+bool is_stock_chat_file(std::string_view text) { return families::is_stock_chat_json(text); }
 
 }  // namespace waste::convert

@@ -49,15 +49,23 @@ void add_trunk_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& che
   }
 }
 
+/// The first of the alternatives that the checkpoint holds; failing that the usual one, for an error to name.
+const model::View& held_view(const checkpoint::Checkpoint& checkpoint, const std::string& prefix,
+                             const model::Source& source) {
+  const auto held = std::ranges::find_if(source, [&](const model::View& view) {
+    return checkpoint::has_block(checkpoint, prefix + view.of_expert(0).name);
+  });
+  return held != source.end() ? *held : source.front();
+}
+
 /// Gate, up and down of each expert in turn.
 std::vector<Block> expert_blocks(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                                 const model::CheckpointPlan& plan, const container::Bank& bank) {
+                                 const model::BankNeed& bank) {
   const bool verbatim = manifest.record.format.encoding == kernels::ExpertEncoding::mxfp4;
   std::vector<Block> blocks;
-  for (std::size_t expert = 0; expert < bank.experts; ++expert) {
-    const auto sources = plan.expert_sources(bank.layer, expert);
+  for (std::size_t expert = 0; expert < bank.experts.count; ++expert) {
     for (std::size_t kind = 0; kind < matrix_kinds; ++kind) {
-      const model::ExpertSource& source = sources[kind];
+      const model::View source = held_view(checkpoint, manifest.prefix, bank.sources[kind]).of_expert(expert);
       Block block = checkpoint::find_block(checkpoint, manifest.prefix + source.name, source.shape);
       if (verbatim && block.exponents == nullptr) {
         fail(ErrorCode::unsupported,
@@ -97,11 +105,12 @@ std::uint64_t Step::weights() const {
 }
 
 std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                             const model::CheckpointPlan& plan, std::size_t step_weights, std::size_t sample_weights) {
+                             const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights) {
   std::vector<Step> steps;
   add_trunk_steps(steps, checkpoint, manifest, step_weights);
   for (const container::Bank& bank : manifest.banks) {
-    const std::vector<Block> blocks = expert_blocks(checkpoint, manifest, plan, bank);
+    const model::BankNeed& need = *std::ranges::find(inventory.banks, bank.layer, &model::BankNeed::layer);
+    const std::vector<Block> blocks = expert_blocks(checkpoint, manifest, need);
     if (sample_weights > 0) {
       steps.push_back({.kind = Step::Kind::codebooks, .blocks = sample_blocks(blocks, sample_weights), .bank = &bank});
     }

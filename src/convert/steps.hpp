@@ -11,7 +11,7 @@
 #include "checkpoint/block.hpp"
 #include "container/manifest.hpp"
 #include "convert/convert.hpp"
-#include "model/checkpoint_plan.hpp"
+#include "model/inventory.hpp"
 
 namespace waste::convert {
 
@@ -37,7 +37,7 @@ struct Step {
 /// The trunk in file order, then for each layer its codebooks and its experts. With no `sample_weights` there are no
 /// codebook steps. Throws if the checkpoint lacks what the manifest needs.
 std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                             const model::CheckpointPlan& plan, std::size_t step_weights, std::size_t sample_weights);
+                             const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights);
 
 /// A range of one of the container's files.
 struct Placement {

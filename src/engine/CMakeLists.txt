@@ -1,1 +1,1 @@
-waste_library(waste_engine waste_chat waste_image waste_model)
+waste_library(waste_engine waste_families)

@@ -38,12 +38,13 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
                 allocation_.slots_in(allocation_.cache_room_bytes(1)), runtime_.context()),
       stream_(files_.stream_trunk(description_.trunk(), pipeline_, runtime_.executor(), allocation_.stream_buffers())),
-      forward_(model(), allocation_.step_rows(plan().batch), runtime_.context(), pipeline_, stream_.get()),
+      forward_(description_.network(), allocation_.step_rows(plan().batch), runtime_.context(), pipeline_,
+               stream_.get()),
       logits_(std::max(logit_rows, options.sessions) * model().vocab * sizeof(float)),
       generation_positions_(options.sessions),
       governor_(allocation_, pipeline_, surroundings.probe, surroundings.probe_interval,
                 [this](auto line) { note(line); }),
-      snapshots_(model().state, options_, plan().snapshot_bytes, open_snapshot_files(),
+      snapshots_(inventory().state, options_, plan().snapshot_bytes, open_snapshot_files(),
                  [this](auto line) { note(line); }),
       queue_(options.sessions, [this](auto sequences) { run_generation_step(sequences); }) {
   report_placement();
@@ -90,7 +91,7 @@ void Core::report_placement() const {
                     format_size(plan().resident_floor_bytes)));
   }
   if (options_.snapshots && options_.state_dir.empty() &&
-      plan().snapshot_bytes < model::State::bytes(model().state, 1, options_.kv_f16)) {
+      plan().snapshot_bytes < model::State::bytes(inventory().state, 1, options_.kv_f16)) {
     note(
         "the budget leaves no room for snapshots, so a prompt that parts from the last one is computed from its start");
   }
@@ -129,7 +130,7 @@ kernels::Rows Core::logits(std::size_t rows) const {
 }
 
 void Core::embed(Token token, std::span<float> row) {
-  description_.trunk().read_row(embeddings_, *model().embedding, static_cast<std::size_t>(token), row);
+  description_.trunk().read_row(embeddings_, description_.network().embedding(), static_cast<std::size_t>(token), row);
 }
 
 void Core::run_prompt_step(model::ForwardPass::Request request, std::size_t first_logits_row,

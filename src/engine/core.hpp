@@ -36,7 +36,8 @@ class Core {
        const Surroundings& surroundings = {});
 
   const EngineOptions& options() const { return options_; }
-  const model::Model& model() const { return description_.model(); }
+  const model::ModelSpec& model() const { return description_.model(); }
+  const model::Inventory& inventory() const { return description_.inventory(); }
   const ModelInfo& info() const { return info_; }
   const MemoryPlan& plan() const { return allocation_.plan(); }
   const OptionalTower& tower() const { return tower_; }

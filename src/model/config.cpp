@@ -66,12 +66,12 @@ std::size_t Config::count(std::string_view key, std::size_t low, std::size_t hig
   return *number;
 }
 
-std::vector<std::size_t> Config::counts(std::string_view key) const {
-  std::vector<std::size_t> numbers;
+std::set<std::size_t> Config::count_set(std::string_view key) const {
+  std::set<std::size_t> numbers;
   for (const Json& element : elements(read(key))) {
     const auto number = whole_number(element);
     if (!number) wrong(key, "a list of whole numbers");
-    numbers.push_back(*number);
+    numbers.insert(*number);
   }
   return numbers;
 }

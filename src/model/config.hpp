@@ -29,7 +29,8 @@ class Config {
   /// An absent key is `fallback`, which must be in range too: a `low` above it makes the key required.
   std::size_t count(std::string_view key, std::size_t low, std::size_t high = max_width,
                     std::size_t fallback = 0) const;
-  std::vector<std::size_t> counts(std::string_view key) const;
+  /// A list of whole numbers, or a lone one.
+  std::set<std::size_t> count_set(std::string_view key) const;
   /// A token id or a list of them. Negative ones mean "none", and are left out.
   std::vector<std::size_t> token_ids(std::string_view key) const;
   float number(std::string_view key, float fallback) const;

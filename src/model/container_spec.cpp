@@ -8,17 +8,18 @@ kernels::TrunkFormat trunk_format(TensorRole role, std::size_t trunk_bits) {
   return trunk_bits == 3 ? kernels::TrunkFormat::q3g : kernels::TrunkFormat::q4g;
 }
 
-container::ContainerSpec container_spec(const CheckpointPlan& plan, const container::FlatConfig& config,
-                                        const kernels::ExpertFormat& format, std::size_t trunk_bits) {
-  container::ContainerSpec spec{.architecture = plan.architecture,
+container::ContainerSpec container_spec(const ModelSpec& model, const Inventory& inventory,
+                                        const container::FlatConfig& config, const kernels::ExpertFormat& format,
+                                        std::size_t trunk_bits) {
+  const RoutedExperts experts = inventory.experts();
+  container::ContainerSpec spec{.architecture = model.architecture,
                                 .prefix = config.prefix,
                                 .config = config.config,
-                                .is_kimi = plan.is_kimi,
                                 .format = format,
-                                .shape = {plan.expert_width, plan.expert_intermediate},
-                                .experts = plan.experts,
-                                .moe_layers = plan.moe_layers};
-  for (const TensorNeed& need : plan.trunk) {
+                                .shape = {experts.width, experts.intermediate},
+                                .experts = experts.count,
+                                .moe_layers = inventory.bank_layers()};
+  for (const TensorNeed& need : inventory.trunk) {
     spec.trunk.push_back({config.prefix + need.name, need.shape, trunk_format(need.role, trunk_bits)});
   }
   return spec;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "model/checkpoint_plan.hpp"
+#include "model/inventory.hpp"
 
 namespace waste::model {
 
@@ -16,10 +16,11 @@ struct Widths {
 };
 
 /// Of the text model, experts included.
-inline std::uint64_t count_weights(const CheckpointPlan& plan) {
+inline std::uint64_t count_weights(const Inventory& inventory) {
+  const RoutedExperts experts = inventory.experts();
   std::uint64_t weights =
-      std::uint64_t{3} * plan.moe_layers.size() * plan.experts * plan.expert_width * plan.expert_intermediate;
-  for (const TensorNeed& need : plan.trunk) {
+      std::uint64_t{3} * inventory.banks.size() * experts.count * experts.width * experts.intermediate;
+  for (const TensorNeed& need : inventory.trunk) {
     std::uint64_t elements = 1;
     for (const std::size_t size : need.shape) elements *= size;
     weights += elements;

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "model/model.hpp"
+#include "model/network.hpp"
 
 namespace waste::model {
 
@@ -24,9 +24,9 @@ class ForwardPass {
   };
 
   /// The most memory that steps of up to `rows` rows touch, whatever larger size the pass was made for.
-  static std::uint64_t bytes(const Model& model, kernels::Isa isa, std::size_t rows, std::size_t workers);
+  static std::uint64_t bytes(const Network& network, kernels::Isa isa, std::size_t rows, std::size_t workers);
 
-  ForwardPass(const Model& model, std::size_t rows, const pipeline::Context& context, pipeline::Pipeline& pipeline,
+  ForwardPass(const Network& network, std::size_t rows, const pipeline::Context& context, pipeline::Pipeline& pipeline,
               pipeline::TrunkStream* stream);
 
   /// Advances the positions' states. If it throws, recurrent state is left between two positions and is useless.
@@ -36,7 +36,7 @@ class ForwardPass {
   void logits(std::size_t first_row, Rows out, pipeline::CancelCheck cancelled);
 
  private:
-  const Model& model_;
+  const Network& network_;
   pipeline::Pipeline& pipeline_;
   pipeline::Tracer* tracer_;
   Compute compute_;

@@ -1,42 +1,36 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 
-#include "model/compute.hpp"
-#include "model/weights.hpp"
+#include "model/scratch.hpp"
 
 namespace waste::model {
 
-/// What each row carries from layer to layer.
-struct ResidualStream {
-  Rows sum;
-  Rows finished;  ///< Attention Residuals: the sums of earlier blocks of layers, side by side
-};
+class Compute;
+class Scope;
+struct BoundNorm;
+struct Sublayer;
 
-/// The way from the residual stream into one block: an optional mix with the finished sums, then a norm.
-class Inlet {
+/// A residual scheme, declared: how each row carries its values from sublayer to sublayer. A row of the `stream` is
+/// width() floats, which begin with the embedding; the rest are undefined until the scheme writes them.
+class Residual {
  public:
-  static constexpr std::size_t most_finished = 128;
+  virtual ~Residual() = default;
 
-  Inlet(const Vector& norm, float epsilon) : norm_(&norm), epsilon_(epsilon) {}
+  /// Called for each sublayer in turn, with its layer's scope and its place in that layer; then declare_finish().
+  virtual void declare_sublayer(const Scope& /*layer*/, std::size_t /*place*/) {}
+  virtual void declare_finish(const Scope& /*model*/) {}
+  virtual std::size_t width() const = 0;
 
-  /// Makes the input a softmax-weighted mix of the first `finished` sums and the running one. With `starts_block`
-  /// the running sum is then finished, and a new one starts from zero.
-  Inlet& mixing(const std::string& name, Weights& weights, std::size_t finished, bool starts_block = false);
-
-  void read(Compute& compute, const ResidualStream& stream, Rows x) const;
-
- private:
-  void mix(const kernels::FloatKernels& floats, std::span<float> sum, std::span<float> finished,
-           std::span<float> x) const;
-
-  const Vector* norm_;
-  float epsilon_;
-  const Vector* score_norm_ = nullptr;
-  const Vector* score_ = nullptr;
-  std::size_t finished_ = 0;
-  bool starts_block_ = false;
+  /// x is the sublayer's input, through its norm.
+  virtual void read(Compute& compute, const Sublayer& sublayer, Rows stream, Rows x) const = 0;
+  /// y is the sublayer's output.
+  virtual void write(Compute& compute, const Sublayer& sublayer, ConstRows y, Rows stream) const = 0;
+  /// Guesses what `later` will read, while `current` is running on x. Only prefetching depends on it.
+  virtual void peek(Compute& compute, const Sublayer& current, ConstRows x, const Sublayer& later, ConstRows stream,
+                    Rows guess) const = 0;
+  /// x is the head's input, through `norm`.
+  virtual void finish(Compute& compute, const BoundNorm& norm, Rows stream, Rows x) const = 0;
 };
 
 }  // namespace waste::model

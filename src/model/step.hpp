@@ -2,14 +2,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "model/compute.hpp"
+#include "model/parts/norm.hpp"
 #include "model/scratch.hpp"
 #include "model/state.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace waste::model {
+
+class BoundRouter;
 
 /// One row of a step.
 struct Position {
@@ -26,19 +30,31 @@ struct Step {
   pipeline::Pipeline& pipeline;
   std::span<std::uint32_t> route_ids;  ///< [row][top_k], for the current layer
   std::span<float> route_weights;
+  /// Fills `ids` with the experts that a later bank's router would choose now. `guess` and `scores` are scratch.
+  pipeline::FunctionRef<void(std::size_t bank, Rows guess, Rows scores, std::span<std::uint32_t> ids)> predict;
 
   std::size_t rows() const { return positions.size(); }
   bool is_one_sequence() const { return positions.front().state == positions.back().state; }
 };
 
-/// A token mixer or a feed-forward block. Immutable once built; it declares its tensors in the order it uses them.
+/// A part, declared. Immutable; it uses its matrices in the order that it declared them.
 class Block {
  public:
   virtual ~Block() = default;
 
+  /// Its name on the timeline.
+  virtual const char* kind() const = 0;
   virtual std::size_t scratch_floats_per_row() const = 0;
   virtual std::size_t tile_floats_per_row() const { return 0; }
+  /// Null unless it declared a bank.
+  virtual const BoundRouter* router() const { return nullptr; }
   virtual void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const = 0;
+};
+
+struct Sublayer {
+  std::size_t index = 0;  ///< counted through the whole model
+  BoundNorm norm;
+  std::unique_ptr<Block> block;
 };
 
 }  // namespace waste::model

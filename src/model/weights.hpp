@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/trunk/trunk_matrix.hpp"
-#include "model/checkpoint_plan.hpp"
+#include "model/inventory.hpp"
 
 namespace waste::model {
 
@@ -40,24 +40,21 @@ struct Vector {
   operator std::span<const float>() const { return values; }
 };
 
-/// The tensors that a model's parts declare as they are built. The one list serves to convert, to plan memory and
-/// to load; Trunk fills in the values. References stay valid.
+/// The views through which parts use their tensors. Trunk fills in the values. References stay valid.
 class Weights {
  public:
   const Matrix& matrix(std::string name, std::size_t rows, std::size_t cols,
-                       Matrix::Access access = Matrix::Access::whole, TensorRole role = TensorRole::matrix);
+                       Matrix::Access access = Matrix::Access::whole);
   /// Without `transposed`, the values are in the stored order.
   const Vector& vector(TensorNeed need, bool transposed = false);
   const Vector& norm(std::string name, std::size_t width) { return vector({std::move(name), {width}}); }
 
-  /// Each name once, in the order declared.
-  const std::vector<TensorNeed>& needs() const { return needs_; }
   std::deque<Matrix>& matrices() { return matrices_; }
   const std::deque<Matrix>& matrices() const { return matrices_; }
   std::deque<Vector>& vectors() { return vectors_; }
+  const std::deque<Vector>& vectors() const { return vectors_; }
 
  private:
-  std::vector<TensorNeed> needs_;
   std::deque<Matrix> matrices_;
   std::deque<Vector> vectors_;
 };

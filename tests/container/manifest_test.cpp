@@ -32,7 +32,6 @@ container::ContainerSpec kimi_spec(const char* patch = "{}") {
                                 "num_shared_experts": 1, "kv_lora_rank": 8})");
   config.update(Json::parse(patch));
   return {.config = std::make_shared<Json>(config),
-          .is_kimi = true,
           .shape = {64, 32},
           .experts = 3,
           .moe_layers = {1, 4},
@@ -135,7 +134,8 @@ TEST_CASE("a layout is v0 only where WASTE can run the model") {
     CHECK(version(kimi_spec(patch)) == FormatVersion::v1);
   }
   auto spec = kimi_spec();
-  SECTION("another family") { spec.is_kimi = false; }
+  SECTION("another family") { spec = kimi_spec(R"({"model_type": "olmoe"})"); }
+  SECTION("more than 128 layers") { spec = kimi_spec(R"({"num_hidden_layers": 129})"); }
   SECTION("another encoding") { spec.format = ExpertFormat::nibble(3); }
   SECTION("row-major cells") { spec.format.index_block = 0; }
   CHECK(version(spec) == FormatVersion::v1);

@@ -51,7 +51,7 @@ Planned plan_release(const char* config_file) {
   const ModelDescription model = describe_model(config, config_file);
   Planned planned{.shards = checkpoint.shards().size(),
                   .manifest = lay_out_container(model, checkpoint, kernels::ExpertFormat::vq(3), 4)};
-  const auto steps = plan_steps(checkpoint, planned.manifest, model.plan, Options().step_weights, 0);
+  const auto steps = plan_steps(checkpoint, planned.manifest, model.inventory, Options().step_weights, 0);
   require_steps_fit(steps, planned.manifest);
 
   std::set<const checkpoint::Tensor*> used;

@@ -47,6 +47,29 @@ TEST_CASE("a container with tensors that its config does not use is refused") {
   check_refusal([&] { describe(model.path()); }, ErrorCode::bad_file, tensor);
 }
 
+TEST_CASE("every layer of a model of more than 128 counts") {
+  const std::string config =
+      GENERATE(patched_config(tiny_olmoe, R"({"num_hidden_layers": 131, "intermediate_size": 32, "num_experts": 2})"),
+               patched_config(tiny_k3, R"({"text_config": {"num_hidden_layers": 131, "attn_res_block_size": 1,
+                                  "hidden_size": 32, "routed_expert_hidden_size": 32, "num_experts": 4}})"));
+  const TinyModel model(config);
+  const Logits whole = fresh_logits(model.path(), random_prompt(3));
+  EngineOptions one_by_one = small_options();
+  one_by_one.batch = 1;
+  CHECK(relative_error(fresh_logits(model.path(), random_prompt(3), one_by_one), whole) < 0.02);
+
+  // The last two layers swap a norm.
+  republish(model, [](container::Manifest& manifest) {
+    const auto norm = [&](const char* layer) -> container::TrunkTensor& {
+      const std::string name = manifest.prefix + "model.layers." + layer + ".post_attention_layernorm.weight";
+      return *std::ranges::find(manifest.trunk, name, &container::TrunkTensor::name);
+    };
+    std::swap(norm("129").name, norm("130").name);
+    manifest.sort();
+  });
+  CHECK(fresh_logits(model.path(), random_prompt(3)) != whole);
+}
+
 TEST_CASE("nothing runs past the trained length unless that is asked for") {
   const TinyModel model(patched_config(tiny_olmoe, R"({"max_position_embeddings": 24})"));
   CHECK(describe(model.path()).trained_context == 24);

@@ -9,8 +9,8 @@
 #include "container/usage.hpp"
 #include "convert/synth/tokenizer_files.hpp"
 #include "engine/session/state_file.hpp"
+#include "families/families.hpp"
 #include "kernels/experts/expert_codec.hpp"
-#include "model/checkpoint_plan.hpp"
 #include "support/fail.hpp"
 #include "tests/helpers/files.hpp"
 #include "text/vocabulary.hpp"
@@ -33,7 +33,7 @@ void fuzz_manifest(std::string_view input) {
   const std::string text = container::format_manifest(manifest);
   require(container::format_manifest(container::parse_manifest(text, "again")) == text, "a manifest is stable");
   require(manifest.total_bytes() >= manifest.trunk_bytes(), "sizes do not overflow");
-  model::plan_checkpoint(*manifest.config, "manifest.json");
+  model::take_inventory(families::specify(*manifest.config, "manifest.json"));
 }
 
 std::vector<std::string> manifest_seeds() {

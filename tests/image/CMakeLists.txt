@@ -1,1 +1,1 @@
-waste_test(image CONFORMANCE waste_image)
+waste_test(image waste_image)

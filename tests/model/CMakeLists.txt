@@ -1,1 +1,1 @@
-waste_test(model waste_model waste_synth)
+waste_test(model waste_model)

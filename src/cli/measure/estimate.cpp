@@ -31,7 +31,7 @@ Workbench workbench_for(const ModelInfo& info, const MemoryPlan& memory, const P
 
 double compute_seconds(const engine::Description& description, Workbench& workbench) {
   std::map<kernels::TrunkFormat, double> trunk_bytes;
-  for (const model::Matrix& matrix : description.model().weights.matrices()) {
+  for (const model::Matrix& matrix : description.network().weights().matrices()) {
     if (matrix.access == model::Matrix::Access::by_row) continue;
     const kernels::RowFormat& row = matrix.stored.row;
     trunk_bytes[row.format] += static_cast<double>(matrix.rows() * (row.code_bytes() + row.scale_bytes()));

@@ -1,2 +1,2 @@
-waste_library(waste_synth waste_model waste_text)
+waste_library(waste_synth waste_families)
 target_compile_options(waste_synth PRIVATE -O2)

@@ -9,14 +9,11 @@
 #include "container/record.hpp"
 #include "convert/encoder/noise.hpp"
 #include "kernels/trunk/trunk_matrix.hpp"
+#include "model/inventory.hpp"
 
 namespace waste::synth {
 
-struct Spread {
-  float mean = 0;
-  float deviation = 1;
-  bool random_sign = false;  ///< for F32 only; quantised rows have a mean of 0
-};
+using model::Spread;
 
 /// Fills whole rows.
 void draw_rows(const kernels::RowFormat& row, Spread spread, encoder::Noise& noise, std::span<std::byte> codes,

@@ -1,7 +1,7 @@
 #include "convert/synth/synth.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "container/codebooks.hpp"
@@ -9,6 +9,7 @@
 #include "container/publish.hpp"
 #include "convert/synth/noise_weights.hpp"
 #include "convert/synth/tokenizer_files.hpp"
+#include "families/families.hpp"
 #include "model/container_spec.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -18,7 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using container::File;
-using model::TensorRole;
 
 /// An empty directory with room for the container. Unless it is kept, it goes back to how it was found.
 class Destination {
@@ -60,53 +60,30 @@ class Destination {
   bool kept_ = false;
 };
 
-Spread spread_of_vector(std::string_view name, std::size_t cols) {
-  // With random signs here, a head that is tied to the embedding does not just repeat its input.
-  if (name == "model.norm.weight") return {1, 0.15F, true};
-  if (name.ends_with("norm.weight")) return {1, 0.15F};
-  if (name.ends_with("conv1d.weight")) return {0, 0.5F};
-  if (name.ends_with("dt_bias")) return {-3, 1};
-  if (name.ends_with("A_log")) return {0, 0.3F};
-  if (name.ends_with("bias")) return {0, 0.02F};
-  return {0, 1 / std::sqrt(static_cast<float>(cols))};
-}
-
 class NoiseWriter {
  public:
-  NoiseWriter(const model::CheckpointPlan& plan, container::Manifest& manifest, Destination& destination,
+  NoiseWriter(const model::Inventory& inventory, container::Manifest& manifest, Destination& destination,
               const SynthOptions& options)
-      : plan_(plan),
+      : inventory_(inventory),
         manifest_(manifest),
         destination_(destination),
         options_(options),
         noise_(encoder::Noise(options.seed).next()),
-        output_gain_(1 / std::sqrt(std::max(2.0F, manifest.config->at("num_hidden_layers").get<float>()))),
         total_bytes_(manifest.total_bytes()) {}
 
   void write() {
     const File trunk(destination_.add(container::trunk_file), File::Mode::update);
-    for (const model::TensorNeed& need : plan_.trunk) {
+    for (const model::TensorNeed& need : inventory_.trunk) {
       const auto tensor =
-          std::ranges::find(manifest_.trunk, manifest_.prefix + need.name, &container::TrunkTensor::name);
-      write_tensor(trunk, *tensor, spread_of(need));
+          std::ranges::lower_bound(manifest_.trunk, manifest_.prefix + need.name, {}, &container::TrunkTensor::name);
+      write_tensor(trunk, *tensor, need.noise);
     }
     if (manifest_.codebooks_bytes() > 0) write_codebooks();
-    for (const container::Bank& bank : manifest_.banks) write_bank(bank);
+    for (const model::BankNeed& need : inventory_.banks) write_bank(*manifest_.find_bank(need.layer), need.output_gain);
     advance(total_bytes_ - done_bytes_);  // the gaps between tensors
   }
 
  private:
-  Spread spread_of(const model::TensorNeed& need) const {
-    if (need.role == TensorRole::vector) return spread_of_vector(need.name, need.shape.back());
-    const bool has_own_head = std::ranges::count(plan_.trunk, TensorRole::head, &model::TensorNeed::role) > 0;
-    if (need.role == TensorRole::embedding && has_own_head) return {0, 1};
-    float gain = need.role == TensorRole::embedding || need.role == TensorRole::head ? 2 : 1;
-    for (const char* into_residual : {".o_proj.weight", ".down_proj.weight", "routed_expert_up_proj.weight"}) {
-      if (need.name.ends_with(into_residual)) gain = output_gain_;
-    }
-    return {0, gain / std::sqrt(static_cast<float>(need.shape.back()))};
-  }
-
   void write_tensor(const File& file, container::TrunkTensor& tensor, Spread spread) {
     const kernels::RowFormat& row = tensor.row;
     const std::size_t rows_at_once = divide_up(mib, row.code_bytes());
@@ -134,10 +111,10 @@ class NoiseWriter {
     }
   }
 
-  void write_bank(const container::Bank& bank) {
+  void write_bank(const container::Bank& bank, float output_gain) {
     const File file(destination_.add(bank.file), File::Mode::update);
     const container::RecordLayout& layout = manifest_.record;
-    const std::array gains{1.0F, 1.0F, output_gain_};
+    const std::array gains{1.0F, 1.0F, output_gain};
     buffer_.resize(layout.stride);
     for (std::size_t expert = 0; expert < bank.experts; ++expert) {
       for (std::size_t kind = 0; kind < container::matrix_kinds; ++kind) {
@@ -156,12 +133,11 @@ class NoiseWriter {
     if (options_.on_progress) options_.on_progress(done_bytes_, total_bytes_);
   }
 
-  const model::CheckpointPlan& plan_;
+  const model::Inventory& inventory_;
   container::Manifest& manifest_;
   Destination& destination_;
   const SynthOptions& options_;
   encoder::Noise noise_;
-  float output_gain_;  ///< of what is added to the residual stream, so that all the layers together add about 1
   std::uint64_t total_bytes_;
   std::uint64_t done_bytes_ = 0;
   std::vector<std::byte> buffer_;
@@ -172,18 +148,17 @@ class NoiseWriter {
 container::Manifest synthesise(std::string_view config_json, std::string_view source, const fs::path& directory,
                                const SynthOptions& options) {
   const container::FlatConfig flat = container::flatten_config(parse_json(config_json, source), source);
-  const model::CheckpointPlan plan = model::plan_checkpoint(*flat.config, source);
+  const model::ModelSpec spec = families::specify(*flat.config, source);
+  const model::Inventory inventory = model::take_inventory(spec);
   container::Manifest manifest =
-      container::lay_out(model::container_spec(plan, flat, options.format, options.trunk_bits), source);
-  const TokenizerFiles tokenizer =
-      options.tokenizer.empty()
-          ? byte_tokenizer(flat.config->at("vocab_size").get<std::size_t>(), plan.architecture == "kimi-k3")
-          : read_tokenizer(options.tokenizer);
+      container::lay_out(model::container_spec(spec, inventory, flat, options.format, options.trunk_bits), source);
+  const TokenizerFiles tokenizer = options.tokenizer.empty() ? byte_tokenizer(spec.vocab, families::noise_markers(spec))
+                                                             : read_tokenizer(options.tokenizer);
 
   std::uint64_t needed_bytes = manifest.total_bytes();
   for (const auto& [name, bytes] : tokenizer) needed_bytes += bytes.size();
   Destination destination(directory, needed_bytes);
-  NoiseWriter(plan, manifest, destination, options).write();
+  NoiseWriter(inventory, manifest, destination, options).write();
   for (const auto& [name, bytes] : tokenizer) {
     const File file(destination.add(name), File::Mode::update);
     file.write(0, std::as_bytes(std::span(bytes)));

@@ -16,28 +16,9 @@ namespace {
 
 constexpr std::size_t byte_values = 256;
 
-std::vector<std::string_view> markers(bool k3) {
-  if (k3) {
-    return {"[BOS]",   "[EOS]",           "<|end_of_msg|>",    "<|open|>",      "<|close|>",
-            "<|sep|>", "<|media_begin|>", "<|media_content|>", "<|media_end|>", "<|media_pad|>"};
-  }
-  return {"[BOS]",
-          "[EOS]",
-          "<|im_end|>",
-          "<|im_user|>",
-          "<|im_assistant|>",
-          "<|im_system|>",
-          "<|im_middle|>",
-          "<|tool_calls_section_begin|>",
-          "<|tool_calls_section_end|>",
-          "<|tool_call_begin|>",
-          "<|tool_call_argument_begin|>",
-          "<|tool_call_end|>"};
-}
-
 }  // namespace
 
-TokenizerFiles byte_tokenizer(std::size_t vocab, bool k3_markers) {
+TokenizerFiles byte_tokenizer(std::size_t vocab, const std::vector<std::string>& markers) {
   constexpr std::size_t control_ids = 256;
   constexpr std::size_t most_ranks = std::size_t{1} << 19;
   if (vocab < byte_values) return {};
@@ -49,7 +30,7 @@ TokenizerFiles byte_tokenizer(std::size_t vocab, bool k3_markers) {
   }
   std::string specials;
   std::size_t id = ranks;
-  for (const std::string_view marker : markers(k3_markers)) {
+  for (const std::string_view marker : markers) {
     if (id == vocab) break;
     specials += fmt::format(R"({}{{"id": {}, "text": "{}"}})", specials.empty() ? "" : ",\n ", id++, marker);
   }

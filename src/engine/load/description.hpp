@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "container/container.hpp"
-#include "model/model.hpp"
+#include "model/network.hpp"
 #include "model/trunk.hpp"
 #include "pipeline/experts.hpp"
 #include "waste/model.hpp"
@@ -22,11 +22,15 @@ class Description {
   /// Null for a config.json.
   const container::Container* container() const { return container_ ? &*container_ : nullptr; }
   const container::Manifest& manifest() const { return container_ ? container_->manifest() : imagined_; }
-  const model::Model& model() const { return model_; }
+  const model::ModelSpec& model() const { return network_.spec(); }
+  const model::Inventory& inventory() const { return network_.inventory(); }
+  const model::Network& network() const { return network_; }
   model::Trunk& trunk() { return trunk_; }
 
   pipeline::Shape expert_shape() const;
   ModelInfo info() const;
+  /// Whether the trunk holds a vision tower, or would after converting the config. Opens no file.
+  bool has_tower() const;
   /// The positions that a session gets: see EngineOptions::context.
   std::size_t context_for(const EngineOptions& options) const;
 
@@ -37,7 +41,7 @@ class Description {
   std::optional<container::Container> container_;
   std::string source_;
   container::Manifest imagined_;
-  model::Model model_;
+  model::Network network_;
   model::Trunk trunk_;
 };
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "engine/load/description.hpp"
-#include "image/tower.hpp"
+#include "model/tower.hpp"
 #include "support/fail.hpp"
 
 namespace waste::engine {
@@ -13,25 +14,29 @@ class OptionalTower {
  public:
   OptionalTower(const Description& description, const EngineOptions& options) {
     try {
-      if (description.container() == nullptr || !vision::has_tower(description.manifest())) {
+      if (description.container() == nullptr || !description.has_tower()) {
         fail(ErrorCode::unsupported, "this model has no vision tower, so it cannot take images");
       }
-      tower_.emplace(*description.container(), description.model().hidden, description.model().vocab,
-                     options.image_patches);
+      const model::ModelSpec& spec = description.model();
+      tower_ = spec.tower->open(*description.container(), spec.hidden, spec.vocab, options.image_patches);
     } catch (const Error& error) {
       absence_ = error;
     }
   }
 
-  const vision::Tower* if_present() const { return tower_ ? &*tower_ : nullptr; }
+  const model::Tower* if_present() const { return tower_.get(); }
+  /// Throws the reason if there is no tower.
+  void require() const {
+    if (absence_) throw Error(*absence_);
+  }
   /// Throws the reason if `prompt` has images and there is no tower.
-  const vision::Tower* for_prompt(const Prompt& prompt) const {
-    if (absence_ && !prompt.images.empty()) throw Error(*absence_);
+  const model::Tower* for_prompt(const Prompt& prompt) const {
+    if (!prompt.images.empty()) require();
     return if_present();
   }
 
  private:
-  std::optional<vision::Tower> tower_;
+  std::unique_ptr<model::Tower> tower_;
   std::optional<Error> absence_;
 };
 

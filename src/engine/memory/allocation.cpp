@@ -43,9 +43,9 @@ void require_floor(const MemoryPlan& plan) {
        format_size(plan.budget_bytes), format_size(plan.floor_bytes), plan.floor_bytes);
 }
 
-Allocation::Allocation(Description& description, const vision::Tower* tower, const EngineOptions& options,
+Allocation::Allocation(Description& description, const model::Tower* tower, const EngineOptions& options,
                        const io::MemoryStatus& memory)
-    : model_(description.model()),
+    : network_(description.network()),
       shape_(description.expert_shape()),
       settings_(host::to_settings(options.pipeline)),
       isa_(host::choose_isa(options.pipeline)),
@@ -63,10 +63,10 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
   most_cache_bytes_ = std::max(plan_.min_expert_cache_bytes,
                                std::min(most_cache_bytes_, options.pipeline.cache_bytes.value_or(most_cache_bytes_)));
 
-  const std::uint64_t logits_bytes = model_.vocab * sizeof(float);
+  const std::uint64_t logits_bytes = network_.spec().vocab * sizeof(float);
   plan_.state_bytes =
-      sessions_ * (model::State::bytes(model_.state, context, options.kv_f16) + logits_bytes +
-                   model_.vocab * text::Sampler::bytes_per_logit + context * bookkeeping_bytes_per_position);
+      sessions_ * (model::State::bytes(network_.inventory().state, context, options.kv_f16) + logits_bytes +
+                   network_.spec().vocab * text::Sampler::bytes_per_logit + context * bookkeeping_bytes_per_position);
   plan_.scratch_bytes = program_bytes + options.host_bytes + host::runtime_bytes(options.pipeline) +
                         std::max(logit_rows, sessions_) * logits_bytes;
   if (const auto* container = description.container()) {
@@ -74,7 +74,8 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
   }
 
   if (tower != nullptr) {
-    const std::uint64_t rows_bytes = options.image_patches / 2 * model_.hidden * sizeof(float);  // of two images
+    const std::uint64_t rows_bytes =
+        options.image_patches / 2 * network_.spec().hidden * sizeof(float);  // of two images
     plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_) + rows_bytes;
   }
 
@@ -102,7 +103,7 @@ Allocation::Allocation(Description& description, const vision::Tower* tower, con
 void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) {
   if (stream_buffers_ == 0) spare -= grow_batch(spare / 3, options);
   if (keeps_snapshots(options)) {
-    const std::uint64_t full_state = model::State::bytes(model_.state, plan_.context, options.kv_f16);
+    const std::uint64_t full_state = model::State::bytes(network_.inventory().state, plan_.context, options.kv_f16);
     plan_.snapshot_bytes = stream_buffers_ > 0 ? spare : std::max(spare / 8, std::min(spare / 2, full_state));
     plan_.snapshot_bytes = std::min(plan_.snapshot_bytes, snapshots_per_session * sessions_ * full_state);
     spare -= plan_.snapshot_bytes;
@@ -125,7 +126,7 @@ pipeline::Footprint Allocation::footprint(std::size_t batch) const {
 }
 
 std::uint64_t Allocation::step_bytes(std::size_t batch) const {
-  return model::ForwardPass::bytes(model_, isa_, step_rows(batch), workers_) + footprint(batch).working_bytes;
+  return model::ForwardPass::bytes(network_, isa_, step_rows(batch), workers_) + footprint(batch).working_bytes;
 }
 
 std::uint64_t Allocation::working_cache_bytes() const {

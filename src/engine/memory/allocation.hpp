@@ -5,9 +5,9 @@
 #include <cstdint>
 
 #include "engine/load/description.hpp"
-#include "image/tower.hpp"
 #include "io/system.hpp"
 #include "kernels/isa.hpp"
+#include "model/tower.hpp"
 #include "pipeline/pipeline.hpp"
 #include "waste/model.hpp"
 
@@ -27,7 +27,7 @@ class Allocation {
  public:
   /// Also tells the description's trunk what to keep. Throws for an option out of range, but not for a low budget.
   /// `tower` may be null.
-  Allocation(Description& description, const vision::Tower* tower, const EngineOptions& options,
+  Allocation(Description& description, const model::Tower* tower, const EngineOptions& options,
              const io::MemoryStatus& memory);
 
   const MemoryPlan& plan() const { return plan_; }
@@ -54,7 +54,7 @@ class Allocation {
   std::uint64_t grow_batch(std::uint64_t most_bytes, const EngineOptions& options);
   void share_spare(std::uint64_t spare, const EngineOptions& options);
 
-  const model::Model& model_;
+  const model::Network& network_;
   pipeline::Shape shape_;
   pipeline::Settings settings_;
   kernels::Isa isa_;

@@ -14,7 +14,7 @@ ImageRows::ImageRows(Core& core, const Prompt& prompt, const PromptLayout& layou
     if (rows.first + rows.count <= first_position) continue;
 
     const Image& image = prompt.images[index];
-    const vision::Tower& tower = *core.tower().for_prompt(prompt);
+    const model::Tower& tower = *core.tower().for_prompt(prompt);
     const StepQueue::Turn turn = core.queue().take_turn(stop);
     const auto borrow = [&](std::uint64_t bytes) {
       try {

@@ -6,7 +6,7 @@
 
 namespace waste::engine {
 
-PromptLayout::PromptLayout(const Prompt& prompt, std::size_t vocab, const vision::Tower* tower) {
+PromptLayout::PromptLayout(const Prompt& prompt, std::size_t vocab, const model::Tower* tower) {
   if (!std::ranges::is_sorted(prompt.boundaries))
     fail(ErrorCode::invalid_argument, "a prompt's boundaries must ascend");
   for (std::size_t index = 0; index < prompt.tokens.size(); ++index) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/session/keys.hpp"
-#include "image/tower.hpp"
+#include "model/tower.hpp"
 #include "waste/tokenizer.hpp"
 
 namespace waste::engine {
@@ -19,7 +19,7 @@ struct PromptLayout {
   PromptLayout() = default;
   /// `tower` is needed only if there are images. Throws for an id outside the vocabulary, or an image without a
   /// placeholder. Placeholders beyond the images are ordinary tokens, and are counted in `spare_placeholders`.
-  PromptLayout(const Prompt& prompt, std::size_t vocab, const vision::Tower* tower);
+  PromptLayout(const Prompt& prompt, std::size_t vocab, const model::Tower* tower);
 
   std::vector<Key> keys;
   std::vector<Range> images;

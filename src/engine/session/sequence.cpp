@@ -21,7 +21,7 @@ PromptLayout lay_out_prompt(const Core& core, const Prompt& prompt) {
 Sequence::Sequence(std::shared_ptr<Core> core)
     : core_(std::move(core)),
       admission_(core_->admit_session()),
-      state_(core_->model().state, core_->options().context, core_->options().kv_f16),
+      state_(core_->inventory().state, core_->options().context, core_->options().kv_f16),
       logits_(core_->model().vocab * sizeof(float)) {}
 
 void Sequence::adopt(Prompt prompt, PromptLayout layout) {
@@ -43,7 +43,8 @@ std::size_t Sequence::prefill(const Prompt& prompt, const PrefillOptions& option
   const bool is_ready = has_logits_ && layout.keys == layout_.keys && !options.on_logits;
   // Otherwise the last position is computed again, for its logits.
   const std::span<const Key> wanted = std::span(layout.keys).first(layout.keys.size() - (is_ready ? 0 : 1));
-  const std::size_t kept = options.on_logits ? 0 : reusable(computed_keys(), wanted, core_->model().state.can_rewind());
+  const std::size_t kept =
+      options.on_logits ? 0 : reusable(computed_keys(), wanted, core_->inventory().state.can_rewind());
 
   adopt(prompt, std::move(layout));
   computed_ = kept;
@@ -101,7 +102,7 @@ std::vector<std::size_t> Sequence::snapshot_positions() const {
   const std::size_t last = layout_.keys.size() - 1;
   if (positions.empty() || positions.back() > last) positions.push_back(last);
   std::erase_if(positions, [&](std::size_t position) { return position > last; });
-  if (core_->model().state.can_rewind()) return {positions.back()};
+  if (core_->inventory().state.can_rewind()) return {positions.back()};
   if (positions.size() > 3) positions.erase(positions.begin() + 1, positions.end() - 2);
   positions.erase(std::unique(positions.begin(), positions.end()), positions.end());
   return positions;
@@ -122,7 +123,7 @@ void Sequence::run_prompt_step(std::size_t rows, const ImageRows& images, std::s
   const auto before_layer = [&](std::size_t layer) {
     core_->governor().poll();
     if (options.on_progress)
-      options.on_progress(first - first_position + rows * layer / core_->model().layers, total - first_position);
+      options.on_progress(first - first_position + rows * layer / core_->model().layers.size(), total - first_position);
   };
   const auto on_logits = [&](std::size_t row, std::span<const float> logits) {
     if (first + row + 1 == total) std::ranges::copy(logits, logits_.as<float>().begin());
@@ -167,7 +168,7 @@ void Sequence::run_generation_step(const std::stop_token& stop) {
 }
 
 void Sequence::drop_spoilt_state() {
-  if (!core_->model().state.can_rewind()) computed_ = 0;
+  if (!core_->inventory().state.can_rewind()) computed_ = 0;
 }
 
 std::vector<std::span<std::byte>> Sequence::saved_parts(std::size_t positions, bool with_logits) const {

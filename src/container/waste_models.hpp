@@ -1,0 +1,23 @@
+#pragma once
+// What WASTE expects of the one family that it runs, Kimi. Nothing else outside src/families knows of a family.
+
+#include <string_view>
+
+#include "container/writer.hpp"
+
+namespace waste::container {
+
+/// What a config without a model_type is, since WASTE's containers need not name one.
+inline constexpr std::string_view waste_model_type = "kimi_linear";
+
+/// Whether a flattened config is of that family. A container of any other must be one that WASTE refuses.
+bool is_waste_family(const Json& config);
+
+/// WASTE takes a flag for true if its key is there at all, and gives absent keys other defaults than a checkpoint does.
+Json respell_for_waste(Json config);
+
+/// Beyond the bounds checked here WASTE refuses a container, or opens it and then overruns its buffers or misses
+/// tensors.
+bool waste_can_run(const ContainerSpec& spec);
+
+}  // namespace waste::container

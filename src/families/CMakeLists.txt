@@ -1,0 +1,1 @@
+waste_library(waste_families waste_chat waste_image waste_model)

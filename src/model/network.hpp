@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "model/inventory.hpp"
+#include "model/residual.hpp"
+#include "model/spec.hpp"
+#include "model/step.hpp"
+#include "model/weights.hpp"
+
+namespace waste::model {
+
+/// A spec's parts as blocks with typed weights. Building one reads nothing; binding weights() to a container and
+/// loading them makes it runnable, and from then on it is immutable. Sequences own the state, and passes the scratch.
+class Network {
+ public:
+  explicit Network(ModelSpec spec);
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+
+  const ModelSpec& spec() const { return spec_; }
+  const Inventory& inventory() const { return inventory_; }
+  Weights& weights() { return weights_; }
+  const Weights& weights() const { return weights_; }
+
+  const Matrix& embedding() const { return *embedding_; }
+  const Residual& residual() const { return *residual_; }
+  const std::vector<std::vector<Sublayer>>& layers() const { return layers_; }
+  /// The sublayer whose experts are that bank's.
+  const Sublayer& mixture(std::size_t bank) const { return *mixtures_[bank]; }
+  const BoundNorm& final_norm() const { return final_norm_; }
+  const Matrix& head() const { return *head_; }
+
+ private:
+  void declare_layer(const Scope& scope, std::size_t first_index);
+  void declare_head(const Scope& scope);
+
+  ModelSpec spec_;
+  Inventory inventory_;
+  Weights weights_;
+  const Matrix* embedding_ = nullptr;
+  std::unique_ptr<Residual> residual_;
+  std::vector<std::vector<Sublayer>> layers_;
+  std::vector<const Sublayer*> mixtures_;
+  BoundNorm final_norm_;
+  const Matrix* head_ = nullptr;
+};
+
+}  // namespace waste::model

@@ -1,0 +1,78 @@
+#include "model/parts/attention.hpp"
+
+#include <cmath>
+
+#include "model/scope.hpp"
+
+namespace waste::model {
+namespace {
+
+class AttentionBlock final : public Block {
+ public:
+  AttentionBlock(const Attention& spec, const Scope& scope)
+      : projection_(spec.heads.declare(scope)),
+        shape_(projection_->shape()),
+        rotary_(spec.rotary),
+        score_scale_(spec.score_scale.value_or(1 / std::sqrt(static_cast<float>(shape_.query_width)))),
+        tile_buffers_{{shape_.key_width, shape_.value_width}} {
+    const std::size_t width = shape_.heads * shape_.output_width;
+    if (spec.gate == Attention::Gate::projected) {
+      gate_ = &scope.matrix("g_proj", width, scope.hidden());
+      buffers_ = {{width}};
+    }
+    projection_->declare_expansion(scope);
+    out_ = &scope.output("o_proj", width);
+    projection_->declare_norms(scope);
+  }
+
+  const char* kind() const override { return "attention"; }
+  std::size_t scratch_floats_per_row() const override {
+    return buffers_.floats_per_row() + projection_->scratch_floats_per_row();
+  }
+  std::size_t tile_floats_per_row() const override { return tile_buffers_.floats_per_row(); }
+
+  void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const override {
+    const auto [gate] = scratch.take(buffers_);
+    Compute& compute = step.compute;
+    const Projection::Heads heads = projection_->project(step, scratch, x, rotary_);
+    for_each_attention_tile(step, shape_.caches.count, shape_.heads / shape_.caches.count,
+                            [&](const AttentionTile& tile) { attend(step, tile, heads); });
+    if (gate_ != nullptr) {
+      compute.multiply(x, {{*gate_, gate}});
+      compute.for_each_row(step.rows(),
+                           [&](std::size_t row) { compute.floats().sigmoid_gate(gate[row], heads.outputs[row]); });
+    }
+    compute.multiply(heads.outputs, {{*out_, y}});
+  }
+
+ private:
+  void attend(const Step& step, const AttentionTile& tile, const Projection::Heads& heads) const {
+    const auto [queries, sums] = step.compute.tile_scratch(tile.worker).take(tile_buffers_);
+    for (std::size_t i = 0; i < tile.heads; ++i) {
+      projection_->to_keys(step.compute, tile.worker, tile.first_head + i,
+                           tile.in_step(heads.queries, i, shape_.query_width), tile.in_tile(queries, i));
+    }
+    attend_causally(step, tile, shape_.caches[tile.cache], shape_.first_value, score_scale_, queries, sums);
+    for (std::size_t i = 0; i < tile.heads; ++i) {
+      projection_->from_values(step.compute, tile.worker, tile.first_head + i, tile.in_tile(sums, i),
+                               tile.in_step(heads.outputs, i, shape_.output_width));
+    }
+  }
+
+  std::unique_ptr<Projection> projection_;
+  Projection::Shape shape_;
+  BoundRotary rotary_;
+  float score_scale_;
+  const Matrix* gate_ = nullptr;
+  const Matrix* out_ = nullptr;
+  Buffers<1> buffers_;
+  Buffers<2> tile_buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Block> Attention::declare(const Scope& layer) const {
+  return std::make_unique<AttentionBlock>(*this, layer.in(scope));
+}
+
+}  // namespace waste::model

@@ -1,0 +1,144 @@
+#include "model/parts/kda.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "model/scope.hpp"
+
+namespace waste::model {
+namespace {
+
+constexpr float unit_length_epsilon = 1e-6F;
+
+/// Where the rows from `first` on stop belonging together: at another sequence, after a snapshot, or when they
+/// would outgrow the first-level cache.
+std::size_t end_of_run(std::span<const Position> positions, std::size_t first) {
+  constexpr std::size_t longest_run = 32;
+  const std::size_t limit = std::min(positions.size(), first + longest_run);
+  std::size_t end = first + 1;
+  while (end < limit && positions[end].state == positions[first].state && positions[end - 1].snapshot == nullptr) ++end;
+  return end;
+}
+
+/// Published checkpoints pad some of these vectors.
+TensorNeed padded(const char* name, std::vector<std::size_t> shape, Spread noise) {
+  return {.name = name, .shape = std::move(shape), .noise = noise, .may_be_longer = true};
+}
+
+class KdaBlock final : public Block {
+ public:
+  KdaBlock(const Kda& spec, const Scope& scope);
+
+  const char* kind() const override { return "kda"; }
+  std::size_t scratch_floats_per_row() const override { return buffers_.floats_per_row(); }
+  void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const override;
+
+ private:
+  /// One head's columns of some consecutive rows. The result replaces `out`.
+  struct HeadRows {
+    Rows q, k, v, decay, beta, gate, out;
+  };
+  void advance_head(const kernels::FloatKernels& floats, std::size_t head, float* state, const HeadRows& rows) const;
+
+  Kda spec_;
+  std::size_t width_;
+  std::size_t head_floats_;  ///< a head's matrix, then the history of its three convolutions
+  std::size_t state_offset_;
+  const Matrix &q_, &k_, &v_, &beta_, &decay_down_, &gate_down_, &decay_up_;
+  const Matrix* gate_up_;
+  const Matrix& out_;
+  const Vector &q_taps_, &k_taps_, &v_taps_, &decay_bias_, &log_rate_;
+  BoundNorm out_norm_;
+  Buffers<9> buffers_;
+};
+
+KdaBlock::KdaBlock(const Kda& spec, const Scope& scope)
+    : spec_(spec),
+      width_(spec.heads * spec.head_width),
+      head_floats_(spec.head_width * (spec.head_width + 3 * (spec.taps - 1))),
+      state_offset_(scope.state().add_recurrent(spec.heads * head_floats_)),
+      q_(scope.matrix("q_proj", width_, scope.hidden())),
+      k_(scope.matrix("k_proj", width_, scope.hidden())),
+      v_(scope.matrix("v_proj", width_, scope.hidden())),
+      beta_(scope.matrix("b_proj", spec.heads, scope.hidden())),
+      decay_down_(scope.matrix("f_a_proj", spec.head_width, scope.hidden())),
+      gate_down_(spec.full_rank_gate ? scope.matrix("g_proj", width_, scope.hidden())
+                                     : scope.matrix("g_a_proj", spec.head_width, scope.hidden())),
+      decay_up_(scope.matrix("f_b_proj", width_, spec.head_width)),
+      gate_up_(spec.full_rank_gate ? nullptr : &scope.matrix("g_b_proj", width_, spec.head_width)),
+      out_(scope.output("o_proj", width_)),
+      q_taps_(scope.vector(padded("q_conv1d.weight", {width_, 1, spec.taps}, {0, 0.5F}), true)),
+      k_taps_(scope.vector(padded("k_conv1d.weight", {width_, 1, spec.taps}, {0, 0.5F}), true)),
+      v_taps_(scope.vector(padded("v_conv1d.weight", {width_, 1, spec.taps}, {0, 0.5F}), true)),
+      decay_bias_(scope.vector(padded("dt_bias", {width_}, {-3, 1}))),
+      log_rate_(scope.vector(padded("A_log", {spec.heads}, {0, 0.3F}))),
+      out_norm_(scope.norm("o_norm", spec.head_width, spec.norm)),
+      buffers_{{width_, width_, width_, spec.heads, spec.head_width, spec.head_width, width_, width_, width_}} {}
+
+void KdaBlock::forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const {
+  const auto [q, k, v, beta, low_decay, low_gate, decay, gate, mixed] = scratch.take(buffers_);
+  Compute& compute = step.compute;
+  compute.multiply(x, {{q_, q},
+                       {k_, k},
+                       {v_, v},
+                       {beta_, beta},
+                       {decay_down_, low_decay},
+                       {gate_down_, gate_up_ != nullptr ? low_gate : gate}});
+  compute.multiply(low_decay, {{decay_up_, decay}});
+  if (gate_up_ != nullptr) compute.multiply(low_gate, {{*gate_up_, gate}});
+
+  compute.parallel_for(spec_.heads, [&](std::size_t head, std::size_t) {
+    const std::size_t offset = state_offset_ + head * head_floats_;
+    for (std::size_t first = 0, end = 0; first < step.rows(); first = end) {
+      end = end_of_run(step.positions, first);
+      const auto part = [&](Rows all) {
+        const std::size_t width = all.width / spec_.heads;
+        return all.rows(first, end - first).columns(head * width, width);
+      };
+      const Position& last = step.positions[end - 1];
+      float* state = last.state->recurrent() + offset;
+      advance_head(compute.floats(), head, state,
+                   {part(q), part(k), part(v), part(decay), part(beta), part(gate), part(mixed)});
+      if (last.snapshot != nullptr) std::copy_n(state, head_floats_, last.snapshot->recurrent() + offset);
+    }
+  });
+  compute.multiply(mixed, {{out_, y}});
+}
+
+void KdaBlock::advance_head(const kernels::FloatKernels& floats, std::size_t head, float* state,
+                            const HeadRows& rows) const {
+  const std::size_t width = spec_.head_width;
+  Rows history{state + width * width, spec_.taps - 1, width, width};
+  for (const auto& [taps, x] : {std::pair{&q_taps_, rows.q}, {&k_taps_, rows.k}, {&v_taps_, rows.v}}) {
+    floats.short_convolution({taps->values.data() + head * width, spec_.taps, width, width_}, history, x);
+    history.data += history.count * width;
+  }
+
+  const auto to_length = [&](float length, std::span<float> x) {
+    floats.scale(length / std::sqrt(floats.dot(x, x) + unit_length_epsilon), x, x);
+  };
+  const float rate = std::exp(log_rate_.values[head]);
+  for (std::size_t row = 0; row < rows.q.count; ++row) {
+    to_length(1 / std::sqrt(static_cast<float>(width)), rows.q[row]);
+    to_length(1, rows.k[row]);
+    floats.delta_decay(rate, spec_.decay_lower_bound, decay_bias_.values.subspan(head * width, width), rows.decay[row]);
+    floats.sigmoid(rows.beta[row]);
+  }
+
+  floats.delta_rule({rows.q, rows.k, rows.v, rows.decay, rows.beta}, {state, width * width}, rows.out);
+
+  for (std::size_t row = 0; row < rows.q.count; ++row) {
+    out_norm_(floats, rows.out[row], rows.out[row]);
+    floats.sigmoid_gate(rows.gate[row], rows.out[row]);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Block> Kda::declare(const Scope& layer) const {
+  return std::make_unique<KdaBlock>(*this, layer.in(scope));
+}
+
+}  // namespace waste::model

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+
+#include "model/parts/attention_tiles.hpp"
+#include "model/parts/rotary.hpp"
+#include "model/step.hpp"
+
+namespace waste::model {
+
+class Scope;
+
+/// Attention's heads, declared: the way from a hidden state to queries and cached entries, and from a weighted sum of
+/// cached values back to a head's output. An entry begins with its key.
+class Projection {
+ public:
+  struct Shape {
+    Caches caches;  ///< each serves as many consecutive heads as the others
+    std::size_t heads = 0;
+    std::size_t query_width = 0;   ///< as the model's definition has it, which sets the usual scale of scores
+    std::size_t output_width = 0;  ///< of one head
+    std::size_t key_width = 0;     ///< within an entry, as are these two
+    std::size_t first_value = 0;
+    std::size_t value_width = 0;
+  };
+  /// A row for each position, with the heads side by side. The two may be one buffer.
+  struct Heads {
+    Rows queries;
+    Rows outputs;
+  };
+
+  virtual ~Projection() = default;
+
+  /// trunk.bin has the input matrices, then the gate, the expansion, the output matrix and the norms.
+  virtual void declare_expansion(const Scope& /*scope*/) {}
+  virtual void declare_norms(const Scope& scope) = 0;
+
+  virtual Shape shape() const = 0;
+  virtual std::size_t scratch_floats_per_row() const = 0;
+
+  /// Computes the queries, and stores each position's entries.
+  virtual Heads project(const Step& step, Scratch scratch, ConstRows x, const BoundRotary& rotary) const = 0;
+  /// On a worker, for one head: makes queries that can be multiplied by cached keys.
+  virtual void to_keys(Compute& compute, std::size_t worker, std::size_t head, ConstRows queries, Rows out) const = 0;
+  /// Likewise, makes outputs from weighted sums of cached values.
+  virtual void from_values(Compute& compute, std::size_t worker, std::size_t head, ConstRows sums, Rows out) const = 0;
+};
+
+}  // namespace waste::model

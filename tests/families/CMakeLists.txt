@@ -1,0 +1,1 @@
+waste_test(families CONFORMANCE waste_families waste_synth)

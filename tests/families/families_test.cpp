@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "families/families.hpp"
+#include "model/parts/attention.hpp"
+#include "model/unsupported.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/tiny_models.hpp"
+
+namespace waste::test {
+namespace {
+
+model::ModelSpec spec_with(std::string_view config, std::string_view patch) {
+  Json json = Json::parse(config);
+  json.merge_patch(Json::parse(patch));
+  return families::specify(json, "config.json");
+}
+
+model::Inventory inventory_with(std::string_view config, std::string_view patch) {
+  return model::take_inventory(spec_with(config, patch));
+}
+
+bool needs(const model::Inventory& inventory, std::string_view name) {
+  return std::ranges::count(inventory.trunk, name, &model::TensorNeed::name) == 1;
+}
+
+}  // namespace
+
+TEST_CASE("a config out of range, or of a variant that is not implemented, is refused by its key") {
+  const auto [config, patch, words] = GENERATE(table<std::string_view, std::string_view, std::string>({
+      {tiny_kimi_linear, R"({"hidden_size": null})", "hidden_size is missing"},
+      {tiny_kimi_linear, R"({"hidden_size": -1})", "hidden_size is -1"},
+      {tiny_kimi_linear, R"({"hidden_size": 1.5})", "hidden_size is 1.5"},
+      {tiny_kimi_linear, R"({"num_hidden_layers": 4097})", "num_hidden_layers"},
+      {tiny_kimi_linear, R"({"num_experts_per_token": 9})", "num_experts_per_token"},
+      {tiny_kimi_linear, R"({"rms_norm_eps": 0})", "rms_norm_eps"},
+      {tiny_kimi_linear, R"({"mla_use_nope": false})", "mla_use_nope"},
+      {tiny_kimi_linear, R"({"num_expert_group": 8})", "num_expert_group"},
+      {tiny_kimi_linear, R"({"hidden_act": "relu"})", "hidden_act"},
+      {tiny_kimi_linear, R"({"moe_renormalize": "yes"})", "moe_renormalize"},
+      {tiny_kimi_linear, R"({"linear_attn_config": {"num_heads": 65536, "head_dim": 65536}})", "too wide"},
+      {tiny_olmoe, R"({"model_type": "mixtral"})", "\"mixtral\" is not supported"},
+      {tiny_olmoe, R"({"attention_bias": true})", "attention_bias"},
+      {tiny_olmoe, R"({"num_key_value_heads": 3})", "num_key_value_heads"},
+      {tiny_qwen3_moe, R"({"rope_scaling": {"rope_type": "yarn"}})", "rope_type"},
+      {tiny_qwen3_moe, R"({"use_sliding_window": true})", "use_sliding_window"},
+      {tiny_qwen3_moe, R"({"rope_theta": "1000000.0"})", "rope_theta"},
+      {tiny_qwen3_moe, R"({"num_key_value_heads": "2"})", "num_key_value_heads"},
+      {tiny_qwen3_moe, R"({"norm_topk_prob": "true"})", "norm_topk_prob"},
+      {tiny_qwen3_moe, R"({"norm_topk_prob": 0.5})", "norm_topk_prob"},
+      {tiny_qwen3_moe, R"({"mlp_only_layers": ["1"]})", "mlp_only_layers"},
+      {tiny_qwen3_moe, R"({"mlp_only_layers": {"a": 1}})", "mlp_only_layers"},
+      {tiny_qwen3_moe, R"({"eos_token_id": [258, "2"]})", "eos_token_id"},
+      {tiny_qwen3_moe, R"({"max_position_embeddings": "64"})", "max_position_embeddings"},
+      {tiny_qwen3_moe, R"({"model_type": 3})", "model_type"},
+      {tiny_qwen3_moe, R"({"rope_scaling": "yarn"})", "rope_scaling"},
+      {tiny_qwen3_moe, R"({"rope_scaling": {"factor": 4}})", "rope_scaling.factor"},
+      {tiny_qwen3_moe, R"({"rope_parameters": {"rope_theta": "1e6"}})", "rope_parameters.rope_theta"},
+      {tiny_qwen3_moe, R"({"rope_parameters": {"full_attention": {"rope_theta": 5}}})", "full_attention"},
+      {tiny_qwen3_moe, R"({"rope_parameters": {"partial_rotary_factor": 0.5}})", "partial_rotary_factor"},
+      {tiny_qwen3_moe, R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
+      {tiny_qwen3_moe, R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
+      {tiny_qwen3_moe, R"({"scoring_func": "sigmoid"})", "scoring_func"},
+      {tiny_qwen3_moe, R"({"n_group": 4})", "n_group"},
+      {tiny_qwen3_moe, R"({"clip_qkv": 8})", "clip_qkv"},
+      {tiny_olmoe, R"({"sliding_window": 16})", "sliding_window"},
+      {tiny_olmoe, R"({"hidden_act": "gelu"})", "hidden_act"},
+      {tiny_granite_moe, R"({"shared_intermediate_size": 64})", "shared_intermediate_size"},
+      {tiny_kimi_linear, R"({"model_type": "kimi_next"})", "\"kimi_next\" is not supported"},
+      {tiny_kimi_linear, R"({"_outer": {"model_type": "kimi_k31"}})", "kimi_k31"},
+      {tiny_kimi_linear, R"({"model_type": null, "architectures": ["DeepseekV3ForCausalLM"]})", "model_type"},
+      {tiny_kimi_linear, R"({"linear_attn_config": {"gate_lower_bound": "-5"}})", "linear_attn_config.gate_lower"},
+      {tiny_kimi_linear, R"({"linear_attn_config": [1]})", "linear_attn_config"},
+      {tiny_kimi_linear, R"({"attention_bias": true})", "attention_bias"},
+  }));
+  CHECK_THROWS_WITH(inventory_with(config, patch), mentions("config.json") && mentions(words));
+}
+
+TEST_CASE("unknown keys, and settings at values that change nothing, pass") {
+  const auto [config, patch] = GENERATE(table<std::string_view, std::string_view>({
+      {tiny_qwen3_moe, R"({"my_note": {"a": [1]}, "use_cache": "yes", "hidden_size": 64.0, "sliding_window": 4096,
+          "partial_rotary_factor": 1.0, "use_qk_norm": true, "qkv_bias": false, "shared_expert_intermediate_size": 0,
+          "rope_parameters": {"rope_type": "default", "rope_theta": 1e6}})"},
+      {tiny_olmoe, R"({"sliding_window": 16, "use_sliding_window": false, "clip_qkv": 8, "rope_scaling": {}})"},
+      {tiny_kimi_linear, R"({"model_type": null, "rope_scaling": {"type": "yarn"}, "topk_method": "noaux_tc"})"},
+      {tiny_kimi_linear, R"({"model_type": "kimi_k3", "eos_token_id": -1})"},
+  }));
+  CHECK(inventory_with(config, patch).trunk.size() == inventory_with(config, "{}").trunk.size());
+}
+
+TEST_CASE("a checkpoint quantised in a way that cannot be read is refused by name") {
+  const auto check = [](const char* text) {
+    const Json json = Json::parse(text);
+    model::refuse_other_quantization(model::Config(json, "config.json"));
+  };
+  CHECK_THROWS_WITH(check(R"({"quantization_config": {"quant_method": "fp8"}})"), mentions("asks for fp8"));
+  CHECK_THROWS_WITH(check(R"({"_outer": {"quantization": {"bits": 4}}})"), mentions("quantization"));
+  CHECK_NOTHROW(check(R"({"quantization_config": {"format": "mxfp4-pack-quantized"}})"));
+}
+
+TEST_CASE("flags count by their value, not their presence") {
+  const char* gate = "model.layers.2.self_attn.g_proj.weight";
+  CHECK(needs(inventory_with(tiny_kimi_linear, R"({"mla_use_output_gate": true})"), gate));
+  CHECK_FALSE(needs(inventory_with(tiny_kimi_linear, R"({"mla_use_output_gate": false})"), gate));
+}
+
+TEST_CASE("the base of the rotation is found wherever a config keeps it") {
+  const char* patch = GENERATE(R"({"rope_theta": 500})", R"({"rope_parameters": {"rope_theta": 500}})",
+                               R"({"rope_scaling": {"rope_type": "default", "rope_theta": 500}})");
+  const model::ModelSpec spec = spec_with(tiny_qwen3_moe, patch);
+  CHECK(spec.layers.at(0).at(0).part.get_if<model::Attention>()->rotary.theta == 500);
+}
+
+TEST_CASE("a tied head needs no tensor of its own") {
+  const model::Inventory inventory = inventory_with(tiny_granite_moe, "{}");
+  CHECK(needs(inventory, "model.embed_tokens.weight"));
+  CHECK_FALSE(needs(inventory, "lm_head.weight"));
+}
+
+TEST_CASE("a dense block is cut into slices that cover it") {
+  const model::Inventory inventory =
+      inventory_with(tiny_olmoe, R"({"model_type": "llama", "intermediate_size": 1536})");
+  CHECK(inventory.experts().count == 6);
+  CHECK(inventory.experts().intermediate == 256);
+  const auto& [gate, up, down] = inventory.banks.at(2).sources;
+  CHECK(gate.at(0).name == "model.layers.2.mlp.gate_proj.weight");
+  CHECK(up.at(0).of_expert(5).first_row == 1280);
+  CHECK(down.at(0).of_expert(5).first_column == 1280);
+}
+
+}  // namespace waste::test
