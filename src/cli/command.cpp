@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include "cli/flags/waste_options.hpp"
+
 namespace waste::cli {
 
 // Each is defined in the file of that name.
@@ -45,6 +47,7 @@ void declare_all(Command& command, Flags& flags, Console& console) {
   flags.add("--quiet", "", "No notes, progress or statistics", [&console](const std::string&) { console.silence(); })
       .short_name = "-q";
   command.declare(flags);
+  add_waste_settings(flags, console);
 }
 
 }  // namespace waste::cli

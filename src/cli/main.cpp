@@ -27,19 +27,17 @@ CommandEntry find_command(std::string_view name) {
   throw UsageError(fmt::format("there is no command '{}'; see waste-pipe --help", name));
 }
 
-void dispatch(std::vector<std::string> arguments, Console& console) {
-  if (arguments.empty()) throw UsageError("no command given; see waste-pipe --help");
-  const std::string name = arguments.front();
-  arguments.erase(arguments.begin());
-  if (name == "-h" || name == "--help" || name == "help") {
-    return arguments.empty() ? console.print(overview()) : dispatch({arguments.front(), "--help"}, console);
-  }
+void dispatch(const std::vector<std::string>& words, Console& console) {
+  CommandLine line = split_command_line(words);
+  if (line.command.empty() && line.wants_help) return console.print(overview());
+  if (line.command.empty()) throw UsageError("no command given; see waste-pipe --help");
+  if (line.wants_help) line.arguments = {"--help"};
 
-  const CommandEntry entry = find_command(name == "--version" ? "version" : name);
+  const CommandEntry entry = find_command(line.command);
   Flags flags;
   const std::unique_ptr<Command> command = entry.make();
   declare_all(*command, flags, console);
-  if (parse_arguments(entry, arguments, flags, console)) command->run(console);
+  if (parse_arguments(entry.name, entry.summary, line.arguments, flags, console)) command->run(console);
 }
 
 /// Dying of the signal, rather than exiting, is what tells a shell to stop the script that called us.

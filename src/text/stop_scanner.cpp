@@ -7,7 +7,6 @@ namespace waste::text {
 
 StopScanner::StopScanner(std::vector<std::string> stop_strings) : stop_strings_(std::move(stop_strings)) {
   std::erase(stop_strings_, "");
-  for (std::string& stop : stop_strings_) stop = repair_utf8(stop);  // so that no match begins inside a character
 }
 
 std::string_view StopScanner::feed(std::string_view bytes) {

@@ -12,7 +12,7 @@ namespace waste::text {
 /// Invalid bytes become U+FFFD. The views returned last until the next call.
 class StopScanner {
  public:
-  /// Empty strings are ignored. Where several match, the one that ends first wins.
+  /// The strings must be UTF-8, and empty ones are ignored. Where several match, the one that ends first wins.
   explicit StopScanner(std::vector<std::string> stop_strings = {});
 
   /// The text that `bytes` made certain. Empty once stopped.

@@ -12,6 +12,13 @@ TEST_CASE("wrong usage exits with 2 and one line that names the cause") {
   check_refused(run + Arguments{"there"}, 2, "'there'");
   check_refused(run + Arguments{"--bugdet", "8G"}, 2, "no option --bugdet");
   check_refused(run + Arguments{"--temp", "--budget", "8G"}, 2, "--temp needs a value");
+  check_refused(run + Arguments{"--system=", "x"}, 2, "--system needs a value");
+  check_refused(run + Arguments{"-hello"}, 2, "no option -ello");
+  check_refused({"run", shared_model(), "caf\xE9"}, 2, "PROMPT is not valid UTF-8 (byte 4 is 0xE9)");
+  check_refused(run + Arguments{"--system", "\xE9"}, 2, "--system is not valid UTF-8");
+  check_refused(run + Arguments{"--stop", "\xC3"}, 2, "--stop is not valid UTF-8");
+  check_refused({"run", shared_model(), "--ids", "1", "--system", "x"}, 2, "leave out --system");
+  check_refused({"serve", shared_model(), "--system", "x"}, 2, "from each request");
   check_refused(run + Arguments{"--raw=no"}, 2, "--raw takes no value");
   check_refused(run + Arguments{"--budget", "lots"}, 2, "--budget 'lots'");
   check_refused(run + Arguments{"--isa", "mmx"}, 2, "auto|portable");
@@ -77,6 +84,17 @@ TEST_CASE("one of WASTE's flags that a command has no use for is ignored with a 
   CHECK_THAT(outcome.err, mentions("no use for --budget") && mentions("no use for --learn"));
 }
 
+TEST_CASE("input that goes unused is reported even with -q") {
+  const auto said = [](const Arguments& arguments, std::string_view input = "") {
+    return waste_pipe(arguments + Arguments{"-q"}, input).err;
+  };
+  CHECK_THAT(said({"eval", shared_model(), "hi", "--system", "x"}), mentions("no use for --system"));
+  CHECK_THAT(said({"chat", shared_model(), "--file", "x"}), mentions("no use for --file"));
+  CHECK_THAT(said({"run", shared_model(), "hi", "-n", "1", "--stop", "a", "--stop", "b"}), mentions("only the last"));
+  CHECK_THAT(said({"eval", shared_model(), "--ids", "1"}, "text"), mentions("standard input was left unread"));
+  CHECK(said({"eval", shared_model(), "--ids", "1", "--no-stdin", "--temp", "1"}, "text").empty());
+}
+
 TEST_CASE("flags go anywhere, and the last of a repeated one wins") {
   CHECK(json_of({"plan", "--ctx", "64", shared_model(), "--ctx=128"})["ctx"] == 128);
 }
@@ -87,6 +105,8 @@ TEST_CASE("text that resembles the command line's syntax stays text") {
   CHECK(output_of({"tokenize", shared_model(), "-1"}) == "45 49\n");
   CHECK(output_of({"tokenize", shared_model(), "- a"}) == "45 32 97\n");
   CHECK(output_of({"tokenize", shared_model(), "++"}) == "43 43\n");
+  CHECK(output_of({"tokenize", shared_model(), "run"}) == "114 117 110\n");
+  CHECK(output_of({"run", shared_model(), "hi", "-n", "1", "--stop=--end"}).ends_with('\n'));
 }
 
 TEST_CASE("a variable stands in for a flag that is absent") {
@@ -104,6 +124,8 @@ TEST_CASE("a variable stands in for a flag that is absent") {
 
 TEST_CASE("help and every completion script name each flag of each command") {
   const std::string overview = output_of({"--help"});
+  CHECK(output_of({"help", "run"}) == output_of({"run", "-h"}));
+  CHECK(output_of({"--version"}) == output_of({"version"}));
   std::vector<std::string> scripts;
   for (const char* shell : {"bash", "zsh", "fish"}) scripts.push_back(output_of({"manual", "--format", shell}));
   for (const cli::CommandEntry& entry : cli::commands()) {

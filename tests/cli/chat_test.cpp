@@ -1,4 +1,5 @@
-#include "cli/conversation.hpp"
+#include "cli/inference/prompts.hpp"
+#include "cli/inference/saved_chat.hpp"
 #include "tests/cli/fixtures.hpp"
 #include "waste/engine.hpp"
 
@@ -89,6 +90,54 @@ TEST_CASE("chat leaves out a message that outgrows the context") {
   CHECK(last_reply(input, small) == last_reply("hi\n"));
 }
 
+TEST_CASE("chat skips a line that is far too long, and goes on from the next") {
+  Process process(brief_chat() + Arguments{"--ctx", "64"});
+  process.send(std::string(300'000, 'x'));
+  process.send("\nhi\n");
+  const Outcome outcome = process.finish();
+  CHECK_THAT(outcome.err, mentions("longer than the context of 64"));
+  CHECK(outcome.out.ends_with(last_reply("hi\n") + "\n> \n"));
+}
+
+TEST_CASE("chat reads lines as editors save them, and names one that is not text") {
+  using namespace std::string_literals;
+  const std::string clean = output_of(brief_chat(), "é\nb\n");
+  CHECK(output_of(brief_chat(), "\xFF\xFE\xE9\0\r\0\n\0b\0"s) == clean);
+  CHECK(output_of(brief_chat(), "\xEF\xBB\xBFé\r\nb\r\n") == clean);
+  for (const std::string& line : {"caf\xE9"s, "a\0b"s, "/save a\0b"s}) {
+    const Outcome outcome = waste_pipe(brief_chat(), "\n" + line + "\n");
+    CHECK(outcome.code == 1);
+    CHECK_THAT(outcome.err, mentions("standard input") && mentions("line 2"));
+  }
+}
+
+TEST_CASE("chat on a terminal refuses typed bytes that are not UTF-8") {
+  Process process(brief_chat(), {.terminal = true});
+  process.await("\n> ");
+  process.send("caf\xE9\n");
+  process.await("not valid UTF-8");
+  process.await("> ");
+  process.send("\x04");
+  CHECK(process.finish().code == 0);
+}
+
+TEST_CASE("chat says when a loaded conversation has another system message") {
+  const TempDir dir;
+  const std::string file = dir / "saved";
+  output_of(brief_chat() + Arguments{"--system", "A"}, "one\n/save " + file + "\n");
+  CHECK(waste_pipe(brief_chat() + Arguments{"-q", "--system", "A"}, "/load " + file).err.empty());
+  CHECK_THAT(waste_pipe(brief_chat() + Arguments{"-q", "--system", "B"}, "/load " + file).err, mentions("--system"));
+}
+
+TEST_CASE("chat does not load more text and images than its budget has room for") {
+  const TempDir dir;
+  const std::string file = dir / "saved";
+  const std::vector<Message> messages{{"user", std::string(8 << 20, 'x'), {}}};
+  Session(Engine(shared_model())).save(file, cli::encode_conversation(messages));
+  CHECK_THAT(waste_pipe(brief_chat() + Arguments{"--budget", "90M"}, "/load " + file).err, mentions("raise --budget"));
+  CHECK_THAT(waste_pipe(brief_chat(), "/load " + file).err, mentions("loaded 1 messages"));
+}
+
 TEST_CASE("chat on a terminal edits lines, and Ctrl-C costs only the line or the rest of the reply") {
   const TempDir dir;
   Process process({"chat", shared_model(), "--ignore-end", "-n", "60000", "--ctx", "65536", "--temp", "9"},
@@ -97,7 +146,7 @@ TEST_CASE("chat on a terminal edits lines, and Ctrl-C costs only the line or the
   process.send("wrong\x03");
   process.send("ello é\x01h\n");
   process.await("\r\n");
-  process.await("Z");
+  process.await("z");
   process.send("\x03");
   process.send("/save " + (dir / "saved").string() + "\n");
   process.await("saved 2 messages");
@@ -106,7 +155,7 @@ TEST_CASE("chat on a terminal edits lines, and Ctrl-C costs only the line or the
   CHECK(process.finish().code == 0);
   const std::vector<Message> messages = saved_messages(dir / "saved");
   CHECK(messages.at(0).text == "hello é");
-  CHECK_THAT(messages.at(1).text, mentions("Z"));
+  CHECK_THAT(messages.at(1).text, mentions("z"));
 }
 
 TEST_CASE("chat's note in a saved session, version 1, is read and written alike") {

@@ -8,7 +8,7 @@ namespace waste::test {
 namespace {
 
 Arguments endless_run() {
-  return {"run", shared_model(), "--ids", "1,2", "--ignore-end", "-n", "60000", "--ctx", "65536"};
+  return {"run", shared_model(), "--ids", "1,2", "--ignore-end", "-n", "60000", "--ctx", "65536", "--no-stdin"};
 }
 
 Arguments words_of(const std::string& text) {
@@ -65,11 +65,53 @@ TEST_CASE("a seed repeats a sampled run, and without one runs differ") {
   CHECK(output_of(run) != output_of(run));
 }
 
-TEST_CASE("a reply that reaches the end of the context stops with a note") {
-  const Outcome outcome = waste_pipe({"run", shared_model(), "--ids", "1,2,3", "--ignore-end", "--ctx", "8"});
+TEST_CASE("a chat reply has no limit but the context, and a continuation has 128 tokens") {
+  // At this temperature the end token is one of 272, so some seeds go on for long.
+  const Arguments hot{"run", shared_model(), "hi", "--temp", "1000", "--seed"};
+  nlohmann::json stats;
+  int seed = 0;
+  do {
+    REQUIRE(++seed < 20);
+    stats = stats_of(hot + Arguments{std::to_string(seed)});
+  } while (stats["tokens"] <= 128);
+  CHECK(stats["stop_reason"] == "end_token");
+  CHECK(stats["replies_cut"] == 0);
+  const Outcome raw = waste_pipe(hot + Arguments{std::to_string(seed), "--raw", "-q"});
+  CHECK_THAT(raw.err, mentions("cut at 128 tokens"));
+}
+
+TEST_CASE("a reply that a limit cuts says so, even with -q") {
+  const Arguments by_context{"run", shared_model(), "--ids", "1,2,3", "--ignore-end", "--ctx", "8", "-q"};
+  const Outcome outcome = waste_pipe(by_context);
   CHECK(outcome.code == 0);
   CHECK(words_of(outcome.out).size() <= 6);
   CHECK_THAT(outcome.err, mentions("end of the context"));
+  CHECK(stats_of(by_context)["stop_reason"] == "context_full");
+
+  const Arguments by_count{"chat", shared_model(), "-n", "2", "-q"};
+  CHECK_THAT(waste_pipe(by_count, "hi\n").err, mentions("cut at 2 tokens"));
+  const nlohmann::json stats = stats_of(by_count, "hi\nho\n");
+  CHECK(stats["stop_reason"] == "max_tokens");
+  CHECK(stats["replies_cut"] == 2);
+}
+
+TEST_CASE("with no chat format, text stays text and --system comes first") {
+  const TinyModel model;
+  write_bytes(model / "chat.json", R"({"user": ["<|absent|>", ""]})");
+  const Arguments run{"run", model.path(), "<|im_end|>", "-n", "1"};
+  REQUIRE_THAT(waste_pipe(run).err, mentions("no usable chat format") && mentions("<|absent|>"));
+  CHECK(stats_of(run)["prompt_tokens"] == 10);
+  CHECK(stats_of(run + Arguments{"--raw"})["prompt_tokens"] == 1);
+  CHECK(stats_of(run + Arguments{"--system", "<|im_end|>"})["prompt_tokens"] == 22);
+  CHECK(stats_of(run + Arguments{"--system", "abc", "--raw"})["prompt_tokens"] == 6);
+  CHECK(stats_of({"chat", model.path(), "-n", "1", "--system", "abc"}, "<|im_end|>\n")["prompt_tokens"] == 15);
+}
+
+TEST_CASE("a terminal is shown escape sequences, and a pipe gets the bytes") {
+  const Arguments escapes{"detokenize", shared_model(), "27 91 72 13 194 155 9 97"};
+  CHECK(output_of(escapes) == "\x1b[H\r\xC2\x9B\ta\n");
+  Process process(escapes, {.terminal = true});
+  CHECK(process.await("\n") == "^[[H^M<U+009B>\ta\r\n");
 }
 
 TEST_CASE("a trace that cannot be written is an error") {

@@ -139,6 +139,8 @@ Outcome Process::finish() {
           terminal_ ? "" : read_bytes(home_ / "stderr")};
 }
 
+std::string command_path() { return WASTE_PIPE_BINARY; }
+
 Outcome waste_pipe(const std::vector<std::string>& arguments, std::string_view input, const Launch& launch) {
   Process process(arguments, launch);
   process.send(input);

@@ -54,6 +54,8 @@ class Process {
   std::size_t matched_ = 0;
 };
 
+std::string command_path();
+
 Outcome waste_pipe(const std::vector<std::string>& arguments, std::string_view input = "", const Launch& launch = {});
 
 }  // namespace waste::test

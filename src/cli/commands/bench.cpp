@@ -6,8 +6,9 @@
 #include "cli/commands/bench_kernels.hpp"
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"
+#include "cli/inference/engine_run.hpp"
+#include "cli/inference/statistics.hpp"
 #include "cli/measure/bottleneck.hpp"
-#include "cli/statistics.hpp"
 #include "io/system.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
@@ -113,7 +114,7 @@ class BenchCommand final : public Command {
 
   BenchRun run_model(Console& console, const std::stop_token& stop) const {
     BenchRun run;
-    engine_.with_engine(console, stop, [&](const Engine& engine) {
+    with_engine(engine_, console, stop, [&](const Engine& engine) {
       run.evidence.decoding =
           measure::run_workload(engine, workload_, stop, console.progress("generating", Console::Unit::items));
       run.evidence.memory = engine.plan();

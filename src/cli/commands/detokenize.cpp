@@ -1,5 +1,6 @@
 #include "cli/command.hpp"
-#include "cli/input.hpp"
+#include "cli/input/text_input.hpp"
+#include "cli/input/token_ids.hpp"
 
 namespace waste::cli {
 namespace {
@@ -13,6 +14,7 @@ class DetokenizeCommand final : public Command {
   void run(Console& console) override {
     const std::vector<Token> ids = parse_ids(input_.read(console));
     console.print(Tokenizer(model_).decode(ids) + '\n');
+    input_.standard_input().account(console);
   }
 
   std::filesystem::path model_;

@@ -5,7 +5,6 @@
 #include "cli/command.hpp"
 #include "cli/commands/version.hpp"
 #include "cli/flags/engine_flags.hpp"
-#include "engine/memory/allocation.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::cli {
@@ -65,7 +64,7 @@ class InfoCommand final : public Command {
   void run(Console& console) override {
     const ModelInfo info = describe(engine_.model);
     const MemoryPlan memory = plan(engine_.model, engine_.resolve(console));
-    engine::require_floor(memory);
+    check_budget(memory);
     if (json_) return console.print_json(info_json(info, memory));
     print_info(info, memory, console);
   }

@@ -1,39 +1,15 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "checkpoint/source.hpp"
 #include "cli/command.hpp"
+#include "cli/commands/plan_source.hpp"
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"
-#include "engine/memory/allocation.hpp"
-#include "support/fail.hpp"
-#include "support/files.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::cli {
 namespace {
-
-/// Downloads the config alone into the user's cache, under a name that says whose it is.
-std::filesystem::path fetch_config(std::string name) {
-  const Json config = checkpoint::read_config(*checkpoint::open_source(name));
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '-');
-  const std::filesystem::path directory = user_cache_dir() / "configs";
-  std::filesystem::create_directories(directory);
-  std::filesystem::path file = directory / (name + ".json");
-  write_file_atomically(file, config.dump(2));
-  return file;
-}
-
-/// The container or config.json that `model` stands for.
-std::filesystem::path plannable_path(const std::filesystem::path& model) {
-  if (checkpoint::is_hub_name(model.string())) return fetch_config(model.string());
-  std::error_code unknown;
-  const bool is_checkpoint = !exists(model / "manifest.json", unknown) && exists(model / "config.json", unknown);
-  return is_checkpoint ? model / "config.json" : model;
-}
 
 bool is_below_floor(const MemoryPlan& memory) { return memory.budget_bytes < memory.floor_bytes; }
 
@@ -107,7 +83,7 @@ class PlanCommand final : public Command {
       print_plan(info, memory, console);
       speed_.print(console);
     }
-    engine::require_floor(memory);
+    check_budget(memory);
   }
 
   EngineFlags engine_;

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "cli/command.hpp"
 #include "cli/flags/engine_flags.hpp"
-#include "cli/input.hpp"
-#include "cli/reply.hpp"
-#include "cli/statistics.hpp"
+#include "cli/inference/engine_run.hpp"
+#include "cli/inference/replier.hpp"
+#include "cli/inference/statistics.hpp"
+#include "cli/input/prompt_input.hpp"
 #include "cli/terminal/interrupt.hpp"
+#include "support/output_file.hpp"
 
 namespace waste::cli {
 namespace {
@@ -21,39 +21,37 @@ class RunCommand final : public Command {
   }
 
   void run(Console& console) override {
-    input_.read(console);
+    if (input_.is_ids() && replier_.has_system()) throw UsageError("--ids is the whole prompt; leave out --system");
+    if (learn_ && !engine_.options.usage_file.empty())
+      require_replaceable(engine_.options.usage_file, usage_list_kind());
+    input_.read(engine_, replier_.is_raw(), console);
+
     const Interrupt interrupt;
-    engine_.with_engine(console, interrupt.token(), [&](const Engine& engine) {
+    const auto use = [&](const Engine& engine) {
       answer(engine, console, interrupt.token());
       console.report(stats_line(engine.stats()));
       interrupt.check();
       if (learn_) console.note(fmt::format("recorded the experts used in {}", engine.save_usage().string()));
-    });
+    };
+    with_engine(engine_, console, interrupt.token(), use, [&](Json& stats) { replier_.add_stats(stats); });
+    input_.standard_input().account(console);
   }
 
   void answer(const Engine& engine, Console& console, const std::stop_token& stop) {
-    replier_.choose_format(engine, console, !input_.is_ids());
+    replier_.choose_form(engine, console, input_.is_ids());
     const Prompt prompt = make_prompt(engine);
     note_images(engine, input_.message().images, console);
+    Replier::require_room(engine, prompt);
+    if (replier_.form() != Replier::Form::chat) console.print(input_.message().text);
     Session session(engine);
-    Replier::prefill(engine, session, prompt, console, stop);
-
-    if (input_.is_ids()) {
-      const char* separator = "";
-      replier_.generate(session, console, stop, [&](const Piece& piece) {
-        return fmt::format("{}{}", std::exchange(separator, " "), piece.token);
-      });
-      return;
-    }
-    if (!replier_.uses_chat_format()) console.print(input_.message().text);
-    replier_.generate(session, console, stop);
+    replier_.reply(engine, session, prompt, console, stop);
   }
 
   Prompt make_prompt(const Engine& engine) const {
-    if (!replier_.uses_chat_format()) return input_.untemplated(engine);
-    std::vector<Message> messages = replier_.opening();
-    messages.push_back(input_.message());
-    return engine.tokenizer().chat_prompt(messages);
+    if (input_.is_ids()) return input_.ids_prompt();
+    Conversation conversation{.messages = replier_.opening()};
+    conversation.messages.push_back(input_.message());
+    return replier_.prompt_for(engine, conversation);
   }
 
   EngineFlags engine_;

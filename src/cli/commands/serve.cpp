@@ -6,6 +6,7 @@
 #include "cli/command.hpp"
 #include "cli/commands/version.hpp"
 #include "cli/flags/engine_flags.hpp"
+#include "cli/inference/engine_run.hpp"
 #include "cli/sidecars.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "engine/memory/allocation.hpp"
@@ -56,7 +57,6 @@ class ServeCommand final : public Command {
     // A header cannot carry white space at its ends, and a key read from a file often has some.
     const Setter set_key = [&access](const std::string& key) { access.api_key = trimmed(key, " \t\r\n"); };
     flags.add("--api-key", "KEY", "Require this key of clients", set_key);
-    flags.add_variable({"WASTE_API_KEY", "--api-key", "As --api-key", set_key});
     flags.add_switch("--no-api-key", "Serve anyone who can reach a --host other than loopback", keyless_);
     flags.add("--cors", "ORIGIN", "Let web pages of this origin, or * for any, call the server; repeatable",
               [&access](const std::string& text) {
@@ -102,8 +102,8 @@ class ServeCommand final : public Command {
     settle_access(http);
     io::bound_allocator_slack();
     const Interrupt interrupt;
-    engine_.with_engine(console, interrupt.token(),
-                        [&](const Engine& engine) { serve(engine, http, interrupt, console); });
+    with_engine(engine_, console, interrupt.token(),
+                [&](const Engine& engine) { serve(engine, http, interrupt, console); });
   }
 
   void complete_options(Console& console) {

@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/command.hpp"
-#include "cli/input.hpp"
+#include "cli/input/text_input.hpp"
+#include "waste/tokenizer.hpp"
 
 namespace waste::cli {
 namespace {
@@ -21,8 +20,9 @@ class TokenizeCommand final : public Command {
     const std::string text = input_.read(console);
     const Tokenizer tokenizer(model_);
     const std::vector<Token> ids = plain_ ? tokenizer.encode(text) : tokenizer.encode_markup(text);
-    if (json_) return console.print_json({{"n", ids.size()}, {"ids", ids}});
-    console.print(fmt::format("{}\n", fmt::join(ids, " ")));
+    console.print(json_ ? fmt::format("{{\"ids\":[{}],\"n\":{}}}\n", fmt::join(ids, ","), ids.size())
+                        : fmt::format("{}\n", fmt::join(ids, " ")));
+    input_.standard_input().account(console);
   }
 
   std::filesystem::path model_;

@@ -9,7 +9,6 @@
 #include "cli/measure/search.hpp"
 #include "cli/measure/workload.hpp"
 #include "cli/terminal/interrupt.hpp"
-#include "container/container.hpp"
 #include "io/system.hpp"
 #include "support/fail.hpp"
 
@@ -62,7 +61,8 @@ class TuneCommand final : public Command {
   void run(Console& console) override {
     flags_->mark_given(no_tuning_flag);
     const Interrupt interrupt;
-    const std::filesystem::path file = measure::tuning_path(container::Container(engine_.model).fingerprint());
+    const std::filesystem::path file = measure::tuning_path(engine_.model);
+    require_replaceable(file, measure::tuning_kind());
     create_directories(file.parent_path());
     const std::vector<measure::Tuning> changes = changes_to_try();
     console.note(fmt::format("trying {} changes for up to {}; keep the machine otherwise idle", changes.size(),

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <limits>
 
 #include "cli/flags/saved_tuning.hpp"
-#include "cli/output_file.hpp"
-#include "cli/statistics.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 
@@ -38,9 +36,8 @@ std::vector<int> parse_cpus(std::string_view list) {
   return cpus;
 }
 
-void add_variable_for(Flags& flags, std::string variable, const std::string& flag) {
-  flags.add_variable({std::move(variable), flag, "As " + flag, flags.find(flag)->set});
-}
+/// Input up to this size fits in what the plan allows for the program itself.
+constexpr std::uint64_t uncounted_input_bytes = 4 * mib;
 
 }  // namespace
 
@@ -48,13 +45,7 @@ void EngineFlags::declare_memory(Flags& flags) {
   flags.group("Memory");
   flags.add_size("--budget", "Ceiling on resident memory (default: from the memory available)", options.budget_bytes);
   flags.add("--cache", "SIZE", "Cap on the expert cache inside the budget; min is the smallest that works",
-            [this](const std::string& text) {
-              if (text == "lfru" || text == "lru") {
-                notes_.push_back(fmt::format("there is one cache policy; ignoring --cache {}", text));
-              } else {
-                options.pipeline.cache_bytes = text == "min" ? 0 : parse_bytes(text);
-              }
-            });
+            [this](const std::string& text) { options.pipeline.cache_bytes = text == "min" ? 0 : parse_bytes(text); });
   flags.add_count("--ctx", "Context positions (default: 4096, or the trained length if less)", options.context, 1);
   flags.add_count("--batch", "Most prompt positions per step (default: as the budget allows)", options.batch, 1);
   flags.add_choice("--kv", "Precision of the attention cache; f16 halves it and is lossy", options.kv_f16,
@@ -82,8 +73,6 @@ void EngineFlags::declare_compute(Flags& flags) {
                     {"avx2", Isa::avx2},
                     {"avx512", Isa::avx512},
                     {"neon", Isa::neon}});
-  add_variable_for(flags, "WASTE_THREADS", "--threads");
-  add_variable_for(flags, "WASTE_CPUS", "--cpus");
 }
 
 void EngineFlags::declare_pipeline(Flags& flags) {
@@ -104,18 +93,6 @@ void EngineFlags::declare_pipeline(Flags& flags) {
                   deepest_queue);
   flags.add_switch("--serial", "No overlap: read a layer's experts, then compute", pipeline.serial);
   flags.add(no_tuning_flag, "", "Ignore the settings that tune saved", [](const std::string&) {});
-
-  add_variable_for(flags, "WASTE_IO_DEPTH", "--io-depth");
-  add_variable_for(flags, "WASTE_IO_THREADS", "--io-threads");
-  flags.add_variable({"WASTE_DIRECT", "--no-direct-io", "0 is --no-direct-io",
-                      [&pipeline](const std::string& text) { pipeline.direct_io = text != "0"; }});
-  flags.add_variable({"WASTE_LOOKAHEAD", "--prefetch-width", "As --prefetch-width, but 0 is --prefetch-distance 0",
-                      [&pipeline, &flags](const std::string& text) {
-                        pipeline.prefetch_width = parse_count(text, 0, deepest_queue);
-                        if (pipeline.prefetch_width != 0 || flags.given("--prefetch-distance")) return;
-                        pipeline.prefetch_distance = 0;
-                        flags.mark_given("--prefetch-distance");
-                      }});
 }
 
 void EngineFlags::declare_for_planning(Flags& flags, const char* model_help) {
@@ -139,16 +116,9 @@ void EngineFlags::declare(Flags& flags) {
   flags.add_switch("--mlock", "Pin the trunk in RAM where allowed", options.lock_trunk);
   declare_mirror(flags);
   flags.add_text("--usage", "FILE", "The experts to preload (default: MODEL/usage.waste)", options.usage_file);
-  flags.add_text("--stats-json", "FILE", "Write the run's statistics at exit", stats_file_);
-  flags.add_text("--trace", "FILE", "Write a timeline in Chrome trace format", options.pipeline.trace_file);
+  flags.add_output("--stats-json", "Write the run's statistics at exit", stats_file);
+  flags.add_output("--trace", "Write a timeline in Chrome trace format", options.pipeline.trace_file);
   flags.group("Options");
-
-  flags.add_variable(
-      {"WASTE_VERIFY", "--verify", "1 is --verify", [this](const std::string& text) { options.verify = text != "0"; }});
-  flags.add_variable({"WASTE_MLOCK", "--mlock", "1 or trunk is --mlock", [this](const std::string& text) {
-                        options.lock_trunk = text != "0" && text != "cache";
-                        if (text == "cache") notes_.emplace_back("only the trunk can be pinned; ignoring WASTE_MLOCK");
-                      }});
 }
 
 EngineOptions EngineFlags::planned() const {
@@ -161,7 +131,6 @@ EngineOptions EngineFlags::planned() const {
 EngineOptions EngineFlags::resolve(Console& console) const {
   if (!options.snapshots && !options.state_dir.empty())
     throw UsageError("--state-dir keeps snapshots, so it cannot go with --snapshots off");
-  for (const std::string& note : notes_) console.note(note);
   EngineOptions resolved = planned();
   apply_saved_tuning(model, *flags_, resolved.pipeline, console);
   resolved.on_note = [&console](std::string_view line) { console.note(line); };
@@ -169,38 +138,15 @@ EngineOptions EngineFlags::resolve(Console& console) const {
   return resolved;
 }
 
-void EngineFlags::with_engine(Console& console, const std::stop_token& stop,
-                              const std::function<void(const Engine&)>& use) const {
-  // Opened first, so that a wrong path is found before the work rather than after it.
-  std::optional<OutputFile> stats_file;
-  if (!stats_file_.empty()) stats_file.emplace(stats_file_);
+std::uint64_t EngineFlags::spare_bytes() const {
+  if (options.budget_bytes == 0) return std::numeric_limits<std::uint64_t>::max();
+  const MemoryPlan memory = plan(model, planned());
+  check_budget(memory);
+  return memory.budget_bytes - memory.floor_bytes + uncounted_input_bytes;
+}
 
-  // All that an engine has to say while closing is that its trace could not be written.
-  bool closing = false;
-  std::string trace_failure;
-  EngineOptions resolved = resolve(console);
-  resolved.on_note = [&](std::string_view line) { closing ? void(trace_failure = line) : console.note(line); };
-
-  std::optional<Engine> engine(std::in_place, model, resolved, stop);
-  if (options.budget_bytes == 0) {
-    console.note(fmt::format("budget {}, of which expert cache {}; --budget changes it",
-                             format_size(engine->plan().budget_bytes), format_size(engine->plan().expert_cache_bytes)));
-  }
-
-  std::exception_ptr failure;
-  try {
-    use(*engine);
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  if (stats_file) {
-    stats_file->write(stats_json(engine->stats()).dump() + '\n');
-    stats_file->commit();
-  }
-  closing = true;
-  engine.reset();
-  if (failure) std::rethrow_exception(failure);
-  if (!trace_failure.empty()) throw Error(ErrorCode::io, trace_failure);
+void EngineFlags::set_aside(std::uint64_t bytes) {
+  options.host_bytes += bytes - std::min(bytes, uncounted_input_bytes);
 }
 
 }  // namespace waste::cli

@@ -1,14 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <functional>
-#include <stop_token>
-#include <string>
-#include <vector>
 
 #include "cli/flags/flags.hpp"
 #include "cli/terminal/console.hpp"
-#include "waste/engine.hpp"
+#include "waste/model.hpp"
 
 namespace waste::cli {
 
@@ -18,6 +15,7 @@ class EngineFlags {
   /// A command changes its defaults here before declaring.
   EngineOptions options;
   std::filesystem::path model;
+  std::filesystem::path stats_file;
 
   /// For commands that load no weights: the flags that shape the memory plan.
   void declare_for_planning(Flags& flags, const char* model_help = "A container directory");
@@ -30,8 +28,10 @@ class EngineFlags {
   /// Without saved tuning, callbacks or notes: enough for plan().
   EngineOptions planned() const;
 
-  /// Opens the engine, runs `use`, and writes --stats-json and --trace however `use` ends.
-  void with_engine(Console& console, const std::stop_token& stop, const std::function<void(const Engine&)>& use) const;
+  /// The most input that the command may hold beside the engine within --budget. Throws if that is below the floor.
+  std::uint64_t spare_bytes() const;
+  /// Takes up to spare_bytes() out of the engine's share of the budget.
+  void set_aside(std::uint64_t bytes);
 
  private:
   void declare_memory(Flags& flags);
@@ -39,8 +39,6 @@ class EngineFlags {
   void declare_pipeline(Flags& flags);
 
   const Flags* flags_ = nullptr;
-  std::filesystem::path stats_file_;
-  std::vector<std::string> notes_;
 };
 
 }  // namespace waste::cli

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "support/sizes.hpp"
+#include "support/utf8.hpp"
 
 namespace waste::cli {
 
@@ -34,6 +35,13 @@ double parse_number(std::string_view text, double least, double most) {
 std::uint64_t parse_bytes(std::string_view text) {
   if (const auto bytes = parse_size(text)) return *bytes;
   throw UsageError("expected a size such as 8G, 512MB or 1.5GiB");
+}
+
+void require_utf8_argument(std::string_view name, std::string_view text) {
+  const std::size_t valid = valid_utf8_prefix(text);
+  if (valid == text.size()) return;
+  throw UsageError(fmt::format("{} is not valid UTF-8 (byte {} is 0x{:02X}); set the terminal to UTF-8, or use iconv",
+                               name, valid + 1, static_cast<unsigned char>(text[valid])));
 }
 
 Flag& Flags::add(std::string name, std::string value, std::string help, Setter set) {
@@ -65,7 +73,16 @@ Flag& Flags::add_size(std::string name, std::string help, std::uint64_t& target)
              [&target](const std::string& text) { target = parse_bytes(text); });
 }
 
-const Flag* Flags::find(std::string_view name) const {
+Flag& Flags::add_output(std::string name, std::string help, std::filesystem::path& target) {
+  Flag& flag = add(std::move(name), "FILE", std::move(help), [&target](const std::string& text) {
+    if (text.empty()) throw UsageError("expected a file's name");
+    target = text == "-" ? "/dev/stdout" : text;
+  });
+  flag.role = Flag::Role::output;
+  return flag;
+}
+
+Flag* Flags::find(std::string_view name) {
   const auto found = std::ranges::find_if(flags_, [&](const Flag& flag) {
     return flag.name == name || (!flag.short_name.empty() && flag.short_name == name);
   });

@@ -29,14 +29,23 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t least = 0,
                           std::uint64_t most = std::numeric_limits<std::uint64_t>::max());
 double parse_number(std::string_view text, double least, double most);
 std::uint64_t parse_bytes(std::string_view text);
+/// Throws UsageError, naming the argument by `name`, if `text` is not UTF-8.
+void require_utf8_argument(std::string_view name, std::string_view text);
 
 struct Flag {
+  enum class Role {
+    setting,
+    input,   ///< the user's own words, of which only the last are used: replacing earlier ones is reported
+    output,  ///< a file to write, which may be none of the command's other files
+  };
+
   std::string name;   ///< with its dashes
   std::string value;  ///< the value's name in help: N, SIZE, FILE, DIR, a|b|c and so on. Empty for a switch
   std::string help;
   Setter set;  ///< called for each occurrence in order, so that the last one wins
   std::string short_name;
   std::string group;
+  Role role = Role::setting;
 };
 
 struct Operand {
@@ -69,6 +78,9 @@ class Flags {
                   std::size_t most = largest_count);
   Flag& add_number(std::string name, std::string help, float& target, double least, double most);
   Flag& add_size(std::string name, std::string help, std::uint64_t& target);
+
+  /// A file to write; - is standard output.
+  Flag& add_output(std::string name, std::string help, std::filesystem::path& target);
 
   /// `target` is a string or a path, or an optional one.
   template <class Text>
@@ -103,7 +115,7 @@ class Flags {
 
   void add_variable(Variable variable) { variables_.push_back(std::move(variable)); }
 
-  const Flag* find(std::string_view name) const;
+  Flag* find(std::string_view name);
   const std::vector<Flag>& all() const { return flags_; }
   const std::vector<Operand>& operands() const { return operands_; }
   const std::vector<Variable>& variables() const { return variables_; }

@@ -3,63 +3,21 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <array>
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <functional>
+#include <utility>
+
+#include "cli/flags/file_clashes.hpp"
+#include "cli/flags/waste_options.hpp"
 
 namespace waste::cli {
 namespace {
 
-// WASTE takes each of these with any command, and scripts written for it pass one set to all.
-constexpr std::array<std::string_view, 13> waste_valued_flags{"--budget", "--ctx",  "-n",        "--temp", "--top-k",
-                                                              "--top-p",  "--seed", "--threads", "--cpus", "--file",
-                                                              "--system", "--stop", "--image"};
-constexpr std::array<std::string_view, 4> waste_switches{"--raw", "--json", "--learn", "--verify"};
+using Words = std::vector<std::string>;
 
-/// Adds, hidden from help, those of WASTE's flags that the command lacks. Returns their names.
-std::vector<std::string> add_ignored_flags(Flags& flags) {
-  std::vector<std::string> ignored;
-  const auto ignore = [&](std::string_view name, const char* value) {
-    if (flags.find(name) == nullptr) flags.add(ignored.emplace_back(name), value, "", [](const std::string&) {});
-  };
-  flags.group("");
-  for (const std::string_view name : waste_valued_flags) ignore(name, "VALUE");
-  for (const std::string_view name : waste_switches) ignore(name, "");
-  return ignored;
-}
-
-bool looks_like_flag(std::string_view argument) {
-  const std::size_t dashes = argument.find_first_not_of('-');
-  return (dashes == 1 || dashes == 2) && std::isalpha(static_cast<unsigned char>(argument[dashes])) != 0;
-}
-
-/// CLI11 would take the next flag as the value of one that has none, and names an unknown flag only among other extras.
-void check_flag_names(std::string_view command, const std::vector<std::string>& arguments, const Flags& flags) {
-  for (std::size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
-    const std::string& argument = arguments[i];
-    if (!looks_like_flag(argument) || argument == "-h" || argument == "--help") continue;
-    const std::string name = argument.substr(0, argument[1] == '-' ? argument.find('=') : 2);
-    const Flag* flag = flags.find(name);
-    if (flag == nullptr) {
-      throw UsageError(fmt::format("{0} has no option {1}; see waste-pipe {0} --help", command,
-                                   argument.substr(0, argument.find('='))));
-    }
-    if (flag->value.empty() && argument.starts_with(name + '=')) throw UsageError(name + " takes no value");
-    if (flag->value.empty() || argument != name) continue;
-    ++i;
-    if (i == arguments.size() || looks_like_flag(arguments[i])) {
-      throw UsageError(fmt::format("{} needs a value: {}", name, flag->value));
-    }
-  }
-}
-
-void apply_setting(const Setter& set, std::string_view name, const std::string& value) {
-  try {
-    set(value);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{} '{}': {}", name, value, error.what()));
-  }
-}
+void parse_with(CLI::App& app, const Words& words) { app.parse(Words(words.rbegin(), words.rend())); }
 
 void describe_to_cli11(const Flags& flags, CLI::App& app) {
   app.get_formatter()->column_width(32);
@@ -73,16 +31,68 @@ void describe_to_cli11(const Flags& flags, CLI::App& app) {
   }
 }
 
-void apply_results(const CLI::App& app, Flags& flags) {
-  for (const Operand& operand : flags.operands()) {
-    for (const std::string& value : app.get_option(operand.name)->results()) operand.set(value);
+bool looks_like_flag(std::string_view word) {
+  const std::size_t dashes = word.find_first_not_of('-');
+  return (dashes == 1 || dashes == 2) && std::isalpha(static_cast<unsigned char>(word[dashes])) != 0;
+}
+
+/// CLI11 lists an unknown flag among the other words that it had no place for.
+void refuse_unknown_flag(std::string_view command, const CLI::App& app) {
+  for (const std::string& word : app.remaining()) {
+    if (word == "--") return;
+    if (!looks_like_flag(word)) continue;
+    throw UsageError(fmt::format("{0} has no option {1}; see waste-pipe {0} --help, and put -- before text like that",
+                                 command, word.substr(0, word.find('='))));
   }
+}
+
+/// CLI11 gives a flag that lacks its value the next word, whatever that is.
+void refuse_missing_values(const CLI::App& app, const Flags& flags, const Words& arguments) {
+  const auto was_typed = [&](const std::string& word) { return std::ranges::count(arguments, word) > 0; };
   for (const Flag& flag : flags.all()) {
     for (const std::string& value : app.get_option(flag.name)->results()) {
-      apply_setting(flag.set, flag.name, value);
-      flags.mark_given(flag.name);
+      if (flag.value.empty()) {
+        if (value != "true") throw UsageError(flag.name + " takes no value");
+      } else if (was_typed(flag.name + '=') || (looks_like_flag(value) && !was_typed(flag.name + '=' + value))) {
+        throw UsageError(
+            fmt::format("{0} needs a value: {1}; write one that begins with a dash as {0}=-x", flag.name, flag.value));
+      }
     }
   }
+}
+
+void apply_setting(const Setter& set, std::string_view name, const std::string& value) {
+  constexpr std::size_t longest_quoted = 200;
+  try {
+    set(value);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{} '{}': {}", name, value.substr(0, longest_quoted), error.what()));
+  }
+}
+
+/// A file's name is any bytes, and an ignored flag's value may be one.
+bool takes_text(const Flag& flag) {
+  return flag.value != "FILE" && flag.value != "DIR" && flag.value != "SOURCE" && flag.value != "VALUE";
+}
+
+void apply_flags(const CLI::App& app, Flags& flags, Console& console) {
+  std::vector<NamedFile> files;
+  for (const Flag& flag : flags.all()) {
+    const Words& values = app.get_option(flag.name)->results();
+    for (const std::string& value : values) {
+      if (takes_text(flag)) require_utf8_argument(flag.name, value);
+      if (flag.value == "FILE") files.push_back({flag.name, value, flag.role == Flag::Role::output});
+      apply_setting(flag.set, flag.name, flag.value.empty() ? "" : value);
+      flags.mark_given(flag.name);
+    }
+    if (flag.role == Flag::Role::input && std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
+      console.warn(fmt::format("{} is given more than once, and only the last is used", flag.name));
+    }
+  }
+  require_separate_outputs(std::move(files));
+}
+
+void apply_variables(Flags& flags) {
   for (const Variable& variable : flags.variables()) {
     const char* value = std::getenv(variable.name.c_str());
     if (value == nullptr || *value == '\0' || flags.given(variable.flag)) continue;
@@ -93,29 +103,55 @@ void apply_results(const CLI::App& app, Flags& flags) {
 
 }  // namespace
 
-bool parse_arguments(const CommandEntry& command, const std::vector<std::string>& arguments, Flags& flags,
-                     Console& console) {
-  const std::vector<std::string> ignored = add_ignored_flags(flags);
-  check_flag_names(command.name, arguments, flags);
+CommandLine split_command_line(const Words& words) {
+  CLI::App app;
+  app.set_help_flag();
+  const CLI::Option* help = app.add_flag("-h,--help");
+  const CLI::Option* version = app.add_flag("--version");
+  app.prefix_command();
+  parse_with(app, words);
 
-  CLI::App app(std::string(command.summary), fmt::format("waste-pipe {}", command.name));
+  CommandLine line{.arguments = app.remaining(), .wants_help = help->count() > 0};
+  const auto take_word = [&] {
+    line.command = line.arguments.empty() ? "" : line.arguments.front();
+    if (!line.arguments.empty()) line.arguments.erase(line.arguments.begin());
+  };
+  if (version->count() > 0) line.arguments.insert(line.arguments.begin(), "version");
+  take_word();
+  if (line.command == "help") {
+    line.wants_help = true;
+    take_word();
+  }
+  return line;
+}
+
+bool parse_arguments(std::string_view command, std::string_view summary, const Words& arguments, Flags& flags,
+                     Console& console) {
+  add_ignored_waste_flags(command, flags, console);
+  CLI::App app(std::string(summary), fmt::format("waste-pipe {}", command));
   describe_to_cli11(flags, app);
   try {
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
-  } catch (const CLI::CallForHelp&) {
-    console.print(app.help());
-    return false;
-  } catch (const CLI::ExtrasError&) {
-    throw UsageError(fmt::format("{} has no use for the argument '{}'; put quotes round text that has spaces",
-                                 command.name, app.remaining().back()));
+    parse_with(app, arguments);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(fmt::format("{}; see waste-pipe {} --help", error.what(), command.name));
+    refuse_unknown_flag(command, app);
+    refuse_missing_values(app, flags, arguments);
+    if (dynamic_cast<const CLI::CallForHelp*>(&error) != nullptr) {
+      console.print(app.help());
+      return false;
+    }
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
+      throw UsageError(fmt::format("{} has no use for the argument '{}'; put quotes round text that has spaces",
+                                   command, app.remaining().back()));
+    }
+    throw UsageError(fmt::format("{}; see waste-pipe {} --help", error.what(), command));
   }
 
-  apply_results(app, flags);
-  for (const std::string& name : ignored) {
-    if (flags.given(name)) console.note(fmt::format("{} has no use for {}; ignoring it", command.name, name));
+  refuse_missing_values(app, flags, arguments);
+  for (const Operand& operand : flags.operands()) {
+    for (const std::string& value : app.get_option(operand.name)->results()) operand.set(value);
   }
+  apply_flags(app, flags, console);
+  apply_variables(flags);
   return true;
 }
 

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "cli/measure/tuning.hpp"
-#include "container/container.hpp"
 #include "waste/error.hpp"
 
 namespace waste::cli {
@@ -14,7 +13,7 @@ namespace {
 std::optional<std::filesystem::path> find_tuning_file(const std::filesystem::path& model) {
   try {
     if (!exists(measure::tuning_directory())) return std::nullopt;
-    std::filesystem::path file = measure::tuning_path(container::Container(model).fingerprint());
+    std::filesystem::path file = measure::tuning_path(model);
     return exists(file) ? std::optional(std::move(file)) : std::nullopt;
   } catch (const std::runtime_error&) {
     return std::nullopt;  // Opening the model will say what is wrong with it.
@@ -37,7 +36,7 @@ void apply_saved_tuning(const std::filesystem::path& model, const Flags& flags, 
     options = measure::tuned(options, tuning);
     if (!tuning.empty()) console.note(fmt::format("using {} from {}", measure::as_flags(tuning), file->string()));
   } catch (const Error& error) {
-    console.note(fmt::format("{}; ignoring it until tune is run again", error.what()));
+    console.note(fmt::format("{}; ignoring it; remove it, or run tune again", error.what()));
   }
 }
 

@@ -1,7 +1,5 @@
 #include "cli/measure/disk.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -142,7 +140,11 @@ DiskRate measure_disk(const container::Container& container, const PipelineOptio
 
 DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_t file_bytes, std::size_t record_bytes,
                             const PipelineOptions& options, double seconds, const std::stop_token& stop) {
-  const std::filesystem::path path = directory / fmt::format(".waste-pipe-disk-test-{}", getpid());
+  std::filesystem::path path;
+  std::error_code reported_by_the_write;
+  do {
+    path = directory / fmt::format(".waste-pipe-disk-test-{:08x}", std::random_device()());
+  } while (exists(symlink_status(path, reported_by_the_write)));
   AtomicFile file(path);
   std::vector<std::byte> record(record_bytes);
   for (std::uint64_t written = 0; written < file_bytes; written += record_bytes) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "container/container.hpp"
 #include "io/system.hpp"
 #include "kernels/isa.hpp"
 #include "support/fail.hpp"
@@ -51,10 +52,16 @@ std::string as_flags(const Tuning& tuning) {
 
 std::filesystem::path tuning_directory() { return user_config_dir() / "tuning"; }
 
-std::filesystem::path tuning_path(std::uint64_t fingerprint) {
+std::filesystem::path tuning_path(const std::filesystem::path& model) {
+  const std::uint64_t fingerprint = container::Container(model).fingerprint();
   return tuning_directory() /
          fmt::format("{:016x}-{}-{}cpus-{}G.json", fingerprint, kernels::isa_name(kernels::supported_isas().back()),
                      io::allowed_cpus().size(), divide_up(io::memory_status().physical_bytes, gib));
+}
+
+FileKind tuning_kind() {
+  // Not parsed, so that one spoilt by editing is replaced too.
+  return {"a tuning file", [](std::string_view start) { return start.find("\"settings\"") != std::string_view::npos; }};
 }
 
 Tuning read_tuning(const std::filesystem::path& file) {
@@ -77,7 +84,9 @@ Tuning read_tuning(const std::filesystem::path& file) {
 
 void write_tuning(const std::filesystem::path& file, const Tuning& tuning, const std::filesystem::path& model) {
   const Json json{{"version", tuning_version}, {"model", model.string()}, {"settings", tuning}};
-  write_file_atomically(file, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  OutputFile output(file, tuning_kind());
+  output.write(json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  output.commit();
 }
 
 }  // namespace waste::measure

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "support/output_file.hpp"
 #include "waste/pipeline_options.hpp"
 
 namespace waste::measure {
@@ -21,8 +22,9 @@ PipelineOptions tuned(PipelineOptions options, const Tuning& tuning);
 std::string as_flags(const Tuning& tuning);
 
 std::filesystem::path tuning_directory();
-/// For the model of that fingerprint on this machine, which is told from others by its processors and RAM.
-std::filesystem::path tuning_path(std::uint64_t fingerprint);
+/// For that container, or any copy of it, on this machine, which is told from others by its processors and RAM.
+std::filesystem::path tuning_path(const std::filesystem::path& model);
+FileKind tuning_kind();
 
 /// Throws, naming the file, if it is damaged, of a later version, or holds a value that its flag would refuse.
 Tuning read_tuning(const std::filesystem::path& file);

@@ -17,6 +17,7 @@
 
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
+#include "support/utf8.hpp"
 
 namespace waste::cli {
 namespace {
@@ -40,6 +41,24 @@ int write_all(int descriptor, std::string_view bytes) {
     }
   }
   return 0;
+}
+
+/// A model says what any document tells it to, and escape sequences can rewrite the screen or fill the clipboard.
+std::string with_visible_controls(std::string_view bytes) {
+  const std::string text = repair_utf8(bytes);
+  std::string visible;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (byte == '\r' && text[at + 1] == '\n') continue;
+    if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f) {
+      visible += {'^', static_cast<char>(byte ^ 0x40)};
+    } else if (byte == 0xC2 && static_cast<unsigned char>(text[at + 1]) < 0xA0) {  // U+0080 to U+009F
+      visible += fmt::format("<U+{:04X}>", static_cast<unsigned char>(text[++at]));
+    } else {
+      visible += text[at];
+    }
+  }
+  return visible;
 }
 
 bool is_capable_terminal(int descriptor) {
@@ -78,7 +97,8 @@ void Console::print(std::string_view text) {
   const std::lock_guard lock(mutex_);
   erase_progress();
   output_line_open_ = output_is_terminal_ && text.back() != '\n';
-  const int error = write_all(STDOUT_FILENO, text);
+  const int error =
+      output_is_terminal_ ? write_all(STDOUT_FILENO, with_visible_controls(text)) : write_all(STDOUT_FILENO, text);
   if (error == EPIPE) throw OutputClosed();
   if (error != 0) fail(ErrorCode::io, "cannot write to standard output: {}", std::generic_category().message(error));
 }
@@ -104,7 +124,7 @@ void Console::write_line(std::string_view prefix, std::string_view line) {
   const std::lock_guard lock(mutex_);
   erase_progress();
   const bool break_line = error_is_terminal_ && std::exchange(output_line_open_, false);
-  write_all(STDERR_FILENO, fmt::format("{}{}{}\n", break_line ? "\n" : "", prefix, plain));
+  write_all(STDERR_FILENO, fmt::format("{}{}{}\n", break_line ? "\n" : "", prefix, with_visible_controls(plain)));
 }
 
 void Console::erase_progress() {

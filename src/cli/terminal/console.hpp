@@ -22,7 +22,8 @@ class Console {
 
   Console();
 
-  /// Unbuffered, so that text shows as it is made. Throws OutputClosed, or Error if the write fails.
+  /// Unbuffered, so that text shows as it is made. A terminal is shown control characters instead of obeying them.
+  /// Throws OutputClosed, or Error if the write fails.
   void print(std::string_view text);
   /// One object on one line.
   void print_json(const Json& value);
@@ -31,7 +32,8 @@ class Console {
   void note(std::string_view line);
   /// A line as it is, such as statistics. --quiet drops it.
   void report(std::string_view line);
-  /// As note(), but never dropped.
+  /// As note(), but never dropped: for whatever means that input went unused or that a result is incomplete.
+  void warn(std::string_view line) { error(line); }
   void error(std::string_view line);
 
   /// A callback that shows the share done, the rate and the time left. On a terminal the line is redrawn, and goes when

@@ -191,7 +191,7 @@ void Sequence::save(const std::filesystem::path& file, std::string_view note) co
 }
 
 std::string Sequence::load(const std::filesystem::path& file) {
-  const StateFile saved(file);
+  const StateFile saved(file, most_summary_bytes(core_->options().budget_bytes, core_->plan().context));
   const StateSummary& summary = saved.summary();
   if (summary.fingerprint != core_->fingerprint())
     fail(ErrorCode::bad_file, "{} was saved with another model", file.string());

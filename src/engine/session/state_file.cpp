@@ -1,5 +1,6 @@
 #include "engine/session/state_file.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -84,6 +85,12 @@ std::string format_state_summary(const StateSummary& summary) {
 
 }  // namespace
 
+std::uint64_t most_summary_bytes(std::uint64_t budget_bytes, std::size_t context) {
+  constexpr std::uint64_t bytes_a_position = 64;  // its key, its token and its text in a note
+  if (budget_bytes == 0) return max_summary_bytes;
+  return std::max(budget_bytes / 32, 4 * mib) + context * bytes_a_position;
+}
+
 StateSummary parse_state_summary(std::string_view bytes, std::string_view source) {
   SummaryReader in(bytes, source);
   StateSummary summary;
@@ -123,7 +130,7 @@ void write_state_file(const std::filesystem::path& path, const StateSummary& sum
   file.commit();
 }
 
-StateFile::StateFile(const std::filesystem::path& path, std::uint64_t most_summary_bytes) : file_(path) {
+StateFile::StateFile(const std::filesystem::path& path, std::uint64_t limit_bytes) : file_(path) {
   const std::uint64_t size = file_.size();
   StateHeader header{.magic = {}};
   if (size >= sizeof header) file_.read(0, std::as_writable_bytes(std::span(&header, 1)));
@@ -136,8 +143,12 @@ StateFile::StateFile(const std::filesystem::path& path, std::uint64_t most_summa
   value_offset_ = sizeof header + header.summary_bytes;
   value_bytes_ = header.value_bytes;
   value_crc_ = header.value_crc;
-  require(header.summary_bytes <= most_summary_bytes && value_offset_ <= size && value_bytes_ == size - value_offset_,
+  require(header.summary_bytes <= max_summary_bytes && value_offset_ <= size && value_bytes_ == size - value_offset_,
           "its size is not what its header says");
+  if (header.summary_bytes > limit_bytes) {
+    fail(ErrorCode::out_of_memory, "{} holds {} of text and images, and there is room for {}; raise --budget or --ctx",
+         path.string(), format_size(header.summary_bytes), format_size(limit_bytes));
+  }
 
   require(file_.checksum(sizeof header, header.summary_bytes) == header.summary_crc, "its checksum does not match");
   std::string text(header.summary_bytes, '\0');

@@ -18,6 +18,9 @@ namespace waste::engine {
 
 inline constexpr std::uint64_t max_summary_bytes = gib;
 
+/// The largest summary that a session may load within a budget, where 0 is none.
+std::uint64_t most_summary_bytes(std::uint64_t budget_bytes, std::size_t context);
+
 /// All of a state file but the state's own values.
 struct StateSummary {
   std::uint64_t fingerprint = 0;  ///< of the model
@@ -40,7 +43,7 @@ void write_state_file(const std::filesystem::path& path, const StateSummary& sum
 class StateFile {
  public:
   /// Reads and checks all but the values. A summary that is damaged or over the limit takes no memory.
-  explicit StateFile(const std::filesystem::path& path, std::uint64_t most_summary_bytes = max_summary_bytes);
+  explicit StateFile(const std::filesystem::path& path, std::uint64_t limit_bytes = max_summary_bytes);
 
   const StateSummary& summary() const { return summary_; }
   std::uint64_t value_bytes() const { return value_bytes_; }

@@ -1,4 +1,4 @@
-#include "cli/statistics.hpp"
+#include "cli/inference/statistics.hpp"
 
 #include <fmt/format.h>
 
@@ -60,6 +60,13 @@ Json stats_json(const Stats& stats) {
         {"busy_s", stage.busy_s}, {"blocked_s", stage.blocked_s}, {"peak_queue", stage.peak_queue}};
   }
   return json;
+}
+
+FileKind stats_kind() {
+  return {"one run's statistics", [](std::string_view start) {
+            const Json json = Json::parse(start, nullptr, false);
+            return json.contains("prompt_tokens") && json.contains("stages");
+          }};
 }
 
 }  // namespace waste::cli

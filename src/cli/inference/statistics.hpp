@@ -3,6 +3,7 @@
 #include <string>
 
 #include "support/json.hpp"
+#include "support/output_file.hpp"
 #include "waste/stats.hpp"
 
 namespace waste::cli {
@@ -16,5 +17,6 @@ std::string stats_line(const Stats& stats);
 
 /// What --stats-json writes.
 Json stats_json(const Stats& stats);
+FileKind stats_kind();
 
 }  // namespace waste::cli

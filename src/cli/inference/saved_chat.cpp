@@ -1,4 +1,4 @@
-#include "cli/conversation.hpp"
+#include "cli/inference/saved_chat.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -22,40 +22,6 @@ Message decode_message(const Json& entry, std::string_view& image_bytes, std::st
 }
 
 }  // namespace
-
-Prompt raw_prompt(const Tokenizer& tokenizer, std::span<const Message> messages) {
-  Prompt prompt;
-  const auto append = [&](const std::vector<Token>& tokens) {
-    prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
-  };
-  for (const Message& message : messages) {
-    for (const Image& image : message.images) {
-      append(tokenizer.encode_image(image));
-      prompt.images.push_back(image);
-    }
-    const std::size_t before = prompt.boundaries.empty() ? 0 : prompt.boundaries.back();
-    append(tokenizer.encode_markup(message.text));
-    if (prompt.tokens.size() > before) prompt.boundaries.push_back(prompt.tokens.size());
-  }
-  return prompt;
-}
-
-Prompt continuing(const Tokenizer& tokenizer, const Prompt& computed, Prompt wanted) {
-  const std::string computed_text = tokenizer.decode(computed.tokens);
-  std::string text;
-  std::size_t covered = 0;
-  while (text.size() < computed_text.size() && covered < wanted.tokens.size()) {
-    text += tokenizer.decode({&wanted.tokens[covered++], 1});
-  }
-  if (text != computed_text) return wanted;
-
-  Prompt joined{computed.tokens, std::move(wanted.images), computed.boundaries};
-  joined.tokens.insert(joined.tokens.end(), wanted.tokens.begin() + covered, wanted.tokens.end());
-  for (const std::size_t boundary : wanted.boundaries) {
-    if (boundary > covered) joined.boundaries.push_back(boundary - covered + computed.tokens.size());
-  }
-  return joined;
-}
 
 std::string encode_conversation(std::span<const Message> messages) {
   Json entries = Json::array();
