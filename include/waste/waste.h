@@ -1,13 +1,13 @@
 #ifndef WASTE_WASTE_H
 #define WASTE_WASTE_H
-/* The engine for C and for other languages. engine.hpp and model.hpp document the behaviour behind each call.
+/* The engine for C and for other languages. The C++ headers document the behaviour behind each call.
  *
  * - A function that can fail returns a status. If its last argument is not null, a failure is described there.
- * - A struct that starts with `size` may grow at its end. Start an options struct with its init function, since zero
- *   is not every field's default, and set a result's `size` to its sizeof: a program then keeps working with later
- *   libraries. A null options pointer means the defaults. The other structs never change.
+ * - A struct that starts with `size` may grow at its end, and a binding may declare just its first fields. Start it
+ *   with its init function if it has one, since zero is then not every field's default; otherwise zero it and set
+ *   `size` to its sizeof. A null options pointer means the defaults.
  * - Strings are UTF-8, and the library keeps no pointer to one after a call returns.
- * - An engine and a stop may be used from any thread; a session from one thread at a time. */
+ * - An engine and a stop may be used from any thread; a session or a conversation from one at a time. */
 
 /* NOLINTBEGIN(modernize-use-using): this is C. */
 
@@ -22,6 +22,7 @@ extern "C" {
 
 typedef struct waste_engine waste_engine;
 typedef struct waste_session waste_session;
+typedef struct waste_conversation waste_conversation;
 typedef struct waste_stop waste_stop;
 
 typedef enum waste_status {
@@ -39,7 +40,7 @@ typedef enum waste_status {
 } waste_status;
 
 typedef struct waste_error {
-  char message[1024]; /* one line, terminated */
+  char message[1024]; /* one line, terminated; see also waste_error_field() */
 } waste_error;
 
 enum { WASTE_ISA_AUTO, WASTE_ISA_PORTABLE, WASTE_ISA_AVX2, WASTE_ISA_AVX512, WASTE_ISA_NEON };
@@ -90,7 +91,7 @@ typedef struct waste_engine_options {
 
 typedef struct waste_generate_options {
   size_t size;
-  size_t max_tokens;
+  size_t max_tokens; /* SIZE_MAX, the default: until the model or the context ends the reply */
   size_t top_k;
   float temperature;
   float top_p;
@@ -101,6 +102,12 @@ typedef struct waste_generate_options {
   size_t stop_string_count;
   const int32_t* stop_tokens;
   size_t stop_token_count;
+
+  /* For waste_session_reply(). */
+  int64_t logprobs; /* non-zero: report each token's, with top_logprobs alternatives */
+  size_t top_logprobs;
+  void (*on_progress)(void* user, uint64_t done, uint64_t total); /* in positions of the prompt */
+  void* progress_user;
 } waste_generate_options;
 
 typedef struct waste_model_info {
@@ -166,14 +173,87 @@ typedef enum waste_stop_reason {
   WASTE_STOP_STRING,
   WASTE_STOP_MAX_TOKENS,
   WASTE_STOP_CONTEXT_FULL,
-  WASTE_STOP_CANCELLED
+  WASTE_STOP_CANCELLED,
+  WASTE_STOP_TOOL_CALLS
 } waste_stop_reason;
+
+/* In the next four structs, a null string is an empty one. conversation.hpp describes their fields. */
+
+/* A message of a waste_conversation. */
+typedef struct waste_turn {
+  size_t size;
+  const char* role; /* system, user, assistant or tool */
+  const char* text;
+  const waste_image* images;
+  size_t image_count;
+  const char* reasoning;
+  const char* call_id;
+  const char* name;
+} waste_turn;
+
+typedef struct waste_tool {
+  size_t size;
+  const char* name;
+  const char* description;
+  const char* parameters;
+  const char* json;
+} waste_tool;
+
+typedef struct waste_tool_call {
+  size_t size;
+  const char* id;
+  const char* name;
+  const char* arguments;
+} waste_tool_call;
+
+enum { WASTE_TOOL_CHOICE_AUTO, WASTE_TOOL_CHOICE_REQUIRED, WASTE_TOOL_CHOICE_NONE };
+enum { WASTE_RESPONSE_TEXT, WASTE_RESPONSE_JSON_OBJECT, WASTE_RESPONSE_JSON_SCHEMA };
+
+typedef struct waste_conversation_options {
+  size_t size;
+  int64_t thinking;
+  const char* effort;
+  int32_t tool_choice;     /* WASTE_TOOL_CHOICE_ */
+  int32_t response_format; /* WASTE_RESPONSE_ */
+  const char* required_tool;
+  const char* schema;
+  const char* reply_start; /* of the next reply only */
+} waste_conversation_options;
+
+typedef struct waste_logprob {
+  int32_t token;
+  double value;
+} waste_logprob;
+
+/* What one token added to a reply; any of it may be empty. It lasts until the callback returns. */
+typedef struct waste_reply_event {
+  size_t size;
+  const char* reasoning; /* whole characters, terminated */
+  size_t reasoning_bytes;
+  const char* text; /* likewise */
+  size_t text_bytes;
+  const waste_tool_call* const* calls;
+  size_t call_count;
+  const waste_logprob* logprobs; /* the token's own, then its alternatives, best first */
+  size_t logprob_count;
+  size_t prompt_tokens;
+  size_t reused_tokens;
+  size_t reply_tokens;
+  int32_t is_last;
+  int32_t reason; /* a waste_stop_reason, in the last event */
+} waste_reply_event;
+
+/* Returning non-zero ends the reply. The last event still follows. */
+typedef int (*waste_event_callback)(void* user, const waste_reply_event* event);
 
 /* Receives each token with the whole characters that it made certain, which are not terminated and may be none.
  * Returning non-zero ends the reply. */
 typedef int (*waste_piece_callback)(void* user, int32_t token, const char* text, size_t text_bytes);
 
 WASTE_API const char* waste_version(void);
+
+/* Of an error that a call has filled in: the part of the input at fault, such as "messages[1].role", or "". */
+WASTE_API const char* waste_error_field(const waste_error* error);
 
 /* Fill in the defaults and `size`, which is the struct's sizeof. */
 WASTE_API void waste_engine_options_init(waste_engine_options* options, size_t size);
@@ -195,7 +275,7 @@ WASTE_API waste_status waste_engine_open(const char* model, const waste_engine_o
 /* Sessions that are still alive keep working. Null is accepted, as by the destroy functions. */
 WASTE_API void waste_engine_close(waste_engine* engine);
 WASTE_API waste_status waste_engine_stats(const waste_engine* engine, waste_stats* stats, waste_error* error);
-/* Non-zero if waste_session_prefill_chat() can be used. */
+/* Non-zero if waste_session_reply() and waste_session_prefill_chat() can be used. */
 WASTE_API int waste_engine_has_chat_format(const waste_engine* engine);
 
 /* Both store the size of the whole result, so a first call with no capacity learns it. With `markup`, spellings of
@@ -207,6 +287,38 @@ WASTE_API waste_status waste_detokenize(const waste_engine* engine, const int32_
 
 WASTE_API waste_status waste_session_create(const waste_engine* engine, waste_session** session, waste_error* error);
 WASTE_API void waste_session_destroy(waste_session* session);
+
+/* A conversation belongs to no engine, and copies what it is given. It is checked when it is answered. Creation gives
+ * null if memory is short. */
+WASTE_API waste_conversation* waste_conversation_create(void);
+WASTE_API void waste_conversation_destroy(waste_conversation* conversation);
+/* Replaces all the options, and keeps the messages and tools. */
+WASTE_API waste_status waste_conversation_configure(waste_conversation* conversation,
+                                                    const waste_conversation_options* options, waste_error* error);
+WASTE_API waste_status waste_conversation_add_tool(waste_conversation* conversation, const waste_tool* tool,
+                                                   waste_error* error);
+WASTE_API waste_status waste_conversation_add_turn(waste_conversation* conversation, const waste_turn* turn,
+                                                   waste_error* error);
+/* These two add to the last message. A part is an image and then text, either of which may be null. */
+WASTE_API waste_status waste_conversation_add_part(waste_conversation* conversation, const waste_image* image,
+                                                   const char* text, waste_error* error);
+WASTE_API waste_status waste_conversation_add_call(waste_conversation* conversation, const waste_tool_call* call,
+                                                   waste_error* error);
+/* In messages. */
+WASTE_API size_t waste_conversation_length(const waste_conversation* conversation);
+WASTE_API waste_status waste_conversation_erase(waste_conversation* conversation, size_t first, size_t count,
+                                                waste_error* error);
+/* Fills in a message's call and returns non-zero, if it has that many. The strings last until that message is changed
+ * or erased. */
+WASTE_API int waste_conversation_call(const waste_conversation* conversation, size_t message, size_t index,
+                                      waste_tool_call* call);
+
+/* Answers the conversation and, on WASTE_OK, adds the reply to it as its last message, however that ended. `on_event`
+ * and `reason` may be null. */
+WASTE_API waste_status waste_session_reply(waste_session* session, waste_conversation* conversation,
+                                           const waste_generate_options* options, waste_event_callback on_event,
+                                           void* user, const waste_stop* stop, waste_stop_reason* reason,
+                                           waste_error* error);
 
 /* Each makes its prompt the session's whole content, computing only what is new. After the chat form, generation also
  * stops at the end of the assistant's turn. */

@@ -17,9 +17,11 @@ if(PYTHON3 AND NOT WASTE_SANITIZE)
   set_tests_properties(example-python PROPERTIES ENVIRONMENT WASTE_PIPE_LIBRARY=$<TARGET_FILE:waste_pipe>)
 endif()
 
+add_test(NAME example-tools COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/agree $<TARGET_FILE:waste-pipe> ${examples}/small-moe.json
+                                    $<TARGET_FILE:tool_loop> $<TARGET_FILE:tool_loop_c>)
 add_test(NAME example-host COMMAND host_moe_layer)
 
 # Only the C++ driver links the part of the sanitizers' runtime that the library calls.
 if(WASTE_SANITIZE)
-  set_target_properties(stream_c PROPERTIES LINKER_LANGUAGE CXX)
+  set_target_properties(stream_c tool_loop_c PROPERTIES LINKER_LANGUAGE CXX)
 endif()

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -20,6 +21,12 @@ T* required(T* pointer, std::string_view name) {
 template <class T>
 std::span<T> array(T* first, std::size_t count, std::string_view name) {
   return {count == 0 ? first : required(first, name), count};
+}
+
+template <class Enum>
+Enum enumerator(std::int32_t value, Enum last, std::string_view name) {
+  if (value < 0 || value > static_cast<std::int32_t>(last)) fail(ErrorCode::invalid_argument, "{} is {}", name, value);
+  return static_cast<Enum>(value);
 }
 
 /// The size that the caller's header gave the struct.

@@ -10,12 +10,6 @@ namespace {
 static_assert(static_cast<int>(Isa::avx2) == WASTE_ISA_AVX2 && static_cast<int>(Isa::neon) == WASTE_ISA_NEON);
 static_assert(static_cast<int>(IoBackend::threads) == WASTE_IO_THREADS);
 
-template <class Enum>
-Enum enumerator(std::int32_t value, Enum last, std::string_view name) {
-  if (value < 0 || value > static_cast<std::int32_t>(last)) fail(ErrorCode::invalid_argument, "{} is {}", name, value);
-  return static_cast<Enum>(value);
-}
-
 std::filesystem::path optional_path(const char* path) { return path == nullptr ? "" : path; }
 
 PipelineOptions pipeline_options(const waste_engine_options& c) {
@@ -108,16 +102,30 @@ GenerateOptions from_c(const waste_generate_options* given) {
   const auto stop_tokens = array(c.stop_tokens, c.stop_token_count, "stop_tokens");
   options.stop_tokens.assign(stop_tokens.begin(), stop_tokens.end());
   options.ignore_end_token = c.ignore_end_token != 0;
+  if (c.logprobs != 0) options.logprobs = c.top_logprobs;
+  if (c.on_progress != nullptr) {
+    options.on_progress = [tell = c.on_progress, user = c.progress_user](auto done, auto total) {
+      tell(user, done, total);
+    };
+  }
   return options;
 }
 
-Message from_c(const waste_message& given) {
+Image from_c(const waste_image& given, std::string name) {
+  const auto bytes = array(static_cast<const char*>(given.bytes), given.byte_count, "an image's bytes");
+  return {std::move(name), {bytes.begin(), bytes.end()}};
+}
+
+Message from_c(const waste_message& given, std::size_t index) {
   Message message{required(given.role, "a message's role"), required(given.text, "a message's text"), {}};
   for (const waste_image& image : array(given.images, given.image_count, "a message's images")) {
-    const auto bytes = array(static_cast<const char*>(image.bytes), image.byte_count, "an image's bytes");
-    message.images.push_back({fmt::format("image {}", message.images.size() + 1), {bytes.begin(), bytes.end()}});
+    message.images.push_back(from_c(image, fmt::format("messages[{}].images[{}]", index, message.images.size())));
   }
   return message;
+}
+
+waste_tool_call to_c(const ToolCall& call) {
+  return {sizeof(waste_tool_call), call.id.c_str(), call.name.c_str(), call.arguments.c_str()};
 }
 
 waste_model_info to_c(const ModelInfo& info) {

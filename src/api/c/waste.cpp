@@ -1,67 +1,28 @@
 #include "waste/waste.h"
 
-#include <new>
+#include <cstring>
 #include <stop_token>
 
 #include "api/c/arguments.hpp"
+#include "api/c/handles.hpp"
 #include "api/c/structs.hpp"
 #include "waste/engine.hpp"
-
-struct waste_engine {
-  waste::Engine engine;
-};
-
-struct waste_session {
-  waste::Engine engine;
-  waste::Session session;
-};
-
-struct waste_stop {
-  std::stop_source source;
-};
 
 namespace {
 
 using waste::c_api::array;
+using waste::c_api::BufferTooSmall;
 using waste::c_api::caller_size;
 using waste::c_api::from_c;
+using waste::c_api::guarded;
 using waste::c_api::required;
 using waste::c_api::to_c;
+using waste::c_api::token_of;
 using waste::c_api::write_sized;
 
 static_assert(static_cast<int>(waste::ErrorCode::invalid_argument) == WASTE_INVALID_ARGUMENT &&
               static_cast<int>(waste::ErrorCode::busy) == WASTE_BUSY);
 static_assert(static_cast<int>(waste::StopReason::cancelled) == WASTE_STOP_CANCELLED);
-
-struct BufferTooSmall {};
-
-waste_status failed(waste_status status, const char* message, waste_error* error) noexcept {
-  if (error != nullptr) waste::c_api::copy_text(message, error->message);
-  return status;
-}
-
-/// Where exceptions end.
-template <class Body>
-waste_status guarded(waste_error* error, const Body& body) noexcept {
-  try {
-    body();
-    return WASTE_OK;
-  } catch (const waste::Error& thrown) {
-    return failed(static_cast<waste_status>(thrown.code()), thrown.what(), error);
-  } catch (const BufferTooSmall&) {
-    return failed(WASTE_BUFFER_TOO_SMALL, "the buffer is too small for the result", error);
-  } catch (const std::bad_alloc&) {
-    return failed(WASTE_OUT_OF_MEMORY, "out of memory", error);
-  } catch (const std::exception& thrown) {
-    return failed(WASTE_INTERNAL, thrown.what(), error);
-  } catch (...) {
-    return failed(WASTE_INTERNAL, "an exception of unknown type", error);
-  }
-}
-
-std::stop_token token_of(const waste_stop* stop) {
-  return stop == nullptr ? std::stop_token() : stop->source.get_token();
-}
 
 template <class Result, class Element>
 void copy_result(const Result& result, Element* out, std::size_t capacity, std::size_t* count) {
@@ -73,6 +34,10 @@ void copy_result(const Result& result, Element* out, std::size_t capacity, std::
 }  // namespace
 
 const char* waste_version(void) { return waste::version(); }
+
+const char* waste_error_field(const waste_error* error) {
+  return error == nullptr ? "" : error->message + std::strlen(error->message) + 1;
+}
 
 void waste_engine_options_init(waste_engine_options* options, size_t size) {
   if (options != nullptr) write_sized(waste::c_api::default_engine_options(), options, size);
@@ -171,7 +136,9 @@ waste_status waste_session_prefill_chat(waste_session* session, const waste_mess
   return guarded(error, [&] {
     const waste::Tokenizer& tokenizer = required(session, "session")->engine.tokenizer();
     std::vector<waste::Message> conversation;
-    for (const waste_message& message : array(messages, count, "messages")) conversation.push_back(from_c(message));
+    for (const waste_message& message : array(messages, count, "messages")) {
+      conversation.push_back(from_c(message, conversation.size()));
+    }
     session->session.prefill(tokenizer.chat_prompt(conversation), {}, token_of(stop));
   });
 }

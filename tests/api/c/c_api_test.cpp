@@ -89,6 +89,72 @@ TEST_CASE("the C API answers as the C++ API does") {
   CHECK(stats.tokens == expected.tokens.size());
 }
 
+using CConversation = std::unique_ptr<waste_conversation, decltype(&waste_conversation_destroy)>;
+
+TEST_CASE("a conversation with tools is answered in C as in C++") {
+  const TinyModel model(tiny_k3);
+  const Conversation wanted{.messages = {{.role = "user", .text = "a", .parts = {{"b"}}},
+                                         {.role = "assistant", .reasoning = "r", .calls = {{"1", "f", "{}"}}},
+                                         {.role = "tool", .text = "42", .call_id = "1"}},
+                            .tools = {{"f", "d", "{}"}},
+                            .thinking = true};
+  const Reply expected = Session(Engine(model.path())).reply(wanted, {.max_tokens = 5, .logprobs = 2});
+
+  const CConversation conversation(waste_conversation_create(), waste_conversation_destroy);
+  const auto add = [&](waste_turn turn) {
+    turn.size = sizeof turn;
+    REQUIRE(waste_conversation_add_turn(conversation.get(), &turn, nullptr) == WASTE_OK);
+  };
+  const waste_tool tool{sizeof tool, "f", "d", "{}"};
+  const waste_tool_call call{sizeof call, "1", "f", "{}"};
+  const waste_conversation_options thinking{.size = sizeof thinking, .thinking = 1};
+  CHECK(waste_conversation_add_call(conversation.get(), &call, nullptr) == WASTE_INVALID_ARGUMENT);
+  add({.role = "user", .text = "a"});
+  REQUIRE(waste_conversation_add_part(conversation.get(), nullptr, "b", nullptr) == WASTE_OK);
+  add({.role = "assistant", .reasoning = "r"});
+  REQUIRE(waste_conversation_add_call(conversation.get(), &call, nullptr) == WASTE_OK);
+  waste_tool_call stored{.size = sizeof stored};
+  CHECK(waste_conversation_call(conversation.get(), 1, 1, &stored) == 0);
+  REQUIRE(waste_conversation_call(conversation.get(), 1, 0, &stored) != 0);
+  add({.role = "tool", .text = "42", .call_id = stored.id});
+  CHECK(std::string(stored.name) == "f");
+  REQUIRE(waste_conversation_add_tool(conversation.get(), &tool, nullptr) == WASTE_OK);
+  REQUIRE(waste_conversation_configure(conversation.get(), &thinking, nullptr) == WASTE_OK);
+
+  const auto keep = [](void* user, const waste_reply_event* event) {
+    auto& into = *static_cast<Reply*>(user);
+    into.reasoning.append(event->reasoning, event->reasoning_bytes);
+    if (event->logprob_count == 3) into.logprobs.push_back({{event->logprobs->token, event->logprobs->value}});
+    if (event->is_last != 0) into.usage = {event->prompt_tokens, event->reused_tokens, event->reply_tokens};
+    return 0;
+  };
+  waste_generate_options options;
+  waste_generate_options_init(&options, sizeof options);
+  options.max_tokens = 5;
+  options.logprobs = 1;
+  options.top_logprobs = 2;
+  const CSession session = new_session(open_engine(model));
+  Reply got;
+  waste_stop_reason reason{};
+  waste_error error;
+  const auto answer = [&] {
+    return waste_session_reply(session.get(), conversation.get(), &options, keep, &got, nullptr, &reason, &error);
+  };
+  REQUIRE(answer() == WASTE_OK);
+  CHECK(got.reasoning == expected.reasoning);
+  CHECK(got.logprobs.at(0).chosen.value == expected.logprobs.at(0).chosen.value);
+  CHECK(got.usage.prompt_tokens == expected.usage.prompt_tokens);
+  CHECK(static_cast<StopReason>(reason) == expected.reason);
+  CHECK(waste_conversation_length(conversation.get()) == 4);
+
+  CHECK(waste_conversation_erase(conversation.get(), 3, 2, nullptr) == WASTE_INVALID_ARGUMENT);
+  REQUIRE(waste_conversation_erase(conversation.get(), 1, 3, nullptr) == WASTE_OK);
+  add({.role = "user", .text = "caf\xE9"});
+  CHECK(answer() == WASTE_INVALID_ARGUMENT);
+  CHECK(std::string(waste_error_field(&error)) == "messages[1].text");
+  CHECK(waste_conversation_length(conversation.get()) == 2);
+}
+
 TEST_CASE("failures come back as a status and a message") {
   const TinyModel model;
   waste_error error{};
