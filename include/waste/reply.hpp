@@ -81,7 +81,7 @@ struct Reply {
   std::string stop_string{};  ///< the one that was met
   std::string reasoning{};
   std::vector<ToolCall> calls{};
-  std::vector<TokenLogprobs> logprobs{};
+  std::vector<TokenLogprobs> logprobs{};  ///< unless events carried them, since they far outweigh the text
   Usage usage{};
 
   /// The reply as the conversation's next message.

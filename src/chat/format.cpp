@@ -1,77 +1,59 @@
 #include "chat/format.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "chat/instructions.hpp"
+#include "chat/validation.hpp"
 #include "support/fail.hpp"
 
 namespace waste::chat {
-namespace {
 
-bool uses_tools(const Conversation& conversation) {
-  return conversation.has_tools() || std::ranges::any_of(conversation.turns, [](const Turn& turn) {
-           return turn.role == Role::tool || !turn.calls.empty();
-         });
-}
-
-/// For formats that know neither instructions nor tools declared in mid-conversation.
-Conversation with_plain_instructions(Conversation conversation) {
-  std::vector<JsonValue> tools(conversation.tools.items().begin(), conversation.tools.items().end());
-  for (const Turn& turn : conversation.turns)
-    tools.insert(tools.end(), turn.tools.items().begin(), turn.tools.items().end());
-  std::erase_if(conversation.turns, [](const Turn& turn) { return !turn.tools.items().empty(); });
-  if (tools.empty()) conversation.tool_choice = ToolChoice::automatic;
-  conversation.tools = JsonValue::array(std::move(tools));
-  for (Instruction& instruction : closing_instructions(conversation)) {
-    conversation.turns.push_back(text_turn(Role::system, std::move(instruction.text)));
-  }
-  return conversation;
-}
-
-}  // namespace
-
-Format::Format(text::Vocabulary vocabulary, FormatTraits traits)
-    : vocabulary_(std::move(vocabulary)),
-      traits_(traits),
-      description_{std::string(traits.name), traits.tools, traits.images, traits.thinking} {
-  if (traits.instructs) description_.efforts = {"low", "high", "max"};
+Format::Format(text::Vocabulary vocabulary, ChatFormat description, Encoding encoding)
+    : vocabulary_(std::move(vocabulary)), description_(std::move(description)), encoding_(std::move(encoding)) {
+  description_.images = encoding_.image_markup != nullptr;
 }
 
 Transcript Format::render(const Conversation& conversation, std::size_t context) const {
-  if (!traits_.tools && uses_tools(conversation)) {
-    fail(ErrorCode::invalid_argument, "this model's chat format ({}) has no tools", traits_.name);
-  }
-  if (!traits_.images && !conversation.images.empty()) {
-    fail(ErrorCode::invalid_argument, "this model's chat format ({}) has no images", traits_.name);
-  }
-  Transcript out(vocabulary_, traits_.joining, context);
-  if (traits_.instructs) {
-    write(conversation, out);
-  } else {
-    write(with_plain_instructions(conversation), out);
-  }
-  if (out.images().size() != conversation.images.size()) {
-    fail(ErrorCode::invalid_argument, "the conversation has {} images but places for {}", conversation.images.size(),
-         out.images().size());
-  }
+  return transcribe(prepared(conversation), context);
+}
+
+Prompt Format::prompt(const Conversation& conversation, std::size_t context) const {
+  const Conversation ready = prepared(conversation);
+  Prompt prompt = transcribe(ready, context).encode();
+  prompt.syntax = std::make_shared<const ReplySyntax>(reply_syntax(ready));
+  return prompt;
+}
+
+Conversation Format::prepared(const Conversation& conversation) const {
+  validate(conversation, description_);
+  Conversation ready = normalised(conversation);
+  adapt(ready);
+  return ready;
+}
+
+Transcript Format::transcribe(const Conversation& conversation, std::size_t context) const {
+  Transcript out(vocabulary_, encoding_, context);
+  write(conversation, out);
   out.plain(conversation.reply_start);
   return out;
 }
 
-Prompt Format::prompt(Conversation conversation, std::size_t context) const {
-  const Transcript transcript = render(conversation, context);
-  return transcript.encode(std::move(conversation.images));
-}
-
-std::unique_ptr<ReplyParser> Format::parser(const Conversation&) const {
-  return std::make_unique<ReplyParser>(vocabulary_);
+void Format::adapt(Conversation& conversation) const {
+  for (const Message& message : conversation.messages) {
+    conversation.tools.insert(conversation.tools.end(), message.tools.begin(), message.tools.end());
+  }
+  std::erase_if(conversation.messages, [](const Message& message) { return !message.tools.empty(); });
+  if (conversation.tools.empty()) conversation.tool_choice = ToolChoice::automatic;
+  for (Instruction& instruction : closing_instructions(conversation)) {
+    conversation.messages.push_back(text_message(Role::system, std::move(instruction.text)));
+  }
 }
 
 Token Format::control_token(std::string_view spelling) const {
   const auto token = vocabulary_.control_token(spelling);
   if (!token) {
     fail(ErrorCode::unsupported, "the chat format ({}) needs {}, which is not a control token of this vocabulary",
-         traits_.name, spelling);
+         description_.name, spelling);
   }
   return *token;
 }

@@ -7,13 +7,22 @@
 #include <span>
 
 #include "chat/formats.hpp"
-#include "chat/json_source.hpp"
+#include "support/json_items.hpp"
 
 namespace waste::chat {
 namespace {
 
 constexpr std::string_view granite_calls = "<|tool_call|>";
 constexpr std::string_view granite_end = "<|end_of_text|>";
+
+// The default system message.
+constexpr std::string_view granite_before_date = "Knowledge Cutoff Date: April 2024.\nToday's Date: ";
+constexpr std::string_view granite_after_date = ".\nYou are Granite, developed by IBM.";
+constexpr std::string_view granite_without_tools = " You are a helpful AI assistant.";
+constexpr std::string_view granite_with_tools =
+    " You are a helpful AI assistant with access to the following tools. When a tool is required to answer the user's "
+    "query, respond with <|tool_call|> followed by a JSON list of tools used. If a tool does not exist in the provided "
+    "list of tools, notify the user that you do not have the ability to fulfill the request.";
 
 /// In English, whatever the locale.
 std::string todays_date() {
@@ -40,8 +49,8 @@ class GraniteParser final : public ReplyParser {
   }
 
   void on_finish() override {
-    const std::vector<SourceItem> lone_call{{.source = list_}};
-    for (const SourceItem& item : split_json(list_, JsonValue::Kind::array).value_or(lone_call)) {
+    const std::vector<JsonItem> lone_call{{.source = list_}};
+    for (const JsonItem& item : array_items(list_).value_or(lone_call)) {
       if (auto call = parse_json_call(item.source)) {
         delta_.calls.push_back(std::move(*call));
       } else {
@@ -62,10 +71,9 @@ class GraniteFormat final : public Format {
     for (const auto marker : {granite_calls, granite_end}) control_token(marker);
   }
 
-  ReplyEnd reply_end(const Conversation&) const override { return {.tokens = {control_token(granite_end)}}; }
-
-  std::unique_ptr<ReplyParser> parser(const Conversation&) const override {
-    return std::make_unique<GraniteParser>(vocabulary());
+  ReplySyntax reply_syntax(const Conversation&) const override {
+    return {.end_tokens = {control_token(granite_end)},
+            .make_parser = [tokens = vocabulary()] { return std::make_unique<GraniteParser>(tokens); }};
   }
 
  private:
@@ -76,17 +84,12 @@ class GraniteFormat final : public Format {
   static void close(Transcript& out) { out.markup(granite_end).plain("\n").end_message(); }
 
   static void write_default_system(bool tools, Transcript& out) {
-    out.plain(fmt::format("Knowledge Cutoff Date: April 2024.\nToday's Date: {}.\n", todays_date()));
-    out.plain("You are Granite, developed by IBM. You are a helpful AI assistant");
-    out.markup(!tools ? "."
-                      : " with access to the following tools. When a tool is required to answer the user's query, "
-                        "respond with <|tool_call|> followed by a JSON list of tools used. If a tool does not exist in "
-                        "the provided list of tools, notify the user that you do not have the ability to fulfill the "
-                        "request.");
+    out.plain(granite_before_date).plain(todays_date()).plain(granite_after_date);
+    out.markup(tools ? granite_with_tools : granite_without_tools);
   }
 
-  static void write_turn(const Turn& turn, Transcript& out) {
-    open(role_name(turn.role), out).plain(turn.text());
+  static void write_turn(const Message& turn, Transcript& out) {
+    open(role_name(role_of(turn)), out).plain(text_of(turn));
     for (const ToolCall& call : turn.calls) {
       &call == &turn.calls.front() ? out.markup(granite_calls).plain("[") : out.plain(", ");
       out.plain(format_json_call(call));
@@ -96,16 +99,16 @@ class GraniteFormat final : public Format {
   }
 
   void write(const Conversation& conversation, Transcript& out) const override {
-    std::span turns(conversation.turns);
-    if (!turns.empty() && turns[0].role == Role::system) {
+    std::span turns(conversation.messages);
+    if (!turns.empty() && role_of(turns[0]) == Role::system) {
       write_turn(turns[0], out);
       turns = turns.subspan(1);
     } else {
-      write_default_system(conversation.has_tools(), open("system", out));
+      write_default_system(has_tools(conversation), open("system", out));
       close(out);
     }
-    if (conversation.has_tools()) close(open("tools", out).plain(conversation.tools.dump(JsonValue::Style::indented)));
-    for (const Turn& turn : turns) write_turn(turn, out);
+    if (has_tools(conversation)) close(open("tools", out).plain(write_tools(conversation.tools, JsonStyle::indented)));
+    for (const Message& turn : turns) write_turn(turn, out);
     if (conversation.wants_reply) open("assistant", out);
   }
 };
@@ -114,6 +117,16 @@ class GraniteFormat final : public Format {
 
 std::unique_ptr<Format> make_granite_format(const text::Vocabulary& vocabulary) {
   return std::make_unique<GraniteFormat>(vocabulary);
+}
+
+std::vector<std::string> granite_outline_pieces() {
+  return {fmt::format("{}{{strftime_now}}{}", granite_before_date, granite_after_date),
+          std::string(granite_without_tools),
+          std::string(granite_with_tools),
+          "<|start_of_role|>system<|end_of_role|><|end_of_text|>\n",
+          "<|start_of_role|>tools<|end_of_role|>{tojson}<|end_of_text|>\n",
+          "<|start_of_role|>{role}<|end_of_role|>{content}<|end_of_text|>\n",
+          "<|start_of_role|>assistant<|end_of_role|>"};
 }
 
 }  // namespace waste::chat

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
+#include "support/ordered_json.hpp"
+
 namespace waste::chat {
 
 std::vector<Instruction> closing_instructions(const Conversation& conversation) {
@@ -21,7 +25,7 @@ std::vector<Instruction> closing_instructions(const Conversation& conversation) 
   } else if (conversation.response_format == ResponseFormat::json_schema) {
     add("response-format", "response_format=json_schema",
         fmt::format("{}\nThe JSON data must match the following schema:\n```json\n{}\n```", raw_json,
-                    conversation.schema.dump(JsonValue::Style::sorted)));
+                    write_json(parse_ordered_json(conversation.schema, "schema"), JsonStyle::sorted)));
   }
   return instructions;
 }

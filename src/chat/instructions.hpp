@@ -1,11 +1,11 @@
 #pragma once
-// K3's words for tool_choice and response_format, which serve other models too. Nothing enforces them.
+// What a model is told of tool_choice and response_format. Nothing enforces it.
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "chat/conversation.hpp"
+#include "waste/conversation.hpp"
 
 namespace waste::chat {
 

@@ -59,17 +59,15 @@ class KimiLinearParser final : public ReplyParser {
 class KimiLinearFormat final : public Format {
  public:
   explicit KimiLinearFormat(const text::Vocabulary& vocabulary)
-      : Format(vocabulary,
-               {.name = "Kimi-Linear", .joining = Joining::separate, .tools = has_call_tokens(vocabulary)}) {
+      : Format(vocabulary, {.name = "Kimi-Linear", .tools = has_call_tokens(vocabulary)}, {Joining::separate}) {
     for (const char* marker : {"<|im_system|>", "<|im_user|>", "<|im_assistant|>", "<|im_middle|>", "<|im_end|>"}) {
       control_token(marker);
     }
   }
 
-  ReplyEnd reply_end(const Conversation&) const override { return {.tokens = {control_token("<|im_end|>")}}; }
-
-  std::unique_ptr<ReplyParser> parser(const Conversation&) const override {
-    return std::make_unique<KimiLinearParser>(vocabulary());
+  ReplySyntax reply_syntax(const Conversation&) const override {
+    return {.end_tokens = {control_token("<|im_end|>")},
+            .make_parser = [tokens = vocabulary()] { return std::make_unique<KimiLinearParser>(tokens); }};
   }
 
  private:
@@ -89,7 +87,7 @@ class KimiLinearFormat final : public Format {
     out.plain(name.empty() ? role_name(role) : name).markup("<|im_middle|>");
   }
 
-  static void write_calls(const Turn& turn, CallIds& ids, Transcript& out) {
+  static void write_calls(const Message& turn, CallIds& ids, Transcript& out) {
     out.markup(section_begin);
     for (const ToolCall& call : turn.calls) {
       const auto& id = ids.by_client_id[call.id] = fmt::format("{}{}:{}", call_namespace, call.name, ids.count++);
@@ -99,17 +97,18 @@ class KimiLinearFormat final : public Format {
   }
 
   void write(const Conversation& conversation, Transcript& out) const override {
-    if (conversation.has_tools()) {
+    if (has_tools(conversation)) {
       open(Role::system, "tool_declare", out);
-      out.plain(conversation.tools.dump(JsonValue::Style::sorted)).markup("<|im_end|>").end_message();
+      out.plain(write_tools(conversation.tools, JsonStyle::sorted)).markup("<|im_end|>").end_message();
     }
     CallIds ids;
-    for (const Turn& turn : conversation.turns) {
-      if (turn.role == Role::system && turn.text().empty()) continue;
-      open(turn.role, turn.name, out);
-      if (turn.role == Role::tool) {
+    for (const Message& turn : conversation.messages) {
+      if (role_of(turn) == Role::system && text_of(turn).empty()) continue;
+      // The name stands where the role would, so a tool called "system" would speak as the system.
+      open(role_of(turn), parse_role(turn.name) || turn.name == "tool_declare" ? "" : turn.name, out);
+      if (role_of(turn) == Role::tool) {
         const std::string& id = ids.by_client_id.try_emplace(turn.call_id, turn.call_id).first->second;
-        out.plain(fmt::format("## Return of {}\n{}", id, turn.text()));
+        out.plain(fmt::format("## Return of {}\n{}", id, text_of(turn)));
       } else {
         for (const Part& part : turn.parts) out.plain(part.text);
       }
@@ -124,6 +123,13 @@ class KimiLinearFormat final : public Format {
 
 std::unique_ptr<Format> make_kimi_linear_format(const text::Vocabulary& vocabulary) {
   return std::make_unique<KimiLinearFormat>(vocabulary);
+}
+
+TurnMarkup stock_kimi_linear_markup() {
+  return {{"<|im_system|>system<|im_middle|>", "<|im_end|>"},
+          {"<|im_user|>user<|im_middle|>", "<|im_end|>"},
+          {"<|im_assistant|>assistant<|im_middle|>", "<|im_end|>"},
+          "<|im_assistant|>assistant<|im_middle|>"};
 }
 
 }  // namespace waste::chat

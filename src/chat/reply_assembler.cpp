@@ -62,13 +62,14 @@ void ReplyAssembler::absorb(ReplyDelta delta) {
 
 void ReplyAssembler::publish(std::optional<StopReason> reason) {
   reply_.usage.reply_tokens = reply_.tokens.size();
-  const Published before = std::exchange(
-      published_, {reply_.reasoning.size(), reply_.text.size(), reply_.calls.size(), reply_.logprobs.size()});
   if (!on_event_) return;
+  const Published before =
+      std::exchange(published_, {reply_.reasoning.size(), reply_.text.size(), reply_.calls.size()});
+  const std::vector<TokenLogprobs> logprobs = std::exchange(reply_.logprobs, {});
   on_event_({.reasoning = std::string_view(reply_.reasoning).substr(before.reasoning),
              .text = std::string_view(reply_.text).substr(before.text),
              .calls = std::span(reply_.calls).subspan(before.calls),
-             .logprobs = std::span(reply_.logprobs).subspan(before.logprobs),
+             .logprobs = logprobs,
              .usage = reply_.usage,
              .reason = reason});
 }

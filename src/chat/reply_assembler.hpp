@@ -44,7 +44,7 @@ class ReplyAssembler {
   Reply reply_;
   /// How much of the reply the events so far have carried.
   struct Published {
-    std::size_t reasoning, text, calls, logprobs;
+    std::size_t reasoning, text, calls;
   } published_{};
 };
 

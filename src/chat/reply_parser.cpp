@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "chat/json_source.hpp"
+#include "support/json_items.hpp"
 
 namespace waste::chat {
 
@@ -33,18 +34,18 @@ void ReplyParser::flush_text() {
 }
 
 std::optional<ToolCall> parse_json_call(std::string_view json) {
-  const auto members = split_json(json, JsonValue::Kind::object);
+  const auto members = object_items(json);
   if (!members) return std::nullopt;
   ToolCall call{.arguments = "{}"};
-  for (const auto& [key, value, source] : *members) {
-    if (key == "name" && value.is_string()) call.name = value.text();
-    if (key == "arguments") call.arguments = value.is_string() ? std::string_view(value.text()) : source;
+  for (const JsonItem& item : *members) {
+    if (item.key == "name" && item.type == "string") call.name = item.text();
+    if (item.key == "arguments") call.arguments = item.text();
   }
   return call.name.empty() ? std::nullopt : std::optional(call);
 }
 
 std::string format_json_call(const ToolCall& call) {
-  return fmt::format(R"({{"name": {}, "arguments": {}}})", JsonValue(call.name).dump(),
+  return fmt::format(R"({{"name": {}, "arguments": {}}})", write_json(call.name),
                      call.arguments.empty() ? "{}" : call.arguments);
 }
 

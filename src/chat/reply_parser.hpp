@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "chat/conversation.hpp"
 #include "support/utf8.hpp"
 #include "text/vocabulary.hpp"
+#include "waste/conversation.hpp"
 
 namespace waste::chat {
 

@@ -12,26 +12,50 @@ void require_room(std::size_t fewest_tokens, std::size_t context) {
   }
 }
 
-Transcript& Transcript::add(std::string_view text, text::Mode mode) {
+Transcript& Transcript::add(std::string_view text, text::Mode mode, bool stands_alone) {
   constexpr std::size_t most_segments_a_token = 16;
   bytes_ += text.size();
   require_room(std::max(bytes_ / vocabulary_.longest_token_bytes(), segments_.size() / most_segments_a_token),
                context_);
-  if (!text.empty()) segments_.push_back({std::string(text), mode});
+  if (!text.empty()) segments_.push_back({std::string(text), mode, false, stands_alone});
   return *this;
 }
 
-void Transcript::image(const Conversation& conversation, std::size_t index) {
-  markup(media_block(conversation.images.at(index)));
-  images_.push_back(index);
+Transcript& Transcript::plain(std::string_view text) {
+  require_room(text.size() / vocabulary_.longest_token_bytes(), context_);
+  std::size_t written = 0;
+  std::size_t marker_end = 0;
+  for (std::size_t at = 0; at < text.size() && !encoding_.text_markers.empty(); ++at) {
+    for (const std::string& marker : encoding_.text_markers) {
+      if (text.substr(at).starts_with(marker)) marker_end = std::max(marker_end, at + marker.size());
+    }
+    if (at >= marker_end || at < written) continue;
+    add(text.substr(written, at - written), text::Mode::plain);
+    written = at + 1;
+    while (written < text.size() && (text[written] & 0xC0) == 0x80) ++written;
+    add(text.substr(at, written - at), text::Mode::plain, true);
+  }
+  return add(text.substr(written), text::Mode::plain);
+}
+
+Transcript& Transcript::image(const Image& image) {
+  markup(encoding_.image_markup(image));
+  images_.push_back(image);
+  return *this;
 }
 
 void Transcript::end_message() {
   if (!segments_.empty()) segments_.back().ends_message = true;
 }
 
-Prompt Transcript::encode(std::vector<Attachment> attachments) const {
-  Prompt prompt;
+std::string Transcript::joined_text() const {
+  std::string joined;
+  for (const Segment& segment : segments_) joined += segment.text;
+  return joined;
+}
+
+Prompt Transcript::encode() && {
+  Prompt prompt{.images = std::move(images_)};
   std::string pending;
   const auto flush = [&] {
     vocabulary_.encode(pending, text::Mode::plain, prompt.tokens);
@@ -43,29 +67,19 @@ Prompt Transcript::encode(std::vector<Attachment> attachments) const {
     prompt.tokens.push_back(token);
   };
   for (const Segment& segment : segments_) {
+    if (segment.stands_alone) flush();
     if (segment.mode == text::Mode::markup) {
       vocabulary_.split_markup(segment.text, add_text, add_control);
     } else {
       add_text(segment.text);
     }
-    if (joining_ == Joining::separate) flush();
+    if (segment.stands_alone || encoding_.joining == Joining::separate) flush();
     // Pending text may yet merge with the next message's, so the boundary comes before it.
     const std::size_t last_boundary = prompt.boundaries.empty() ? 0 : prompt.boundaries.back();
     if (segment.ends_message && prompt.tokens.size() > last_boundary) prompt.boundaries.push_back(prompt.tokens.size());
   }
   flush();
-  for (const std::size_t index : images_) prompt.images.push_back(std::move(attachments[index].file));
   return prompt;
-}
-
-std::string media_block(const Attachment& image) {
-  return fmt::format("<|media_begin|>image {}x{}<|media_content|><|media_pad|><|media_end|>", image.width,
-                     image.height);
-}
-
-bool has_media_tokens(const text::Vocabulary& vocabulary) {
-  return vocabulary.control_token("<|media_begin|>") && vocabulary.control_token("<|media_content|>") &&
-         vocabulary.control_token("<|media_pad|>") && vocabulary.control_token("<|media_end|>");
 }
 
 }  // namespace waste::chat

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "chat/conversation.hpp"
 #include "text/vocabulary.hpp"
+#include "waste/conversation.hpp"
 
 namespace waste::chat {
 
@@ -17,12 +18,25 @@ struct Segment {
   std::string text;
   text::Mode mode = text::Mode::plain;
   bool ends_message = false;
+  bool stands_alone = false;  ///< merges with neither neighbour
 };
 
 /// How a model was trained to see its segments.
 enum class Joining {
-  separate,  ///< each is encoded on its own, as Kimi's are
+  separate,  ///< each is encoded on its own
   joined,    ///< all the text between two control tokens is encoded as one, as with a Jinja template
+};
+
+/// Gives the markup that stands for an image. Throws, naming it, if it cannot be used.
+using ImageMarkup = std::function<std::string(const Image&)>;
+
+/// How a format's segments become tokens.
+struct Encoding {
+  Joining joining = Joining::joined;
+  ImageMarkup image_markup;  ///< empty if the format has no images
+  /// The format's markers that are ordinary text to the vocabulary. Where plain text spells one, each of its
+  /// characters is encoded alone, so that it stays the same text without giving the marker's tokens.
+  std::vector<std::string> text_markers;
 };
 
 /// A rendered conversation, in which what the format wrote is still told from what others supplied.
@@ -30,36 +44,29 @@ class Transcript {
  public:
   /// Adding throws ErrorCode::context_full once the text cannot fit in `context` tokens however it is encoded, which
   /// bounds the time and memory that a conversation can claim.
-  Transcript(text::Vocabulary vocabulary, Joining joining, std::size_t context)
-      : vocabulary_(std::move(vocabulary)), joining_(joining), context_(context) {}
+  Transcript(text::Vocabulary vocabulary, Encoding encoding, std::size_t context)
+      : vocabulary_(std::move(vocabulary)), encoding_(std::move(encoding)), context_(context) {}
 
   /// Only for strings of the format's own.
   Transcript& markup(std::string_view text) { return add(text, text::Mode::markup); }
-  Transcript& plain(std::string_view text) { return add(text, text::Mode::plain); }
-  void image(const Conversation& conversation, std::size_t index);
+  Transcript& plain(std::string_view text);
+  Transcript& image(const Image& image);
   void end_message();
 
   const std::vector<Segment>& segments() const { return segments_; }
-  /// Indices into Conversation::images, in the order of their blocks.
-  const std::vector<std::size_t>& images() const { return images_; }
-
-  /// Tokens and boundaries, and the images taken from `attachments`.
-  Prompt encode(std::vector<Attachment> attachments) const;
+  std::string joined_text() const;
+  /// Tokens, boundaries and images.
+  Prompt encode() &&;
 
  private:
-  Transcript& add(std::string_view text, text::Mode mode);
+  Transcript& add(std::string_view text, text::Mode mode, bool stands_alone = false);
 
   text::Vocabulary vocabulary_;
-  Joining joining_;
+  Encoding encoding_;
   std::size_t context_;
   std::size_t bytes_ = 0;
   std::vector<Segment> segments_;
-  std::vector<std::size_t> images_;
+  std::vector<Image> images_;
 };
-
-/// K3's markup for an image.
-std::string media_block(const Attachment& image);
-/// Whether the vocabulary has the control tokens of a media block.
-bool has_media_tokens(const text::Vocabulary& vocabulary);
 
 }  // namespace waste::chat

@@ -1,61 +1,106 @@
-// chat.json, ChatML, OLMoE: markup around each turn, and nothing else.
+#include "chat/turn_format.hpp"
 
-#include "chat/formats.hpp"
+#include <algorithm>
+
+#include "support/fail.hpp"
+#include "support/strings.hpp"
 
 namespace waste::chat {
 namespace {
 
+/// The prefixes that have no control token, and so could be imitated.
+Encoding with_text_markers(Encoding encoding, const TurnMarkup& markup, const text::Vocabulary& vocabulary) {
+  for (const std::string* prefix :
+       {&markup.system.prefix, &markup.user.prefix, &markup.assistant.prefix, &markup.open}) {
+    bool has_control = false;
+    vocabulary.split_markup(*prefix, [](std::string_view) {}, [&](Token) { has_control = true; });
+    if (!has_control && !trim(*prefix).empty()) encoding.text_markers.emplace_back(trim(*prefix));
+  }
+  return encoding;
+}
+
 class TurnFormat final : public Format {
  public:
-  TurnFormat(const text::Vocabulary& vocabulary, FormatTraits traits, TurnMarkup markup)
-      : Format(vocabulary, traits), markup_(std::move(markup)) {
+  TurnFormat(const text::Vocabulary& vocabulary, std::string name, TurnMarkup markup, Encoding encoding)
+      : Format(vocabulary, {std::move(name)}, with_text_markers(std::move(encoding), markup, vocabulary)),
+        markup_(std::move(markup)) {
     if (markup_.open.empty()) markup_.open = markup_.assistant.prefix;
     vocabulary.split_markup(
         markup_.assistant.suffix, [](std::string_view) {},
         [&](Token token) {
-          if (end_.tokens.empty()) end_.tokens.push_back(token);
+          if (syntax_.end_tokens.empty()) syntax_.end_tokens.push_back(token);
         });
-    if (end_.tokens.empty()) end_.text = markup_.assistant.suffix;
+    if (syntax_.end_tokens.empty()) syntax_.end_text = markup_.assistant.suffix;
   }
 
-  ReplyEnd reply_end(const Conversation&) const override { return end_; }
+  ReplySyntax reply_syntax(const Conversation&) const override { return syntax_; }
 
  private:
   void write(const Conversation& conversation, Transcript& out) const override {
-    const auto& turns = conversation.turns;
+    const auto& turns = conversation.messages;
     out.markup(markup_.start);
-    if (!markup_.default_system.empty() && !turns.empty() && turns[0].role != Role::system) {
-      write_turn(conversation, text_turn(Role::system, markup_.default_system), out);
+    if (!markup_.default_system.empty() && !turns.empty() && role_of(turns[0]) != Role::system) {
+      write_turn(conversation, text_message(Role::system, markup_.default_system), out);
     }
-    for (const Turn& turn : turns) {
+    for (const Message& turn : turns) {
       // chat.json gives an empty system text no turn; Jinja templates do.
-      const bool omitted = traits().joining == Joining::separate && turn.role == Role::system && turn.text().empty();
+      const bool omitted =
+          encoding().joining == Joining::separate && role_of(turn) == Role::system &&
+          std::ranges::all_of(turn.parts, [](const Part& part) { return part.text.empty() && !part.image; });
       if (!omitted) write_turn(conversation, turn, out);
     }
     if (conversation.wants_reply) out.markup(markup_.open);
   }
 
-  void write_turn(const Conversation& conversation, const Turn& turn, Transcript& out) const {
-    const auto& [prefix, suffix] = turn.role == Role::system ? markup_.system
-                                   : turn.role == Role::user ? markup_.user
-                                                             : markup_.assistant;
+  void write_turn(const Conversation& conversation, const Message& turn, Transcript& out) const {
+    const auto& [prefix, suffix] = role_of(turn) == Role::system ? markup_.system
+                                   : role_of(turn) == Role::user ? markup_.user
+                                                                 : markup_.assistant;
     out.markup(prefix);
     for (const Part& part : turn.parts) {
-      if (part.image) out.image(conversation, *part.image);
+      if (part.image) out.image(*part.image);
     }
-    for (const Part& part : turn.parts) out.plain(part.text);
-    const bool is_final = turn.role == Role::assistant && &turn == &conversation.turns.back();
+    if (encoding().text_markers.empty()) {
+      for (const Part& part : turn.parts) out.plain(part.text);
+    } else {
+      out.plain(text_of(turn));  // so that a marker is found even across parts
+    }
+    const bool is_final = role_of(turn) == Role::assistant && &turn == &conversation.messages.back();
     out.markup(is_final ? markup_.final_suffix.value_or(suffix) : suffix).end_message();
   }
 
   TurnMarkup markup_;
-  ReplyEnd end_;
+  ReplySyntax syntax_;
 };
 
 }  // namespace
 
-std::unique_ptr<Format> make_turn_format(const text::Vocabulary& vocabulary, FormatTraits traits, TurnMarkup markup) {
-  return std::make_unique<TurnFormat>(vocabulary, traits, std::move(markup));
+TurnMarkup uniform_markup(std::string_view before, std::string_view after, const std::string& suffix) {
+  const auto wrap = [&](Role role) {
+    return TurnMarkup::Wrapping{fmt::format("{}{}{}", before, role_name(role), after), suffix};
+  };
+  return {.system = wrap(Role::system), .user = wrap(Role::user), .assistant = wrap(Role::assistant)};
+}
+
+void require_markers(const TurnMarkup& markup, const text::Vocabulary& vocabulary,
+                     const std::filesystem::path& source) {
+  const auto check = [&](std::string_view text) {
+    const std::size_t start = text.find("<|");
+    const std::size_t end = text.find("|>", start);
+    if (end == std::string_view::npos) return;
+    fail(ErrorCode::unsupported, "the chat format of {} needs {}, which is not a control token of this vocabulary",
+         source.string(), text.substr(start, end + 2 - start));
+  };
+  for (const auto* wrapping : {&markup.system, &markup.user, &markup.assistant}) {
+    vocabulary.split_markup(wrapping->prefix, check, [](Token) {});
+    vocabulary.split_markup(wrapping->suffix, check, [](Token) {});
+  }
+  vocabulary.split_markup(markup.open, check, [](Token) {});
+}
+
+std::unique_ptr<Format> make_turn_format(const text::Vocabulary& vocabulary, std::string name, TurnMarkup markup,
+                                         Encoding encoding) {
+  return std::make_unique<TurnFormat>(vocabulary, std::move(name), std::move(markup), std::move(encoding));
 }
 
 }  // namespace waste::chat

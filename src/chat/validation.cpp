@@ -4,9 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <span>
 
-#include "chat/conversation.hpp"
+#include "chat/messages.hpp"
 #include "support/utf8.hpp"
 #include "waste/error.hpp"
 
@@ -24,13 +25,17 @@ class Validator {
  public:
   explicit Validator(const ChatFormat& format) : format_(format) {}
 
-  void check(const waste::Conversation& conversation) {
-    check_each(conversation.messages, "messages", [&](const auto&... each) { check_message(each...); });
+  void check(const Conversation& conversation) {
     check_tools(conversation.tools, "tools");
+    check_each(conversation.messages, "messages", [&](const auto&... each) { check_message(each...); });
     if (!conversation.required_tool.empty() && std::ranges::count(tool_names_, conversation.required_tool) == 0) {
-      refuse("required_tool", "is not the name of any tool of the conversation");
+      throw Error(ErrorCode::invalid_argument, "the tool that must be called is not among the tools", "required_tool");
     }
-    if (!conversation.schema.empty()) parse_field(conversation.schema, "schema");
+    if (!conversation.schema.empty()) {
+      parse_field(conversation.schema, "schema");
+    } else if (conversation.response_format == ResponseFormat::json_schema) {
+      refuse("schema", "is empty, but the response format needs one");
+    }
     const auto& efforts = format_.efforts;
     if (!conversation.effort.empty() && !efforts.empty() && std::ranges::count(efforts, conversation.effort) == 0) {
       refuse("effort", fmt::format("must be one of {} for this model", fmt::join(efforts, ", ")));
@@ -42,21 +47,22 @@ class Validator {
  private:
   void require_feature(bool present, std::string_view feature, const std::string& field) const {
     if (present) return;
-    refuse(field, fmt::format("cannot be used: this model's chat format ({}) has no {}", format_.name, feature));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("this model's chat format ({}) has no {}", format_.name, feature), field);
   }
 
-  static JsonValue parse_field(const std::string& json, const std::string& field) {
+  static OrderedJson parse_field(const std::string& json, const std::string& field) {
     require_utf8(json, field);
     try {
-      return JsonValue::parse(json, field);
+      return parse_ordered_json(json, field);
     } catch (const Error& error) {
       throw Error(ErrorCode::invalid_argument, error.what(), field);
     }
   }
 
-  static JsonValue parse_object(const std::string& json, const std::string& field) {
-    JsonValue value = parse_field(json, field);
-    if (value.kind() != JsonValue::Kind::object) refuse(field, "must be a JSON object");
+  static OrderedJson parse_object(const std::string& json, const std::string& field) {
+    OrderedJson value = parse_field(json, field);
+    if (!value.is_object()) refuse(field, "must be a JSON object");
     return value;
   }
 
@@ -64,9 +70,9 @@ class Validator {
     if (!tools.empty()) require_feature(format_.tools, "tools", list);
     check_each(tools, list, [&](const Tool& tool, const std::string& field) {
       if (!tool.json.empty()) {
-        const JsonValue declaration = parse_object(tool.json, field + ".json");
-        tool_names_.push_back(
-            (declaration["function"].is_null() ? declaration : declaration["function"])["name"].text());
+        const OrderedJson whole = parse_object(tool.json, field + ".json");
+        const OrderedJson& name = member(whole.contains("function") ? whole["function"] : whole, "name");
+        if (name.is_string()) tool_names_.push_back(name.get<std::string>());
         return;
       }
       if (tool.name.empty()) refuse(field + ".name", "is empty");
@@ -95,7 +101,7 @@ class Validator {
     require_utf8(message.reasoning, field + ".reasoning");
     require_utf8(message.call_id, field + ".call_id");
     require_utf8(message.name, field + ".name");
-    check_each(message.parts, field + ".parts", [&](const waste::Part& part, const std::string& path) {
+    check_each(message.parts, field + ".parts", [&](const Part& part, const std::string& path) {
       if (part.image) require_feature(format_.images, "images", path);
       require_utf8(part.text, path + ".text");
     });
@@ -125,8 +131,6 @@ void require_utf8(std::string_view text, const std::string& field) {
                             static_cast<unsigned char>(text[valid]), valid));
 }
 
-void validate(const waste::Conversation& conversation, const ChatFormat& format) {
-  Validator(format).check(conversation);
-}
+void validate(const Conversation& conversation, const ChatFormat& format) { Validator(format).check(conversation); }
 
 }  // namespace waste::chat

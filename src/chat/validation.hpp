@@ -14,6 +14,6 @@ namespace waste::chat {
 void require_utf8(std::string_view text, const std::string& field);
 
 /// Throws unless the conversation makes sense, and `format` can express it.
-void validate(const waste::Conversation& conversation, const ChatFormat& format);
+void validate(const Conversation& conversation, const ChatFormat& format);
 
 }  // namespace waste::chat

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "chat/formats.hpp"
-#include "chat/json_source.hpp"
 #include "chat/xtml.hpp"
+#include "support/json_items.hpp"
 
 namespace waste::chat {
 namespace {
@@ -41,8 +42,7 @@ std::string argument_json(const std::string& type, const std::string& body) {
   if (type == "null") return "null";
   const std::string_view value = trim(body);
   if (type == "boolean" && (ascii_lower(value) == "true" || ascii_lower(value) == "false")) return ascii_lower(value);
-  const auto parsed = type == "string" || type == "boolean" ? std::nullopt : try_parse_json(value);
-  if (!parsed) return JsonValue(body).dump();
+  if (type == "string" || type == "boolean" || !try_parse_json(value)) return write_json(body);
   return escape_control_characters(value);
 }
 
@@ -111,7 +111,7 @@ class XtmlParser final : public ReplyParser {
     if (element.name == "json") call->json = element.body;
     if (element.name == "argument" && attributes.contains("key")) {
       if (!call->body.empty()) call->body += ", ";
-      call->body += JsonValue(attributes["key"]).dump() + ": " + argument_json(attributes["type"], element.body);
+      call->body += write_json(attributes["key"]) + ": " + argument_json(attributes["type"], element.body);
     }
   }
 

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "chat/formats.hpp"
+#include "chat/media_block.hpp"
 #include "container/sealed_files.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -28,6 +30,7 @@ std::optional<std::size_t> configured_vocab_size(const std::filesystem::path& mo
 
 TokenizerParts::TokenizerParts(const std::filesystem::path& model)
     : vocabulary(text::Vocabulary::load(model)), ids(configured_vocab_size(model).value_or(vocabulary.size())) {
+  image_markup = chat::media_block_markup(vocabulary);
   try {
     format = chat::load_format(model, vocabulary);
   } catch (const Error& error) {

@@ -9,7 +9,7 @@
 
 namespace waste {
 
-/// What a Tokenizer is made of, for the engine and the server.
+/// What a Tokenizer is made of.
 struct TokenizerParts {
   explicit TokenizerParts(const std::filesystem::path& model);
   static const TokenizerParts& of(const Tokenizer& tokenizer) { return *tokenizer.parts_; }
@@ -21,6 +21,7 @@ struct TokenizerParts {
   std::size_t ids;                             ///< that the model has, which may be more or fewer than its tokens
   std::unique_ptr<const chat::Format> format;  ///< may be null
   std::string why_no_format;
+  chat::ImageMarkup image_markup;  ///< may be empty
 };
 
 }  // namespace waste

@@ -1,5 +1,8 @@
 #include "server/api_error.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include "support/ordered_json.hpp"
 #include "waste/error.hpp"
 
 namespace waste::server {
@@ -25,14 +28,18 @@ ApiError ApiError::from(const std::exception& error) {
   const ErrorCode code = library != nullptr ? library->code() : ErrorCode::io;
   if (code == ErrorCode::context_full) return {400, error.what(), {}, "context_length_exceeded"};
   if (code == ErrorCode::cancelled) return {503, "the server is shutting down"};
+  if (library != nullptr && !library->field().empty()) {
+    return {400, error.what(), library->field() == "required_tool" ? "tool_choice" : library->field()};
+  }
   return {code == ErrorCode::invalid_argument || code == ErrorCode::unsupported ? 400 : 500, error.what()};
 }
 
-JsonValue ApiError::body(Protocol protocol) const {
-  auto error = JsonValue::object({{"message", what()}, {"type", error_type(status_, protocol)}});
-  if (protocol == Protocol::anthropic) return JsonValue::object({{"type", "error"}, {"error", error}});
-  error.add("param", param_.empty() ? JsonValue() : param_).add("code", code_.empty() ? JsonValue() : code_);
-  return JsonValue::object({{"error", error}});
+std::string ApiError::body(Protocol protocol) const {
+  OrderedJson error{{"message", what()}, {"type", error_type(status_, protocol)}};
+  if (protocol == Protocol::anthropic) return write_json({{"type", "error"}, {"error", error}});
+  error["param"] = param_.empty() ? OrderedJson() : OrderedJson(param_);
+  error["code"] = code_.empty() ? OrderedJson() : OrderedJson(code_);
+  return write_json({{"error", error}});
 }
 
 }  // namespace waste::server

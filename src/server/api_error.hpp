@@ -4,11 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "chat/json_value.hpp"
-
 namespace waste::server {
-
-using chat::JsonValue;
 
 enum class Protocol { openai, anthropic };
 
@@ -23,7 +19,8 @@ class ApiError : public std::runtime_error {
   static ApiError from(const std::exception& error);
 
   int status() const { return status_; }
-  JsonValue body(Protocol protocol) const;
+  /// As JSON.
+  std::string body(Protocol protocol) const;
 
  private:
   int status_;

@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "server/api_error.hpp"
+#include "support/ordered_json.hpp"
 
 namespace waste::server {
 
@@ -16,19 +18,22 @@ namespace waste::server {
 /// Null counts as absent. The body must outlive its fields.
 class Field {
  public:
-  explicit Field(const JsonValue& value, std::string path = {}) : value_(&value), path_(std::move(path)) {}
+  using Type = OrderedJson::value_t;
+
+  explicit Field(const OrderedJson& value, std::string path = {}) : value_(&value), path_(std::move(path)) {}
 
   explicit operator bool() const { return !value_->is_null(); }
-  const JsonValue& json() const { return *value_; }
+  const OrderedJson& json() const { return *value_; }
   const std::string& path() const { return path_; }
-  bool is(JsonValue::Kind kind) const { return value_->kind() == kind; }
+  bool is(Type type) const { return value_->type() == type; }
 
   /// A member of this object. Absent if this is absent.
   Field operator[](std::string_view key) const;
   /// This, or `other` if this is absent.
   Field or_else(const Field& other) const { return *this ? *this : other; }
 
-  const Field& expect(JsonValue::Kind kind) const;
+  /// Not for numbers, of which there are several types.
+  const Field& expect(Type type) const;
   const std::string& string() const;
   const std::string& nonempty_string() const;
 
@@ -45,9 +50,9 @@ class Field {
   [[noreturn]] void refuse(std::string_view complaint, std::string code = {}) const;
 
  private:
-  std::string_view integer_text() const;
+  std::string integer_text() const;
 
-  const JsonValue* value_;
+  const OrderedJson* value_;
   std::string path_;
 };
 

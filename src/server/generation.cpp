@@ -5,25 +5,10 @@
 #include <system_error>
 #include <utility>
 
+#include "server/api_error.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::server {
-namespace {
-
-/// Damage inside an image's pixel data is found only now, and is the client's fault rather than the engine's.
-std::size_t prefill_for_client(SessionPool::Lease& session, const Prompt& prompt, const std::stop_token& stop) {
-  try {
-    return session->prefill(prompt, {}, stop);
-  } catch (const Error& error) {
-    for (const Image& image : prompt.images) {
-      if (std::string_view(error.what()).find(image.name) != std::string::npos)
-        throw ApiError(400, error.what(), image.name);
-    }
-    throw;
-  }
-}
-
-}  // namespace
 
 Generation::Generation(SessionPool& pool, Job job, Quota::Share& memory) : job_(std::move(job)), memory_(memory) {
   try {
@@ -45,20 +30,20 @@ void Generation::run(SessionPool& pool, const std::stop_token& stop) {
   std::stop_source enough;
   const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
   bool fits = true;
-  const auto on_piece = [&](const Piece& piece) {
-    fits = fits && publish(job_.assembler.feed(piece.token, piece.logits));
-    if (!fits || job_.assembler.stopped()) enough.request_stop();
-  };
+  const auto spell = [&](Token token) { return job_.tokenizer.decode({&token, 1}); };
 
-  Outcome outcome{.prompt_tokens = job_.positions};
-  StopReason reason{};
+  Outcome outcome;
   {  // The session is free again before the client can send its follow-up.
     SessionPool::Lease session(pool, job_.prompt.tokens, stop);
-    outcome.cached_tokens = prefill_for_client(session, job_.prompt, stop);
-    session.prefilled();
-    reason = session->generate(job_.options, on_piece, enough.get_token()).reason;
+    const auto on_event = [&](const ReplyEvent& event) {
+      if (event.usage.reply_tokens == 1) session.prefilled();
+      fits = fits && publish(Update::from(event, spell));
+      if (!fits) enough.request_stop();
+    };
+    const Reply reply = session->reply_to(job_.prompt, job_.options, on_event, enough.get_token());
+    outcome = {reply.reason, reply.stop_string, reply.usage};
   }
-  if (!fits || !publish(job_.assembler.finish(reason, outcome))) refuse_for_memory();
+  if (!fits) refuse_for_memory();
   const std::lock_guard lock(mutex_);
   outcome_ = std::move(outcome);
   changed_.notify_one();

@@ -19,7 +19,7 @@ struct Job {
   Prompt prompt;
   std::size_t positions = 0;
   GenerateOptions options;
-  ReplyAssembler assembler;
+  Tokenizer tokenizer;
 };
 
 /// A job running on a thread of its own. It never waits for its reader, so a slow client cannot hold up the sessions

@@ -3,15 +3,15 @@
 #include <charconv>
 #include <filesystem>
 
+#include "support/base64.hpp"
 #include "support/files.hpp"
 #include "support/strings.hpp"
-#include "text/base64.hpp"
 
 namespace waste::server {
 namespace {
 
 std::string decode_inline(const Field& part, std::string_view base64) {
-  auto bytes = text::decode_base64(base64);
+  auto bytes = decode_base64(base64);
   if (!bytes) part.refuse("is not valid base64");
   return std::move(*bytes);
 }
@@ -44,13 +44,13 @@ std::string image_bytes(const ImageSource& source, const ImagePolicy& policy) {
 
 }  // namespace
 
-chat::Attachment load_image(const ImageSource& source, const ImagePolicy& policy) {
+Image load_image(const ImageSource& source, const ImagePolicy& policy) {
   if (!policy.accepted) {
     source.part.refuse("is an image, which needs a model with vision and a server started with --vision",
                        "vision_disabled");
   }
   try {
-    return chat::attach({source.part.path(), image_bytes(source, policy)});
+    return {source.part.path(), image_bytes(source, policy)};
   } catch (const Error& error) {
     throw ApiError(400, error.what(), source.part.path());
   }

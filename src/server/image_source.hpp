@@ -15,7 +15,7 @@ struct ImagePolicy {
 };
 
 /// Reads a data: URL or, where allowed, a file. Never fetches anything. The image is named by its part's path.
-chat::Attachment load_image(const ImageSource& source, const ImagePolicy& policy);
+Image load_image(const ImageSource& source, const ImagePolicy& policy);
 
 /// Undoes %XX.
 std::string percent_decode(std::string_view text);

@@ -24,7 +24,7 @@ std::vector<std::string> parse_stop_strings(const Field& field) {
 }  // namespace
 
 Request parse_generation(Endpoint endpoint, const Field& body, const RequestPolicy& policy) {
-  body.expect(JsonValue::Kind::object);
+  body.expect(Field::Type::object);
   body["n"].count(1, 1);
   Request request{.endpoint = endpoint};
   request.generate = {
@@ -34,28 +34,22 @@ Request parse_generation(Endpoint endpoint, const Field& body, const RequestPoli
       .top_p = std::max(body["top_p"].number(0, 1).value_or(1), std::numeric_limits<float>::min()),
       .seed = body["seed"].integer_modulo_64(),
   };
-  request.stop_strings = parse_stop_strings(body[endpoint == Endpoint::messages ? "stop_sequences" : "stop"]);
+  request.generate.stop_strings = parse_stop_strings(body[endpoint == Endpoint::messages ? "stop_sequences" : "stop"]);
   request.stream = body["stream"].boolean().value_or(false);
   request.stream_usage = body["stream_options"]["include_usage"].boolean().value_or(false);
   return request;
 }
 
 std::vector<Field> message_fields(const Field& body) {
-  auto messages = body["messages"].expect(JsonValue::Kind::array).items();
+  auto messages = body["messages"].expect(Field::Type::array).items();
   if (messages.empty()) body["messages"].refuse("must not be empty");
   return messages;
 }
 
-chat::Part add_image(const ImageSource& source, const RequestPolicy& policy, chat::Conversation& conversation) {
-  conversation.images.push_back(policy.load_image(source));
-  return {.image = conversation.images.size() - 1};
-}
-
-void require_call(std::string_view tool, chat::Conversation& conversation) {
-  conversation.tool_choice = chat::ToolChoice::required;
-  if (tool.empty()) return;
-  conversation.turns.push_back(chat::text_turn(
-      chat::Role::system, fmt::format("You must call the tool `{}` in your next message, and no other.", tool)));
+std::string known_role(const Field& message) {
+  const std::string& role = message["role"].string();
+  if (role == "developer") return "system";
+  return role == "system" || role == "user" || role == "assistant" || role == "tool" ? role : "";
 }
 
 }  // namespace waste::server

@@ -9,7 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "chat/conversation.hpp"
 #include "server/field.hpp"
 #include "waste/engine.hpp"
 
@@ -19,12 +18,9 @@ enum class Endpoint { chat_completions, completions, messages };
 
 struct Request {
   Endpoint endpoint = Endpoint::chat_completions;
-  chat::Conversation conversation;
+  Conversation conversation;
   std::string prompt;  ///< in place of the conversation, for Endpoint::completions
-  /// Without stop strings: the engine would look for them in reasoning and markup too.
   GenerateOptions generate;
-  std::vector<std::string> stop_strings;
-  std::optional<std::size_t> logprobs;  ///< the alternatives to report beside each token
   bool stream = false;
   bool stream_usage = false;
 };
@@ -40,7 +36,7 @@ struct RequestPolicy {
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();
   bool thinking = true;
   bool has_efforts = true;  ///< whether the model is told the effort, and so must know the word
-  std::function<chat::Attachment(const ImageSource&)> load_image;
+  std::function<Image(const ImageSource&)> load_image;
 };
 
 Request parse_chat_completion(const Field& body, const RequestPolicy& policy);
@@ -53,9 +49,7 @@ Request parse_anthropic_message(const Field& body, const RequestPolicy& policy);
 Request parse_generation(Endpoint endpoint, const Field& body, const RequestPolicy& policy);
 /// The items of `messages`, of which there must be some.
 std::vector<Field> message_fields(const Field& body);
-/// Loads the image into the conversation, and returns the part that shows it.
-chat::Part add_image(const ImageSource& source, const RequestPolicy& policy, chat::Conversation& conversation);
-/// Makes the conversation demand a call, and of that tool if one is named.
-void require_call(std::string_view tool, chat::Conversation& conversation);
+/// The role of a message, with "developer" as "system". Empty if it is none of those or user, assistant or tool.
+std::string known_role(const Field& message);
 
 }  // namespace waste::server

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "server/api_error.hpp"
 #include "server/reply.hpp"
 #include "server/request.hpp"
 

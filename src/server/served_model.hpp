@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-
-#include "engine/tokenizer_parts.hpp"
 #include "server/generation.hpp"
 #include "server/request.hpp"
 
@@ -15,23 +12,22 @@ class ServedModel {
   explicit ServedModel(Engine engine);
 
   const Engine& engine() const { return engine_; }
-  /// Null if the model has none.
-  const chat::Format* format() const { return parts_.format.get(); }
-  const std::string& why_no_format() const { return parts_.why_no_format; }
+  /// Whether the model is told how hard to think.
+  bool has_efforts() const { return tokenizer_.has_chat_format() && !tokenizer_.chat_format().efforts.empty(); }
 
-  /// Takes the request's text and images. Throws if they cannot be rendered, or leave no room for a reply.
-  Job prepare(Request& request) const;
+  /// Throws if the request cannot be rendered, or leaves no room for a reply.
+  Job prepare(const Request& request) const;
 
   /// The `waste` member of a model's description, and of a reply.
-  JsonValue description() const;
-  JsonValue figures() const;
+  OrderedJson description() const;
+  OrderedJson figures() const;
 
  private:
-  Prompt encode(Request& request) const;
+  Prompt encode(const Request& request) const;
 
   Engine engine_;
   std::size_t context_;
-  const TokenizerParts& parts_;
+  Tokenizer tokenizer_;
 };
 
 }  // namespace waste::server

@@ -46,7 +46,7 @@ void Service::handle(Exchange& exchange) {
     const ApiError error = report(cause);
     if (error.status() == 429) exchange.set_header("Retry-After", "1");
     const Protocol protocol = path.starts_with("/v1/messages") ? Protocol::anthropic : Protocol::openai;
-    reply(exchange, error.status(), error.body(protocol).dump());
+    reply(exchange, error.status(), error.body(protocol));
   }
 }
 
@@ -64,17 +64,16 @@ void Service::route(Exchange& exchange, std::string_view path) {
 
 void Service::answer_get(Exchange& exchange, std::string_view path) {
   if (path == "/metrics") return reply(exchange, 200, metrics(), "text/plain; version=0.0.4; charset=utf-8");
-  JsonValue body = model_entry();
+  OrderedJson body = model_entry();
   if (path == "/health") {
     const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_).count();
-    body = JsonValue::object(
-        {{"status", "ok"}, {"model", options_.model_id}, {"engine", options_.engine_name}, {"uptime_s", uptime}});
+    body = {{"status", "ok"}, {"model", options_.model_id}, {"engine", options_.engine_name}, {"uptime_s", uptime}};
   } else if (path == "/v1/models") {
-    body = JsonValue::object({{"object", "list"}, {"data", JsonValue::array_of(body)}});
+    body = {{"object", "list"}, {"data", OrderedJson::array({body})}};
   } else if (percent_decode(path.substr(model_route.size())) != options_.model_id) {
     throw ApiError(404, fmt::format("the only model here is {}", options_.model_id), "model", "model_not_found");
   }
-  reply(exchange, 200, body.dump());
+  reply(exchange, 200, write_json(body));
 }
 
 void Service::generate(Exchange& exchange, Endpoint endpoint) {
@@ -95,7 +94,7 @@ void Service::generate(Exchange& exchange, Endpoint endpoint) {
 void Service::count_tokens(Exchange& exchange) {
   Quota::Share memory(bodies_);
   const Task task = read_task(exchange, Endpoint::messages, memory);
-  reply(exchange, 200, JsonValue::object({{"input_tokens", task.job.positions}}).dump());
+  reply(exchange, 200, write_json({{"input_tokens", task.job.positions}}));
 }
 
 Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::Share& memory) {
@@ -112,12 +111,12 @@ Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::S
                            .reserve = [&](std::uint64_t bytes) { reserve(memory, bytes); }};
   const RequestPolicy policy{.max_tokens = options_.max_tokens > 0 ? options_.max_tokens : RequestPolicy().max_tokens,
                              .thinking = options_.thinking,
-                             .has_efforts = model_.format() != nullptr && model_.format()->traits().instructs,
+                             .has_efforts = model_.has_efforts(),
                              .load_image = [&](const ImageSource& source) { return load_image(source, images); }};
   const auto parse = endpoint == Endpoint::messages      ? parse_anthropic_message
                      : endpoint == Endpoint::completions ? parse_completion
                                                          : parse_chat_completion;
-  Request request = parse(Field(JsonValue::parse(std::move(text), "the body")), policy);
+  const Request request = parse(Field(parse_ordered_json(std::move(text), "the body")), policy);
   auto responder = endpoint == Endpoint::messages ? make_anthropic_responder(options_.model_id)
                                                   : make_openai_responder(request, options_.model_id);
   return {model_.prepare(request), request.stream, std::move(responder), Quota::Share(places_), Quota::Share(replies_)};
@@ -140,7 +139,8 @@ Outcome Service::await(Exchange& exchange, Task& task, const std::function<void(
     on_update(std::move(update));
     if (outcome) {
       const auto elapsed = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
-      outcome->engine_figures = model_.figures().add("ms", elapsed.count());
+      outcome->engine_figures = model_.figures();
+      outcome->engine_figures["ms"] = elapsed.count();
       return std::move(*outcome);
     }
     if (exchange.client_gone()) throw ConnectionLost();
@@ -169,12 +169,12 @@ void Service::stream(Exchange& exchange, Task task) {
   }
 }
 
-JsonValue Service::model_entry() const {
-  return JsonValue::object({{"id", options_.model_id},
-                            {"object", "model"},
-                            {"created", created_},
-                            {"owned_by", "waste"},
-                            {"waste", model_.description()}});
+OrderedJson Service::model_entry() const {
+  return {{"id", options_.model_id},
+          {"object", "model"},
+          {"created", created_},
+          {"owned_by", "waste"},
+          {"waste", model_.description()}};
 }
 
 std::string Service::metrics() {

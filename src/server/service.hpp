@@ -72,7 +72,7 @@ class Service {
   Outcome await(Exchange& exchange, Task& task, const std::function<void(Update)>& on_update);
   void stream(Exchange& exchange, Task task);
 
-  JsonValue model_entry() const;
+  OrderedJson model_entry() const;
   std::string metrics();
   ApiError report(const std::exception& error) const;
   void reply(Exchange& exchange, int status, std::string_view body, std::string_view type = "application/json");

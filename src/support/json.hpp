@@ -11,10 +11,8 @@ namespace waste {
 /// Headers name the type through this file; only sources include <nlohmann/json.hpp>.
 using Json = nlohmann::json;
 
+/// Deeper values would overflow the stack when copied.
 inline constexpr std::size_t max_json_depth = 64;
-
-/// Throws, naming `source`, if `text` nests deeper than max_json_depth. Deep values overflow the stack when copied.
-void require_shallow_json(std::string_view text, std::string_view source);
 
 /// Throws, naming `source` and the line, if `text` is not JSON or nests too deeply.
 Json parse_json(std::string_view text, std::string_view source);

@@ -4,9 +4,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "support/base64.hpp"
 #include "support/fail.hpp"
 #include "support/json.hpp"
-#include "text/base64.hpp"
 #include "text/bpe_model.hpp"
 
 namespace waste::text {

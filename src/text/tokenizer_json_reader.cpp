@@ -80,6 +80,8 @@ class TokenizerSax final : public Json::json_sax_t {
                                              : (*open_.back())[key_];
     place = std::move(value);
     if (place.is_structured()) open_.push_back(&place);
+    if (open_.size() > max_json_depth)
+      fail(ErrorCode::bad_file, "{} nests deeper than {} levels", source_, max_json_depth);
     return true;
   }
 
@@ -100,7 +102,6 @@ class TokenizerSax final : public Json::json_sax_t {
 }  // namespace
 
 Json read_tokenizer_json(std::string_view text, const std::string& source, TokenizerLists& lists) {
-  require_shallow_json(text, source);
   Json root;
   TokenizerSax sax(root, lists, source);
   Json::sax_parse(text, static_cast<Json::json_sax_t*>(&sax));

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <algorithm>
 #include <string>
 
 #include "tests/helpers/catch.hpp"
@@ -72,6 +72,24 @@ TEST_CASE("by default only the end of the context cuts a reply") {
   CHECK(reply.tokens.size() == 139);
   CHECK(reply.reason == StopReason::context_full);
   CHECK_THROWS_WITH(session.reply_to(session.content()), mentions("no room for a reply"));
+}
+
+TEST_CASE("a turn that ends with plain text ends the reply, at either level") {
+  const TinyModel model(tiny_olmoe);
+  const auto with_suffix = [&](const std::string& suffix) {
+    write_bytes(model / "chat.json", R"({"user": ["Q", ""], "assistant": ["A", ")" + suffix + R"("]})");
+    return Engine(model.path(), {.context = 128});
+  };
+  const std::string endless = Session(with_suffix("")).reply(greeting, {.max_tokens = 40}).text;
+  const std::size_t letter = endless.find_first_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
+  REQUIRE(letter != std::string::npos);
+  const Engine engine = with_suffix(endless.substr(letter, 1));
+  Session session(engine);
+  const Reply reply = session.reply(greeting);
+  CHECK(reply.text == endless.substr(0, letter));
+  CHECK(reply.reason == StopReason::end_token);
+  session.prefill(engine.tokenizer().chat_prompt(greeting.messages));
+  CHECK(session.generate().text == reply.text);
 }
 
 TEST_CASE("a stop ends a reply with its last event, even before the prompt is read") {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include "chat/formats.hpp"
+#include "tests/helpers/files.hpp"
 #include "tests/text/vocabularies.hpp"
 
 namespace waste::test {
@@ -36,16 +39,25 @@ inline text::Vocabulary chat_vocabulary(std::vector<std::string> more = {"<|end_
   return byte_vocabulary(more, {"\n\n"});
 }
 
-inline std::string rendered(const chat::Format& format, const chat::Conversation& conversation) {
+inline std::string rendered(const chat::Format& format, const Conversation& conversation) {
   return decoded(format.vocabulary(), format.prompt(conversation).tokens);
 }
 
-inline chat::JsonValue json(std::string text) { return chat::JsonValue::parse(std::move(text), "the test's JSON"); }
+/// The format of a container that has this one file.
+inline std::unique_ptr<const chat::Format> format_from(const std::string& file, const std::string& content,
+                                                       const text::Vocabulary& vocabulary = chat_vocabulary({})) {
+  const TempDir container;
+  write_bytes(container / file, content);
+  return chat::load_format(container.path(), vocabulary);
+}
 
-inline chat::Turn user_turn(std::string text) { return chat::text_turn(chat::Role::user, std::move(text)); }
+/// For images whose bytes are their markup.
+inline std::string bytes_as_markup(const Image& image) { return image.bytes; }
 
-inline chat::Turn result_turn(std::string id, std::string text) {
-  return {.role = chat::Role::tool, .parts = {{std::move(text)}}, .call_id = std::move(id)};
+inline Message user_turn(std::string text) { return {"user", std::move(text)}; }
+
+inline Message result_turn(std::string id, std::string text) {
+  return {.role = "tool", .text = std::move(text), .call_id = std::move(id)};
 }
 
 }  // namespace waste::test

@@ -6,10 +6,10 @@
 namespace waste::test {
 namespace {
 
-using Calls = std::vector<chat::ToolCall>;
+using Calls = std::vector<ToolCall>;
 
 chat::ReplyDelta parse_tokens(const chat::Format& format, const std::vector<Token>& tokens) {
-  const auto parser = format.parser({.thinking = true});
+  const auto parser = format.reply_syntax({.thinking = true}).make_parser();
   chat::ReplyDelta reply;
   for (std::size_t at = 0; at <= tokens.size(); ++at) {
     const auto delta = at < tokens.size() ? parser->feed(tokens[at]) : parser->finish();
@@ -33,15 +33,15 @@ TEST_CASE("a reply parses to the turn that it was rendered from") {
        {chat::make_xtml_format(vocabulary), chat::make_kimi_linear_format(vocabulary),
         chat::make_granite_format(vocabulary), chat::make_qwen3_format(vocabulary, chat::QwenThinking::optional),
         chat::make_qwen3_format(vocabulary, chat::QwenThinking::opened)}) {
-    const auto name = format->traits().name;
+    const auto name = format->description().name;
     INFO(name);
-    chat::Conversation conversation{.turns = {user_turn("hi")}, .thinking = true};
+    Conversation conversation{.messages = {user_turn("hi")}, .thinking = true};
     const auto opened = static_cast<std::ptrdiff_t>(format->prompt(conversation).tokens.size());
-    conversation.turns.push_back({chat::Role::assistant, {{"🦉\n\n<|close|></think>"}}, "", "so\n好", calls});
+    conversation.messages.push_back(
+        {.role = "assistant", .text = "🦉\n\n<|close|></think>", .reasoning = "so\n好", .calls = calls});
     conversation.wants_reply = false;
     const Prompt whole = format->prompt(conversation);
-    const auto end =
-        std::ranges::find(whole.tokens.begin() + opened, whole.tokens.end(), format->reply_end(conversation).tokens[0]);
+    const auto end = std::ranges::find(whole.tokens.begin() + opened, whole.tokens.end(), whole.syntax->end_tokens[0]);
 
     const auto reply = parse_tokens(*format, {whole.tokens.begin() + opened, end});
     CHECK(reply.content == "🦉\n\n<|close|></think>");

@@ -1,13 +1,13 @@
 #include <cmath>
 
+#include "chat/reply_assembler.hpp"
 #include "server/responder.hpp"
 #include "tests/chat/formats.hpp"
 #include "tests/helpers/catch.hpp"
+#include "tests/server/helpers.hpp"
 
 namespace waste::test {
 namespace {
-
-using chat::JsonValue;
 
 const std::string reply_with_call =
     "so END<|close|>think<|sep|><|open|>response<|sep|>好 E<|close|>response<|sep|><|open|>tools<|sep|>"
@@ -17,17 +17,21 @@ const std::string reply_with_call =
 /// What a K3 model that generates `markup` would have the server send, with END as a stop string.
 struct ScriptedReply {
   explicit ScriptedReply(const std::string& markup, StopReason reason = StopReason::end_token) {
-    server::ReplyAssembler assembler(format->vocabulary(), format->parser({.thinking = true}), {"END"}, {});
+    const auto keep = [&](const ReplyEvent& event) { updates.push_back(server::Update::from(event, {})); };
+    chat::ReplyAssembler assembler(format->vocabulary(), format->reply_syntax({.thinking = true}),
+                                   {.stop_strings = {"END"}}, keep);
+    assembler.begin({.prompt_tokens = 10, .reused_tokens = 4});
     for (const Token token : encoded(format->vocabulary(), markup, text::Mode::markup)) {
-      updates.push_back(assembler.feed(token, {}));
+      if (!assembler.stopped()) assembler.add(token, {});
     }
-    updates.push_back(assembler.finish(reason, outcome));
+    const Reply reply = assembler.finish(reason);
+    outcome = {reply.reason, reply.stop_string, reply.usage};
     for (const auto& update : updates) whole.append(update);
   }
 
   /// The data of each event.
   std::vector<std::string> stream(server::Responder& responder) const {
-    std::string text = responder.begin_stream(outcome.prompt_tokens);
+    std::string text = responder.begin_stream(outcome.usage.prompt_tokens);
     for (const auto& update : updates) text += responder.stream(update);
     text += responder.end_stream(outcome);
     std::vector<std::string> events;
@@ -40,10 +44,10 @@ struct ScriptedReply {
   std::unique_ptr<chat::Format> format = chat::make_xtml_format(chat_vocabulary());
   std::vector<server::Update> updates;
   server::Update whole;
-  server::Outcome outcome{.prompt_tokens = 10, .cached_tokens = 4};
+  server::Outcome outcome;
 };
 
-JsonValue whole_body(server::Responder& responder, const server::Update& reply, const server::Outcome& outcome) {
+OrderedJson whole_body(server::Responder& responder, const server::Update& reply, const server::Outcome& outcome) {
   std::string text;
   responder.whole(reply, outcome, [&](std::string_view piece) { text += piece; });
   return json(text);
@@ -53,13 +57,13 @@ TEST_CASE("stop strings count in content only") {
   const ScriptedReply reply("END<|close|>think<|sep|><|open|>response<|sep|>a END b", StopReason::cancelled);
   CHECK(reply.whole.reasoning == "END");
   CHECK(reply.whole.content == "a ");
-  CHECK(reply.outcome.finish == server::Finish::stop_string);
+  CHECK(reply.outcome.reason == StopReason::stop_string);
 }
 
 TEST_CASE("a call that is cut short finishes with length") {
   const ScriptedReply reply(reply_with_call.substr(0, reply_with_call.find("2]")), StopReason::max_tokens);
   CHECK(reply.whole.calls.size() == 1);
-  CHECK(reply.outcome.finish == server::Finish::length);
+  CHECK(reply.outcome.is_cut_short());
 }
 
 TEST_CASE("a reply with a call, sent back with its result, renders to the tokens that were generated") {
@@ -71,16 +75,16 @@ TEST_CASE("a reply with a call, sent back with its result, renders to the tokens
     CHECK_THAT(prompt, mentions("think<|sep|>" + reply_with_call + "<|open|>message role=\"tool\" tool=\"f\""));
   };
 
-  const auto openai = whole_body(*server::make_openai_responder({}, "m"), reply.whole, reply.outcome);
-  CHECK(openai["choices"].items()[0]["finish_reason"].text() == "tool_calls");
-  CHECK(openai["usage"]["prompt_tokens_details"]["cached_tokens"].text() == "4");
+  auto openai = whole_body(*server::make_openai_responder({}, "m"), reply.whole, reply.outcome);
+  CHECK(text_in(openai["choices"][0]["finish_reason"]) == "tool_calls");
+  CHECK(text_in(openai["usage"]["prompt_tokens_details"]["cached_tokens"]) == "4");
   check_history(server::parse_chat_completion,
                 fmt::format(R"({{"messages": [{}, {{"role": "tool", "tool_call_id": "{}", "content": "3"}}]}})",
-                            openai["choices"].items()[0]["message"].dump(), id));
+                            openai["choices"][0]["message"].dump(), id));
 
-  const auto anthropic = whole_body(*server::make_anthropic_responder("m"), reply.whole, reply.outcome);
-  CHECK(anthropic["stop_reason"].text() == "tool_use");
-  CHECK(anthropic["usage"]["input_tokens"].text() == "6");
+  auto anthropic = whole_body(*server::make_anthropic_responder("m"), reply.whole, reply.outcome);
+  CHECK(text_in(anthropic["stop_reason"]) == "tool_use");
+  CHECK(text_in(anthropic["usage"]["input_tokens"]) == "6");
   check_history(server::parse_anthropic_message,
                 fmt::format(R"({{"thinking": {{"type": "enabled"}}, "messages": [{}, {{"role": "user", "content":
                                  [{{"type": "tool_result", "tool_use_id": "{}", "content": "3"}}]}}]}})",
@@ -92,11 +96,11 @@ TEST_CASE("OpenAI's stream adds up to the whole reply") {
   const auto events = reply.stream(*server::make_openai_responder({.stream_usage = true}, "m"));
   std::string reasoning, content, calls;
   for (std::size_t at = 0; at + 2 < events.size(); ++at) {
-    const JsonValue delta = json(events[at])["choices"].items()[0]["delta"];
-    reasoning += delta["reasoning_content"].text();
-    content += delta["content"].text();
-    for (const JsonValue& call : delta["tool_calls"].items()) {
-      calls += call["index"].text() + call["function"]["name"].text() + call["function"]["arguments"].text();
+    auto delta = json(events[at])["choices"][0]["delta"];
+    reasoning += text_in(delta["reasoning_content"]);
+    content += text_in(delta["content"]);
+    for (auto& call : delta["tool_calls"]) {
+      calls += text_in(call["index"]) + text_in(call["function"]["name"]) + text_in(call["function"]["arguments"]);
     }
   }
   CHECK(reasoning == "so END");
@@ -110,9 +114,9 @@ TEST_CASE("OpenAI's stream adds up to the whole reply") {
 TEST_CASE("Anthropic's stream opens and closes one block after another") {
   std::string outline;
   for (const std::string& text : ScriptedReply(reply_with_call).stream(*server::make_anthropic_responder("m"))) {
-    const JsonValue event = json(text);
-    if (event["type"].text() == "content_block_delta") continue;
-    outline += event["type"].text() + event["index"].text() + event["content_block"]["type"].text() + " ";
+    auto event = json(text);
+    if (text_in(event["type"]) == "content_block_delta") continue;
+    outline += text_in(event["type"]) + text_in(event["index"]) + text_in(event["content_block"]["type"]) + " ";
   }
   CHECK(outline ==
         "message_start content_block_start0thinking content_block_stop0 content_block_start1text content_block_stop1 "
@@ -121,16 +125,26 @@ TEST_CASE("Anthropic's stream opens and closes one block after another") {
 
 TEST_CASE("logprobs are those of the softmax, with the bytes of a token that is no character") {
   const auto vocabulary = byte_vocabulary({});
-  server::ReplyAssembler assembler(vocabulary, std::make_unique<chat::ReplyParser>(vocabulary), {}, 2);
+  server::Update update;
+  const auto spell = [&](Token token) { return std::string(vocabulary.bytes(token)); };
+  chat::ReplyAssembler assembler(vocabulary, {}, {.logprobs = 2},
+                                 [&](const ReplyEvent& event) { update = server::Update::from(event, spell); });
   std::vector<float> logits(256, -1000);
   logits[0xE5] = std::log(1.F) + 50;
   logits['b'] = std::log(3.F) + 50;
-  const auto body = whole_body(*server::make_openai_responder({.logprobs = 2}, "m"), assembler.feed(0xE5, logits), {});
-  const JsonValue& entry = body["choices"].items()[0]["logprobs"]["content"].items()[0];
+  assembler.add(0xE5, logits);
+  auto body = whole_body(*server::make_openai_responder({.generate = {.logprobs = 2}}, "m"), update, {});
+  auto& entry = body["choices"][0]["logprobs"]["content"][0];
   CHECK(entry["bytes"].dump() == "[229]");
-  CHECK(std::stod(entry["logprob"].text()) == Approx(std::log(0.25)).epsilon(1e-4));
-  REQUIRE(entry["top_logprobs"].items().size() == 2);
-  CHECK(entry["top_logprobs"].items()[0]["token"].text() == "b");
+  CHECK(std::stod(text_in(entry["logprob"])) == Approx(std::log(0.25)).epsilon(1e-4));
+  REQUIRE(entry["top_logprobs"].size() == 2);
+  CHECK(text_in(entry["top_logprobs"][0]["token"]) == "b");
+}
+
+TEST_CASE("an error that blames a field is the client's, and no other is for what it mentions") {
+  CHECK(server::ApiError::from(Error(ErrorCode::bad_file, "damaged", "messages[0].content[1]")).status() == 400);
+  CHECK(server::ApiError::from(Error(ErrorCode::bad_file, "messages[0].content[1]: trunk.bin is damaged")).status() ==
+        500);
 }
 
 TEST_CASE("a failure in mid-stream is an error event") {

@@ -1,13 +1,13 @@
 #include "server/image_source.hpp"
+#include "support/base64.hpp"
 #include "tests/chat/formats.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
-#include "text/base64.hpp"
+#include "tests/server/helpers.hpp"
 
 namespace waste::test {
 namespace {
 
-using chat::JsonValue;
 using server::Field;
 
 /// A chat request with one message and `fields` beside it. A later key replaces an earlier one.
@@ -20,7 +20,8 @@ std::string refused_param(const std::string& fields) {
   try {
     chat_request(fields);
   } catch (const server::ApiError& error) {
-    return error.status() == 400 ? error.body(server::Protocol::openai)["error"]["param"].text() : "another status";
+    return error.status() == 400 ? text_in(json(error.body(server::Protocol::openai))["error"]["param"])
+                                 : "another status";
   }
   return "accepted";
 }
@@ -83,7 +84,7 @@ TEST_CASE("defaults and unusual numbers are read as WASTE reads them") {
   CHECK(request.generate.seed == ~std::uint64_t{0});
   CHECK(request.generate.top_p > 0);
   CHECK(request.generate.max_tokens == std::numeric_limits<std::size_t>::max());
-  CHECK(request.stop_strings == std::vector<std::string>{"x"});
+  CHECK(request.generate.stop_strings == std::vector<std::string>{"x"});
   CHECK(request.conversation.thinking);
   CHECK(request.conversation.effort == "max");
   CHECK(chat_request(R"("seed": 18446744073709551617)").generate.seed == 1U);
@@ -124,57 +125,59 @@ TEST_CASE("Anthropic's last assistant message is continued") {
 
 TEST_CASE("images come from data URLs, from files only where allowed, and never from the network") {
   const TempDir folder;
-  const std::string png = *text::decode_base64(
+  const std::string png = *decode_base64(
       "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==");
   write_bytes(folder / "a b.png", png);
   std::uint64_t reserved = 0;
   server::ImagePolicy policy{.reserve = [&](std::uint64_t bytes) { reserved += bytes; }};
-  const JsonValue part;
+  const OrderedJson part;
   const auto load = [&](const std::string& address) { return load_image({Field(part, "part"), address}, policy); };
 
-  CHECK_THROWS_WITH(load("data:image/png;base64," + text::encode_base64(png)), mentions("--vision"));
+  CHECK_THROWS_WITH(load("data:image/png;base64," + encode_base64(png)), mentions("--vision"));
   policy.accepted = true;
-  CHECK(load("data:image/png;base64," + text::encode_base64(png)).width == 1);
-  CHECK_THROWS_WITH(load("data:image/png;base64,AAAA"), mentions("part is neither a PNG"));
+  CHECK(load("data:image/png;base64," + encode_base64(png)).bytes == png);
+  CHECK_THROWS_WITH(load("data:image/png;base64,AA*A"), mentions("part is not valid base64"));
   CHECK_THROWS_WITH(load(folder / "a b.png"), mentions("--allow-local-images"));
   policy.local_files = true;
-  CHECK(load("file://" + (folder / "a%20b.png").string()).file.bytes == png);
+  CHECK(load("file://" + (folder / "a%20b.png").string()).bytes == png);
   CHECK(reserved == png.size());
   CHECK_THROWS_WITH(load(folder.path()), mentions("no regular file"));
   CHECK_THROWS_WITH(load("HTTP://example.invalid/a.png"), mentions("never fetched"));
 }
 
-/// A case's images are ready-made blocks, and its effort and last switch are the renderer's rather than a request's.
-chat::Conversation conversation_of_case(const JsonValue& input) {
-  std::vector<chat::Attachment> images;
-  for (const JsonValue& block : input["image_prompts"].items()) {
-    const std::string size = block.text().substr(block.text().find(' '));
-    images.push_back({.width = std::stoul(size), .height = std::stoul(size.substr(size.find('x') + 1))});
+/// A case's images are ready-made blocks, which may take the place of a placeholder in its text. Its effort and last
+/// switch are the renderer's rather than a request's.
+Conversation conversation_of_case(OrderedJson input) {
+  std::size_t placed = 0;
+  const OrderedJson blocks = member(input, "image_prompts");
+  const auto next_image = [&](const auto&) { return Image{"", text_in(blocks.at(placed++))}; };
+  const std::string effort = text_in(std::exchange(input["thinking_effort"], nullptr));
+  auto conversation = parse_chat_completion(Field(input), {.load_image = next_image}).conversation;
+  if (placed < blocks.size()) {
+    constexpr std::string_view placeholder = "<|kimi_image_placeholder|>";
+    const std::string text = conversation.messages.at(0).parts.at(0).text;
+    const std::size_t at = text.find(placeholder);
+    conversation.messages[0].parts = {{text.substr(0, at)}, {text.substr(at + placeholder.size()), next_image(0)}};
   }
-  JsonValue body = input;
-  const server::RequestPolicy policy{.load_image = [](const auto&) { return chat::Attachment(); }};
-  auto conversation = parse_chat_completion(Field(body.add("thinking_effort", nullptr)), policy).conversation;
-  conversation.images = images;
-  conversation.effort = input["thinking_effort"].text();
-  conversation.wants_reply = input["add_generation_prompt"].text() != "false";
+  conversation.effort = effort;
+  conversation.wants_reply = text_in(input["add_generation_prompt"]) != "false";
   return conversation;
 }
 
 TEST_CASE("requests render to the segments and ids of K3's reference", "[conformance]") {
-  const auto format = chat::make_xtml_format(text::Vocabulary::load(conformance_dir() / "tokenizer"));
+  const auto format = chat::make_xtml_format(text::Vocabulary::load(conformance_dir() / "tokenizer"), bytes_as_markup);
   const auto cases = json(read_bytes(conformance_dir() / "chat/xtml_cases.json"));
-  REQUIRE(cases["cases"].items().size() >= 38);
-  for (const JsonValue& example : cases["cases"].items()) {
-    INFO(example["name"].text());
+  REQUIRE(cases["cases"].size() >= 38);
+  for (const OrderedJson& example : cases["cases"]) {
+    INFO(text_in(example["name"]));
     const auto conversation = conversation_of_case(example["input"]);
     const chat::Transcript transcript = format->render(conversation);
-    auto segments = JsonValue::array();
+    auto segments = OrderedJson::array();
     for (const auto& segment : transcript.segments()) {
-      segments.push(JsonValue::array({segment.text, segment.mode == text::Mode::markup}));
+      segments.push_back(OrderedJson::array({segment.text, segment.mode == text::Mode::markup}));
     }
     CHECK(segments.dump() == example["segments"].dump());
-    const auto ids = format->prompt(conversation).tokens;
-    CHECK(JsonValue::array({ids.begin(), ids.end()}).dump() == example["ids"].dump());
+    CHECK(format->prompt(conversation).tokens == example["ids"].get<std::vector<Token>>());
   }
 }
 

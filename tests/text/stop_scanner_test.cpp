@@ -1,7 +1,6 @@
 #include "text/stop_scanner.hpp"
 
 #include "tests/helpers/catch.hpp"
-#include "text/base64.hpp"
 
 namespace waste::test {
 namespace {
@@ -37,14 +36,6 @@ TEST_CASE("what only began like a stop string is released in the end") {
   CHECK(scanner.feed("TIRE") == "ENTIR");
   CHECK(scanner.flush() == "E");
   CHECK_FALSE(scanner.stopped());
-}
-
-TEST_CASE("base64 is read with or without padding and line breaks") {
-  CHECK(text::decode_base64("YW\r\nI=\n") == "ab");
-  CHECK(text::decode_base64("-_8") == "\xFB\xFF");
-  CHECK(text::encode_base64("ab\xFB\xFF") == "YWL7/w==");
-  CHECK_FALSE(text::decode_base64("Y"));
-  CHECK_FALSE(text::decode_base64("YW*="));
 }
 
 }  // namespace

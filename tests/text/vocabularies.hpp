@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/base64.hpp"
+#include "support/base64.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste::test {
@@ -16,8 +16,8 @@ namespace waste::test {
 inline std::string tiktoken_ranks(const std::vector<std::string>& words = {}) {
   std::string text;
   for (std::size_t rank = 0; rank < 256 + words.size(); ++rank) {
-    text += fmt::format(
-        "{} {}\n", text::encode_base64(rank < 256 ? std::string(1, static_cast<char>(rank)) : words[rank - 256]), rank);
+    text += fmt::format("{} {}\n",
+                        encode_base64(rank < 256 ? std::string(1, static_cast<char>(rank)) : words[rank - 256]), rank);
   }
   return text;
 }

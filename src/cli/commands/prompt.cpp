@@ -1,9 +1,11 @@
-#include "chat/format.hpp"
+#include <nlohmann/json.hpp>
+
 #include "cli/command.hpp"
 #include "server/image_source.hpp"
 #include "server/service.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
+#include "waste/tokenizer.hpp"
 
 namespace waste::cli {
 namespace {
@@ -16,26 +18,19 @@ class PromptCommand final : public Command {
   }
 
   void run(Console& console) override {
-    const auto format = chat::load_format(model_, text::Vocabulary::load(model_));
-    const chat::Conversation conversation = read_conversation(*format);
-    const chat::Transcript transcript = format->render(conversation);
-    std::string text;
-    for (const chat::Segment& segment : transcript.segments()) text += segment.text;
+    const Tokenizer tokenizer(model_);
+    const Conversation conversation = read_conversation(tokenizer.chat_format());
+    const std::string text = tokenizer.render_text(conversation);
     if (!json_) return console.print(text + '\n');
-    const Prompt prompt = format->prompt(conversation);
-    using chat::JsonValue;
-    const auto described =
-        JsonValue::object({{"text", text},
-                           {"ids", JsonValue::array({prompt.tokens.begin(), prompt.tokens.end()})},
-                           {"boundaries", JsonValue::array({prompt.boundaries.begin(), prompt.boundaries.end()})}});
-    console.print(described.dump() + '\n');
+    const Prompt prompt = tokenizer.render(conversation);
+    console.print(write_json({{"text", text}, {"ids", prompt.tokens}, {"boundaries", prompt.boundaries}}) + '\n');
   }
 
-  chat::Conversation read_conversation(const chat::Format& format) const {
+  Conversation read_conversation(const ChatFormat& format) const {
     const std::string text = read_file(request_, server::ServiceOptions().max_body_bytes);
-    const auto body = chat::JsonValue::parse(decode_text(text, request_.string()), request_.string());
+    const OrderedJson body = parse_ordered_json(decode_text(text, request_.string()), request_.string());
     const server::ImagePolicy images{.accepted = true, .local_files = true, .reserve = [](std::uint64_t) {}};
-    const server::RequestPolicy policy{.has_efforts = format.traits().instructs,
+    const server::RequestPolicy policy{.has_efforts = !format.efforts.empty(),
                                        .load_image = [&](const auto& source) { return load_image(source, images); }};
     return parse_chat_completion(server::Field(body), policy).conversation;
   }

@@ -7,12 +7,11 @@
 #include "cli/commands/version.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"
-#include "cli/sidecars.hpp"
 #include "cli/terminal/interrupt.hpp"
-#include "engine/memory/allocation.hpp"
 #include "io/system.hpp"
 #include "server/service.hpp"
 #include "support/fail.hpp"
+#include "support/strings.hpp"
 
 namespace waste::cli {
 namespace {
@@ -20,11 +19,6 @@ namespace {
 std::string default_model_id(const std::filesystem::path& model) {
   const auto path = std::filesystem::absolute(model / "").lexically_normal().parent_path();
   return (path.extension() == ".waste" ? path.stem() : path.filename()).string();
-}
-
-std::string trimmed(const std::string& text, const char* characters) {
-  const std::size_t first = text.find_first_not_of(characters);
-  return first == text.npos ? "" : text.substr(first, text.find_last_not_of(characters) + 1 - first);
 }
 
 class ServeCommand final : public Command {
@@ -55,12 +49,12 @@ class ServeCommand final : public Command {
   void declare_access(Flags& flags) {
     server::AccessPolicy& access = service_.access;
     // A header cannot carry white space at its ends, and a key read from a file often has some.
-    const Setter set_key = [&access](const std::string& key) { access.api_key = trimmed(key, " \t\r\n"); };
+    const Setter set_key = [&access](const std::string& key) { access.api_key = trim(key); };
     flags.add("--api-key", "KEY", "Require this key of clients", set_key);
     flags.add_switch("--no-api-key", "Serve anyone who can reach a --host other than loopback", keyless_);
     flags.add("--cors", "ORIGIN", "Let web pages of this origin, or * for any, call the server; repeatable",
               [&access](const std::string& text) {
-                const std::string origin = trimmed(text, "/");
+                const std::string origin(trim(text, "/"));
                 const std::size_t scheme_end = origin.find("://");
                 const bool valid =
                     scheme_end != origin.npos && origin.find_first_of("/,*", scheme_end + 3) == origin.npos;
@@ -77,7 +71,7 @@ class ServeCommand final : public Command {
 
   void declare_limits(Flags& flags) {
     constexpr std::size_t most_requests = 1024;
-    flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, engine::most_sessions);
+    flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, max_sessions);
     flags.add_count("--max-waiting", "Requests that may wait; more get 429", service_.max_waiting, 0, most_requests);
     flags.add("--max-body", "SIZE", "Largest request; more gets 413 (default 64M, or 1/256 of the budget if less)",
               [this](const std::string& text) {
@@ -94,7 +88,7 @@ class ServeCommand final : public Command {
       throw UsageError(fmt::format("{} is not a container directory", engine_.model.string()));
     }
     complete_options(console);
-    if (service_.vision) require_tower(container::Container(engine_.model));
+    if (service_.vision) check_vision(engine_.model);
     set_aside_server_memory();
     if (plan_only_) return print_server_plan(console);
 
@@ -160,8 +154,11 @@ class ServeCommand final : public Command {
 
   void serve(const Engine& engine, server::HttpServer& http, const Interrupt& interrupt, Console& console) const {
     const server::ServedModel model(engine);
-    if (model.format() == nullptr)
-      console.note(fmt::format("only /v1/completions will work: {}", model.why_no_format()));
+    try {
+      engine.tokenizer().chat_format();
+    } catch (const Error& error) {
+      console.note(fmt::format("only /v1/completions will work: {}", error.what()));
+    }
     server::Service service(model, service_);
     const std::stop_callback on_signal(interrupt.token(), [&] {
       if (Interrupt::caught() == SIGINT) return service.cancel_all();

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "support/base64.hpp"
 #include "support/files.hpp"
 #include "support/sizes.hpp"
-#include "text/base64.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste::synth {
@@ -26,7 +26,7 @@ TokenizerFiles byte_tokenizer(std::size_t vocab, const std::vector<std::string>&
   std::string rank_lines;
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const std::string token = rank < byte_values ? std::string(1, static_cast<char>(rank)) : fmt::format(" w{}", rank);
-    rank_lines += fmt::format("{} {}\n", text::encode_base64(token), rank);
+    rank_lines += fmt::format("{} {}\n", encode_base64(token), rank);
   }
   std::string specials;
   std::size_t id = ranks;

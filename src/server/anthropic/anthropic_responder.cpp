@@ -1,45 +1,49 @@
 #include <fmt/format.h>
 
-#include <array>
+#include <nlohmann/json.hpp>
 
-#include "chat/json_source.hpp"
 #include "server/responder.hpp"
+#include "support/json_items.hpp"
+#include "support/random_id.hpp"
 
 namespace waste::server {
 namespace {
 
-std::string named_event(const JsonValue& data) {
-  return fmt::format("event: {}\ndata: {}\n\n", data["type"].text(), data.dump());
+std::string named_event(const OrderedJson& data) {
+  return fmt::format("event: {}\ndata: {}\n\n", data["type"].get<std::string>(), write_json(data));
 }
 
 /// input_tokens leaves out the cached ones.
-JsonValue anthropic_usage(const Outcome& outcome) {
-  return JsonValue::object({{"input_tokens", outcome.prompt_tokens - outcome.cached_tokens},
-                            {"cache_creation_input_tokens", 0},
-                            {"cache_read_input_tokens", outcome.cached_tokens},
-                            {"output_tokens", outcome.completion_tokens}});
+OrderedJson anthropic_usage(const Usage& usage) {
+  return {{"input_tokens", usage.prompt_tokens - usage.reused_tokens},
+          {"cache_creation_input_tokens", 0},
+          {"cache_read_input_tokens", usage.reused_tokens},
+          {"output_tokens", usage.reply_tokens}};
 }
 
-JsonValue& add_stop(JsonValue& object, const Outcome& outcome) {
-  constexpr std::array reasons{"end_turn", "stop_sequence", "max_tokens", "tool_use"};
-  return object.add("stop_reason", reasons[static_cast<std::size_t>(outcome.finish)])
-      .add("stop_sequence", outcome.finish == Finish::stop_string ? outcome.stop_string : JsonValue());
+OrderedJson stop_fields(const Outcome& outcome) {
+  const bool at_string = outcome.reason == StopReason::stop_string;
+  const char* reason = outcome.is_cut_short()                     ? "max_tokens"
+                       : outcome.reason == StopReason::tool_calls ? "tool_use"
+                       : at_string                                ? "stop_sequence"
+                                                                  : "end_turn";
+  return {{"stop_reason", reason}, {"stop_sequence", at_string ? OrderedJson(outcome.stop_string) : OrderedJson()}};
 }
 
 /// The protocol allows nothing but an object.
-JsonValue call_input(const chat::ToolCall& call) {
-  auto input = chat::try_parse_json(call.arguments);
-  return input && input->kind() == JsonValue::Kind::object ? std::move(*input) : JsonValue::object();
+OrderedJson call_input(const ToolCall& call) {
+  auto input = try_parse_json(call.arguments);
+  return input && input->is_object() ? std::move(*input) : OrderedJson::object();
 }
 
-JsonValue thinking_block(std::string_view text) {
-  return JsonValue::object({{"type", "thinking"}, {"thinking", text}, {"signature", ""}});
+OrderedJson thinking_block(std::string_view text) {
+  return {{"type", "thinking"}, {"thinking", text}, {"signature", ""}};
 }
 
-JsonValue text_block(std::string_view text) { return JsonValue::object({{"type", "text"}, {"text", text}}); }
+OrderedJson text_block(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
-JsonValue call_block(const chat::ToolCall& call, const JsonValue& input) {
-  return JsonValue::object({{"type", "tool_use"}, {"id", call.id}, {"name", call.name}, {"input", input}});
+OrderedJson call_block(const ToolCall& call, const OrderedJson& input) {
+  return {{"type", "tool_use"}, {"id", call.id}, {"name", call.name}, {"input", input}};
 }
 
 class AnthropicResponder final : public Responder {
@@ -47,75 +51,75 @@ class AnthropicResponder final : public Responder {
   explicit AnthropicResponder(std::string model) : model_(std::move(model)) {}
 
   void whole(const Update& reply, const Outcome& outcome, const Sink& write) override {
-    auto blocks = JsonValue::array();
-    if (!reply.reasoning.empty()) blocks.push(thinking_block(reply.reasoning));
-    if (!reply.content.empty()) blocks.push(text_block(reply.content));
-    for (const chat::ToolCall& call : reply.calls) blocks.push(call_block(call, call_input(call)));
-    JsonValue body = message(blocks, outcome);
-    write(add_stop(body, outcome).dump());
+    OrderedJson body = message(outcome.usage);
+    body.update(stop_fields(outcome));
+    OrderedJson& blocks = body["content"];
+    if (!reply.reasoning.empty()) blocks.push_back(thinking_block(reply.reasoning));
+    if (!reply.content.empty()) blocks.push_back(text_block(reply.content));
+    for (const ToolCall& call : reply.calls) blocks.push_back(call_block(call, call_input(call)));
+    write(write_json(body));
   }
 
   std::string begin_stream(std::size_t prompt_tokens) override {
-    JsonValue empty = message(JsonValue::array(), {.prompt_tokens = prompt_tokens});
-    empty.add("stop_reason", nullptr).add("stop_sequence", nullptr);
-    return named_event(JsonValue::object({{"type", "message_start"}, {"message", empty}}));
+    return named_event({{"type", "message_start"}, {"message", message({.prompt_tokens = prompt_tokens})}});
   }
 
   std::string stream(const Update& update) override {
     std::string events;
     if (!update.reasoning.empty()) events += extend(thinking_block(""), "thinking_delta", "thinking", update.reasoning);
     if (!update.content.empty()) events += extend(text_block(""), "text_delta", "text", update.content);
-    for (const chat::ToolCall& call : update.calls) {
-      events +=
-          extend(call_block(call, JsonValue::object()), "input_json_delta", "partial_json", call_input(call).dump());
+    for (const ToolCall& call : update.calls) {
+      events += extend(call_block(call, OrderedJson::object()), "input_json_delta", "partial_json",
+                       write_json(call_input(call)));
       events += close_block();
     }
     return events;
   }
 
-  std::string sign_of_life() override { return named_event(JsonValue::object({{"type", "ping"}})); }
+  std::string sign_of_life() override { return named_event({{"type", "ping"}}); }
 
   std::string end_stream(const Outcome& outcome) override {
-    auto delta = JsonValue::object();
     return close_block() +
-           named_event(JsonValue::object(
-               {{"type", "message_delta"}, {"delta", add_stop(delta, outcome)}, {"usage", anthropic_usage(outcome)}})) +
-           named_event(JsonValue::object({{"type", "message_stop"}}));
+           named_event({{"type", "message_delta"},
+                        {"delta", stop_fields(outcome)},
+                        {"usage", anthropic_usage(outcome.usage)}}) +
+           named_event({{"type", "message_stop"}});
   }
 
-  std::string fail_stream(const ApiError& error) override { return named_event(error.body(Protocol::anthropic)); }
+  std::string fail_stream(const ApiError& error) override {
+    return fmt::format("event: error\ndata: {}\n\n", error.body(Protocol::anthropic));
+  }
 
  private:
-  JsonValue message(const JsonValue& blocks, const Outcome& outcome) const {
-    return JsonValue::object({{"id", random_id("msg_")},
-                              {"type", "message"},
-                              {"role", "assistant"},
-                              {"model", model_},
-                              {"content", blocks},
-                              {"usage", anthropic_usage(outcome)}});
+  /// With no content yet.
+  OrderedJson message(const Usage& usage) const {
+    return {{"id", random_id("msg_")},
+            {"type", "message"},
+            {"role", "assistant"},
+            {"model", model_},
+            {"content", OrderedJson::array()},
+            {"usage", anthropic_usage(usage)},
+            {"stop_reason", nullptr},
+            {"stop_sequence", nullptr}};
   }
 
   /// Adds text to the open block, first starting `block` unless one of its type is open.
-  std::string extend(const JsonValue& block, std::string_view delta_type, std::string_view key, std::string_view text) {
+  std::string extend(const OrderedJson& block, const char* delta_type, const char* key, std::string_view text) {
     std::string events;
-    if (open_type_ != block["type"].text()) {
+    if (const auto type = block["type"].get<std::string>(); type != open_type_) {
       events += close_block();
-      events += named_event(block_event("content_block_start").add("content_block", block));
-      open_type_ = block["type"].text();
+      events += named_event({{"type", "content_block_start"}, {"index", index_}, {"content_block", block}});
+      open_type_ = type;
     }
-    const auto delta = JsonValue::object({{"type", delta_type}, {key, text}});
-    return events + named_event(block_event("content_block_delta").add("delta", delta));
+    const OrderedJson delta{{"type", delta_type}, {key, text}};
+    return events + named_event({{"type", "content_block_delta"}, {"index", index_}, {"delta", delta}});
   }
 
   std::string close_block() {
     if (open_type_.empty()) return {};
-    std::string event = named_event(block_event("content_block_stop"));
     open_type_.clear();
-    ++index_;
-    return event;
+    return named_event({{"type", "content_block_stop"}, {"index", index_++}});
   }
-
-  JsonValue block_event(std::string_view type) const { return JsonValue::object({{"type", type}, {"index", index_}}); }
 
   std::string model_;
   std::string open_type_;

@@ -62,7 +62,7 @@ class BeastExchange final : public Exchange {
       if (!parser_.chunked() && !header("Transfer-Encoding").empty()) require_read(http::error::bad_transfer_encoding);
       well_formed_ = true;
     } catch (const ApiError& error) {
-      reply(error.status(), "application/json", error.body(Protocol::openai).dump());
+      reply(error.status(), "application/json", error.body(Protocol::openai));
     }
     return well_formed_;
   }
@@ -221,7 +221,7 @@ class AcceptLoop {
 
   /// Does not block: so short a reply fits a new socket's buffer.
   void turn_away(std::list<Client>::iterator client, const std::string& reason) {
-    const std::string body = ApiError(503, reason).body(Protocol::openai).dump();
+    const std::string body = ApiError(503, reason).body(Protocol::openai);
     Response response(http::status::service_unavailable, 11, Response::body_type::value_type(body.data(), body.size()));
     response.set(http::field::content_type, "application/json");
     response.keep_alive(false);

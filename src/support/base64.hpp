@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-namespace waste::text {
+namespace waste {
 
 std::string encode_base64(std::string_view bytes);
 
-/// Accepts either alphabet, with or without padding and line breaks. Nothing if `text` is not base64.
+/// Accepts either alphabet, with or without padding and white space. Nothing if `text` is not base64.
 std::optional<std::string> decode_base64(std::string_view text);
 
-}  // namespace waste::text
+}  // namespace waste

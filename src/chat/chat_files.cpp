@@ -1,0 +1,66 @@
+#include "chat/chat_files.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "support/fail.hpp"
+#include "support/files.hpp"
+#include "support/json.hpp"
+#include "support/sizes.hpp"
+#include "support/text_file.hpp"
+
+namespace waste::chat {
+namespace {
+
+std::optional<std::string> read_sidecar(const std::filesystem::path& file) {
+  constexpr std::uint64_t max_sidecar_bytes = 4 * mib;
+  std::error_code ignored;
+  if (!std::filesystem::exists(file, ignored)) return std::nullopt;
+  return decode_text(read_file(file, max_sidecar_bytes), file.string());
+}
+
+/// An empty object if there is no such file.
+Json read_json_sidecar(const std::filesystem::path& file) {
+  Json root = parse_json(read_sidecar(file).value_or("{}"), file.string());
+  if (!root.is_object()) fail(ErrorCode::bad_file, "{} must be a JSON object", file.string());
+  return root;
+}
+
+/// A string, or an object's string of that key.
+std::string spelling(const Json& value, const char* key) {
+  const Json& text = value.contains(key) ? value[key] : value;
+  return text.is_string() ? text.get<std::string>() : "";
+}
+
+}  // namespace
+
+std::optional<TurnMarkup> read_chat_json(const std::filesystem::path& file) {
+  Json root = read_json_sidecar(file);
+  const auto wrapping = [&](const char* role) -> TurnMarkup::Wrapping {
+    const Json& pair = root[role];
+    if (pair.is_null()) return {};
+    if (!pair.is_array() || pair.size() != 2 || !pair[0].is_string() || !pair[1].is_string()) {
+      fail(ErrorCode::bad_file, "{}: {} must be a prefix and a suffix", file.string(), role);
+    }
+    return {pair[0].get<std::string>(), pair[1].get<std::string>()};
+  };
+  const Json& open = root["open"];
+  if (!open.is_null() && !open.is_string()) fail(ErrorCode::bad_file, "{}: open must be a string", file.string());
+  TurnMarkup markup{wrapping("system"), wrapping("user"), wrapping("assistant")};
+  if (open.is_string()) markup.open = open.get<std::string>();
+  if (markup.open.empty()) markup.open = markup.assistant.prefix;
+  if (markup.user.prefix.empty() && markup.open.empty()) return std::nullopt;
+  return markup;
+}
+
+ChatTemplate read_chat_template(const std::filesystem::path& container) {
+  Json config = read_json_sidecar(container / "tokenizer_config.json");
+  const Json& listed = config["chat_template"];
+  std::string source = spelling(listed, "template");
+  for (const Json& named : listed) {
+    if (named.is_object() && spelling(named, "name") == "default") source = spelling(named, "template");
+  }
+  return {read_sidecar(container / "chat_template.jinja").value_or(source), spelling(config["bos_token"], "content"),
+          spelling(config["eos_token"], "content")};
+}
+
+}  // namespace waste::chat
