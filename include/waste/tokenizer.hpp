@@ -54,12 +54,17 @@ class WASTE_API Tokenizer {
   /// Text stays text, even where it spells a control token.
   std::vector<Token> encode(std::string_view text) const;
   std::vector<Token> encode(std::string_view text, std::size_t context) const;
+  /// What the model expects before a text that no chat format rendered: a beginning token, or nothing. encode() does
+  /// not add it.
+  std::vector<Token> start_tokens() const;
   /// Spellings of control tokens become those tokens. Not for text that others supply.
   std::vector<Token> encode_markup(std::string_view text) const;
   /// The tokens that stand for an image outside a chat format: its markers round one placeholder.
   std::vector<Token> encode_image(const Image& image) const;
   /// The tokens' bytes, which may end inside a character. Throws for an id outside the model's vocabulary.
   std::string decode(std::span<const Token> tokens) const;
+  /// Whether the decoded tokens of a whole text start with a space that is no part of it.
+  bool adds_first_space() const;
   bool is_control(Token token) const;
   /// No text of more than this many bytes for each position fits a context, so a reader can stop there.
   std::size_t longest_token_bytes() const;
@@ -77,7 +82,8 @@ class WASTE_API Tokenizer {
   std::vector<Token> chat_stop_tokens() const;
 
  private:
-  friend TokenizerParts;
+  friend class Engine;
+  Tokenizer() = default;
   std::shared_ptr<const TokenizerParts> parts_;
 };
 

@@ -87,6 +87,7 @@ typedef struct waste_engine_options {
   void* user; /* must outlive the engine and its sessions */
 
   int64_t exact_context;
+  uint64_t host_bytes;
 } waste_engine_options;
 
 typedef struct waste_generate_options {
@@ -284,6 +285,9 @@ WASTE_API waste_status waste_tokenize(const waste_engine* engine, const char* te
                                       int32_t* tokens, size_t capacity, size_t* count, waste_error* error);
 WASTE_API waste_status waste_detokenize(const waste_engine* engine, const int32_t* tokens, size_t count, char* text,
                                         size_t capacity, size_t* text_bytes, waste_error* error);
+/* Likewise, what the model expects before a text that is not a conversation: a beginning token, or nothing. */
+WASTE_API waste_status waste_start_tokens(const waste_engine* engine, int32_t* tokens, size_t capacity, size_t* count,
+                                          waste_error* error);
 
 WASTE_API waste_status waste_session_create(const waste_engine* engine, waste_session** session, waste_error* error);
 WASTE_API void waste_session_destroy(waste_session* session);

@@ -14,7 +14,7 @@ using host::translating_errors;
 
 namespace {
 
-const Tokenizer& tokenizer_of(const engine::Core& core) {
+const TokenizerParts& tokenizer_of(const engine::Core& core) {
   if (core.tokenizer() == nullptr) {
     fail(ErrorCode::unsupported, "this container has no tokenizer, so it takes token ids only");
   }
@@ -24,7 +24,12 @@ const Tokenizer& tokenizer_of(const engine::Core& core) {
 }  // namespace
 
 struct Engine::Impl : engine::Core {
-  using Core::Core;
+  Impl(const std::filesystem::path& model, const EngineOptions& given, const std::stop_token& stop)
+      : Core(model, given, stop) {
+    face.parts_ = tokenizer();
+  }
+
+  Tokenizer face;
 };
 
 struct Session::Impl : engine::Sequence {
@@ -67,7 +72,10 @@ Stats Engine::stats() const {
 }
 bool Engine::has_tokenizer() const { return impl_->tokenizer() != nullptr; }
 
-const Tokenizer& Engine::tokenizer() const { return tokenizer_of(*impl_); }
+const Tokenizer& Engine::tokenizer() const {
+  tokenizer_of(*impl_);
+  return impl_->face;
+}
 
 std::size_t Engine::positions(const Prompt& prompt) const {
   return translating_errors([&] { return engine::lay_out_prompt(*impl_, prompt).keys.size(); });
@@ -88,12 +96,14 @@ Reply Session::reply(const Conversation& conversation, const GenerateOptions& op
   if (conversation.messages.empty()) chat::refuse("messages", "is empty");
   if (!conversation.wants_reply) chat::refuse("wants_reply", "is false");
   const engine::Core& core = impl_->core();
-  return reply_to(tokenizer_of(core).render(conversation, core.plan().context), options, on_event, stop);
+  const Prompt prompt =
+      translating_errors([&] { return tokenizer_of(core).usable_format().prompt(conversation, core.plan().context); });
+  return reply_to(prompt, options, on_event, stop);
 }
 
 Reply Session::reply_to(const Prompt& prompt, const GenerateOptions& options,
                         const std::function<void(const ReplyEvent&)>& on_event, const std::stop_token& stop) {
-  const text::Vocabulary& vocabulary = TokenizerParts::of(tokenizer_of(impl_->core())).vocabulary;
+  const text::Vocabulary& vocabulary = tokenizer_of(impl_->core()).vocabulary;
   return translating_errors([&] { return api::reply(*impl_, vocabulary, prompt, options, on_event, stop); });
 }
 

@@ -51,6 +51,13 @@ std::string Tokenizer::decode(std::span<const Token> tokens) const {
   return bytes;
 }
 
+std::vector<Token> Tokenizer::start_tokens() const {
+  const std::span<const Token> tokens = parts_->vocabulary.start_tokens();
+  return {tokens.begin(), tokens.end()};
+}
+
+bool Tokenizer::adds_first_space() const { return parts_->vocabulary.strips_first_space(); }
+
 bool Tokenizer::is_control(Token token) const { return parts_->vocabulary.is_control(token); }
 
 std::size_t Tokenizer::longest_token_bytes() const { return parts_->vocabulary.longest_token_bytes(); }

@@ -124,7 +124,7 @@ std::vector<std::string> granite_outline_pieces() {
           std::string(granite_without_tools),
           std::string(granite_with_tools),
           "<|start_of_role|>system<|end_of_role|><|end_of_text|>\n",
-          "<|start_of_role|>tools<|end_of_role|>{tojson}<|end_of_text|>\n",
+          "<|start_of_role|>tools<|end_of_role|>{tojson}{indent}<|end_of_text|>\n",
           "<|start_of_role|>{role}<|end_of_role|>{content}<|end_of_text|>\n",
           "<|start_of_role|>assistant<|end_of_role|>"};
 }

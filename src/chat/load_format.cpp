@@ -118,7 +118,9 @@ std::unique_ptr<const Format> load_format(const std::filesystem::path& container
     return make_kimi_linear_format(vocabulary);
   }
   if (!markup) return TemplateMatch(container, vocabulary).format();
-  return make_turn_format(vocabulary, "chat.json", *markup, {Joining::separate, media_block_markup(vocabulary)});
+  // A vocabulary that marks the start of a text with a space would put one before every segment.
+  const Joining joining = vocabulary.strips_first_space() ? Joining::joined : Joining::separate;
+  return make_turn_format(vocabulary, "chat.json", *markup, {joining, media_block_markup(vocabulary)});
 }
 
 }  // namespace waste::chat

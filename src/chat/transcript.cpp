@@ -1,6 +1,7 @@
 #include "chat/transcript.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/fail.hpp"
 
@@ -54,31 +55,36 @@ std::string Transcript::joined_text() const {
   return joined;
 }
 
+void Transcript::encode_as_one(std::span<const Segment> run, Prompt& prompt) const {
+  std::vector<text::Segment> views;
+  for (const Segment& segment : run) views.push_back({segment.text, segment.mode});
+  std::size_t settled = prompt.tokens.size();
+  vocabulary_.encode(views, prompt.tokens);
+
+  // Text may merge with the next message's, so a boundary comes after the message's last control token.
+  const auto pass_control = [&](Token control) {
+    while (settled < prompt.tokens.size() && prompt.tokens[settled++] != control) {
+    }
+  };
+  for (const Segment& segment : run) {
+    if (encoding_.joining == Joining::separate) {
+      settled = prompt.tokens.size();
+    } else if (segment.mode == text::Mode::markup) {
+      vocabulary_.split_markup(segment.text, [](std::string_view) {}, pass_control);
+    }
+    const std::size_t last_boundary = prompt.boundaries.empty() ? 0 : prompt.boundaries.back();
+    if (segment.ends_message && settled > last_boundary) prompt.boundaries.push_back(settled);
+  }
+}
+
 Prompt Transcript::encode() && {
   Prompt prompt{.images = std::move(images_)};
-  std::string pending;
-  const auto flush = [&] {
-    vocabulary_.encode(pending, text::Mode::plain, prompt.tokens);
-    pending.clear();
-  };
-  const auto add_text = [&](std::string_view text) { pending += text; };
-  const auto add_control = [&](Token token) {
-    flush();
-    prompt.tokens.push_back(token);
-  };
-  for (const Segment& segment : segments_) {
-    if (segment.stands_alone) flush();
-    if (segment.mode == text::Mode::markup) {
-      vocabulary_.split_markup(segment.text, add_text, add_control);
-    } else {
-      add_text(segment.text);
-    }
-    if (segment.stands_alone || encoding_.joining == Joining::separate) flush();
-    // Pending text may yet merge with the next message's, so the boundary comes before it.
-    const std::size_t last_boundary = prompt.boundaries.empty() ? 0 : prompt.boundaries.back();
-    if (segment.ends_message && prompt.tokens.size() > last_boundary) prompt.boundaries.push_back(prompt.tokens.size());
+  std::size_t first = 0;
+  for (std::size_t end = 1; end <= segments_.size(); ++end) {
+    const bool joins_next = end < segments_.size() && encoding_.joining == Joining::joined &&
+                            !segments_[end - 1].stands_alone && !segments_[end].stands_alone;
+    if (!joins_next) encode_as_one(std::span(segments_).first(end).subspan(std::exchange(first, end)), prompt);
   }
-  flush();
   return prompt;
 }
 

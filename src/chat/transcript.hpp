@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,7 @@ class Transcript {
 
  private:
   Transcript& add(std::string_view text, text::Mode mode, bool stands_alone = false);
+  void encode_as_one(std::span<const Segment> run, Prompt& prompt) const;
 
   text::Vocabulary vocabulary_;
   Encoding encoding_;

@@ -17,6 +17,7 @@
 #include "engine/runtime.hpp"
 #include "engine/schedule/step_queue.hpp"
 #include "engine/session/snapshot_store.hpp"
+#include "engine/tokenizer_parts.hpp"
 #include "model/forward_pass.hpp"
 #include "waste/engine.hpp"
 
@@ -42,7 +43,7 @@ class Core {
   const MemoryPlan& plan() const { return allocation_.plan(); }
   const OptionalTower& tower() const { return tower_; }
   /// Null if the container has no vocabulary.
-  const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
+  const std::shared_ptr<const TokenizerParts>& tokenizer() const { return tokenizer_; }
   const std::vector<Token>& end_tokens() const { return end_tokens_; }
   std::uint64_t fingerprint() const;
 
@@ -80,7 +81,7 @@ class Core {
   ModelFiles files_;
   OptionalTower tower_;
   Allocation allocation_;
-  std::optional<Tokenizer> tokenizer_;
+  std::shared_ptr<const TokenizerParts> tokenizer_;
   std::vector<Token> end_tokens_;
   io::File embeddings_;
   host::Runtime runtime_;

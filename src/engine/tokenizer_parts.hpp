@@ -5,14 +5,12 @@
 
 #include "chat/format.hpp"
 #include "text/vocabulary.hpp"
-#include "waste/tokenizer.hpp"
 
 namespace waste {
 
 /// What a Tokenizer is made of.
 struct TokenizerParts {
   explicit TokenizerParts(const std::filesystem::path& model);
-  static const TokenizerParts& of(const Tokenizer& tokenizer) { return *tokenizer.parts_; }
 
   /// Throws why_no_format if there is none.
   const chat::Format& usable_format() const;

@@ -1,6 +1,7 @@
 #include "server/served_model.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "support/fail.hpp"
 
@@ -20,7 +21,11 @@ Job ServedModel::prepare(const Request& request) const {
 }
 
 Prompt ServedModel::encode(const Request& request) const {
-  if (request.endpoint == Endpoint::completions) return {tokenizer_.encode(request.prompt, context_)};
+  if (request.endpoint == Endpoint::completions) {
+    Prompt prompt{tokenizer_.start_tokens()};
+    std::ranges::copy(tokenizer_.encode(request.prompt, context_), std::back_inserter(prompt.tokens));
+    return prompt;
+  }
   if (!tokenizer_.has_chat_format()) {
     throw ApiError(400, "this model has no usable chat format; use /v1/completions", {}, "unsupported_chat_format");
   }

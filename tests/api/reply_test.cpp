@@ -89,7 +89,7 @@ TEST_CASE("a turn that ends with plain text ends the reply, at either level") {
   CHECK(reply.text == endless.substr(0, letter));
   CHECK(reply.reason == StopReason::end_token);
   session.prefill(engine.tokenizer().chat_prompt(greeting.messages));
-  CHECK(session.generate().text == reply.text);
+  CHECK(session.generate().reason == StopReason::stop_string);
 }
 
 TEST_CASE("a stop ends a reply with its last event, even before the prompt is read") {

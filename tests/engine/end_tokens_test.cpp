@@ -13,10 +13,10 @@ TEST_CASE("a container of WASTE's ends at the [EOS] of its specials.json as well
   test::write_bytes(copy / "tokenizer.model", test::tiktoken_ranks());
   test::write_bytes(copy / "specials.json", test::specials_json({"[BOS]", "[EOS]", "<|end_of_msg|>", "<|other|>"}));
   const container::Container container(copy.path());
-  const std::optional tokenizer = Tokenizer(copy.path());
-  CHECK(find_end_tokens(container, std::vector<std::size_t>{259}, 512, tokenizer) == std::vector<Token>{257, 259});
-  CHECK(find_end_tokens(container, {}, 512, tokenizer) == std::vector<Token>{257, 258});
-  CHECK(find_end_tokens(container, {}, 257, tokenizer).empty());
+  const auto vocabulary = text::Vocabulary::load(copy.path());
+  CHECK(find_end_tokens(container, std::vector<std::size_t>{259}, 512, &vocabulary) == std::vector<Token>{257, 259});
+  CHECK(find_end_tokens(container, {}, 512, &vocabulary) == std::vector<Token>{257, 258});
+  CHECK(find_end_tokens(container, {}, 257, &vocabulary).empty());
 }
 
 }  // namespace

@@ -21,7 +21,9 @@ int main(int argc, char** argv) try {
     session.prefill(tokenizer.chat_prompt(messages));
     options.stop_tokens = tokenizer.chat_stop_tokens();
   } else {
-    session.prefill({.tokens = tokenizer.encode(argv[2])});
+    waste::Prompt prompt{.tokens = tokenizer.start_tokens()};
+    for (const waste::Token token : tokenizer.encode(argv[2])) prompt.tokens.push_back(token);
+    session.prefill(prompt);
   }
   session.generate(options, [](const waste::Piece& piece) { std::cout << piece.text << std::flush; });
   std::cout << '\n';

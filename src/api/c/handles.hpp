@@ -1,6 +1,8 @@
 #pragma once
 // What the C API's handles hold, and where its exceptions end.
 
+#include <algorithm>
+#include <cstring>
 #include <new>
 #include <span>
 #include <stop_token>
@@ -36,8 +38,9 @@ inline waste_status failed(waste_status status, std::string_view message, waste_
                            std::string_view field = {}) noexcept {
   if (error == nullptr) return status;
   const std::span<char> room(error->message);
-  copy_text(message, room.first(room.size() - 1 - std::min(field.size(), room.size() / 4)));
-  copy_text(field, room.subspan(std::strlen(error->message) + 1));
+  copy_text(message, room.first(room.size() - std::min(field.empty() ? 0 : field.size() + 1, room.size() / 4)));
+  const std::span<char> rest = room.subspan(std::strlen(error->message) + 1);
+  if (!rest.empty()) copy_text(field, rest);
   return status;
 }
 

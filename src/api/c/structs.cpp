@@ -63,6 +63,7 @@ EngineOptions from_c(const waste_engine_options* given) {
   options.budget_bytes = c.budget_bytes;
   options.context = c.context;
   options.exact_context = c.exact_context != 0;
+  options.host_bytes = c.host_bytes;
   options.batch = c.batch;
   options.sessions = c.sessions;
   options.kv_f16 = c.kv_f16 != 0;

@@ -36,7 +36,8 @@ void copy_result(const Result& result, Element* out, std::size_t capacity, std::
 const char* waste_version(void) { return waste::version(); }
 
 const char* waste_error_field(const waste_error* error) {
-  return error == nullptr ? "" : error->message + std::strlen(error->message) + 1;
+  const std::size_t start = error == nullptr ? sizeof error->message : std::strlen(error->message) + 1;
+  return start < sizeof error->message ? error->message + start : "";
 }
 
 void waste_engine_options_init(waste_engine_options* options, size_t size) {
@@ -110,6 +111,13 @@ waste_status waste_detokenize(const waste_engine* engine, const int32_t* tokens,
   return guarded(error, [&] {
     const waste::Tokenizer& tokenizer = required(engine, "engine")->engine.tokenizer();
     copy_result(tokenizer.decode(array(tokens, count, "tokens")), text, capacity, text_bytes);
+  });
+}
+
+waste_status waste_start_tokens(const waste_engine* engine, int32_t* tokens, size_t capacity, size_t* count,
+                                waste_error* error) {
+  return guarded(error, [&] {
+    copy_result(required(engine, "engine")->engine.tokenizer().start_tokens(), tokens, capacity, count);
   });
 }
 

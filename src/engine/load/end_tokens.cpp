@@ -4,14 +4,12 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "engine/tokenizer_parts.hpp"
 #include "text/end_token_files.hpp"
 
 namespace waste::engine {
 
 std::vector<Token> find_end_tokens(const container::Container& container, std::span<const std::size_t> configured,
-                                   std::size_t vocab, const std::optional<Tokenizer>& tokenizer) {
-  const text::Vocabulary* vocabulary = tokenizer ? &TokenizerParts::of(*tokenizer).vocabulary : nullptr;
+                                   std::size_t vocab, const text::Vocabulary* vocabulary) {
   std::set<std::uint64_t> ids(configured.begin(), configured.end());
   const Json outer = container.manifest().config->value("_outer", Json::object());
   for (const auto& named :

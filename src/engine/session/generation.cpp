@@ -56,7 +56,7 @@ Reply generate(Sequence& sequence, const GenerateOptions& options, const std::fu
     if (ends_reply(core, options, token)) {
       reason = StopReason::end_token;
     } else {
-      if (core.tokenizer() != nullptr) reply.text += scanner.feed(core.tokenizer()->decode({&token, 1}));
+      if (core.tokenizer() != nullptr) reply.text += scanner.feed(core.tokenizer()->vocabulary.bytes(token));
       reason = scanner.stopped() ? StopReason::stop_string : limit_reached(sequence, reply, options);
     }
     if (reason) reply.text += scanner.flush();
