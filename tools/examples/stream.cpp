@@ -1,9 +1,8 @@
-// Streams a model's answer to one prompt.
+// Streams a model's answer to one message.
 // usage: stream MODEL PROMPT
 
 #include <exception>
 #include <iostream>
-#include <vector>
 #include <waste/engine.hpp>
 
 int main(int argc, char** argv) try {
@@ -12,20 +11,9 @@ int main(int argc, char** argv) try {
     return 2;
   }
   const waste::Engine engine(argv[1]);
-  const waste::Tokenizer& tokenizer = engine.tokenizer();
   waste::Session session(engine);
-  waste::GenerateOptions options{.max_tokens = 32};
-
-  if (tokenizer.has_chat_format()) {
-    const std::vector<waste::Message> messages{{.role = "user", .text = argv[2]}};
-    session.prefill(tokenizer.chat_prompt(messages));
-    options.stop_tokens = tokenizer.chat_stop_tokens();
-  } else {
-    waste::Prompt prompt{.tokens = tokenizer.start_tokens()};
-    for (const waste::Token token : tokenizer.encode(argv[2])) prompt.tokens.push_back(token);
-    session.prefill(prompt);
-  }
-  session.generate(options, [](const waste::Piece& piece) { std::cout << piece.text << std::flush; });
+  session.reply({.messages = {{.role = "user", .text = argv[2]}}}, {.max_tokens = 32},
+                [](const waste::ReplyEvent& event) { std::cout << event.text << std::flush; });
   std::cout << '\n';
   std::cerr << engine.stats().tokens << " tokens\n";
 } catch (const std::exception& error) {
