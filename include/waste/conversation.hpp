@@ -18,7 +18,7 @@ struct Image {
 
 /// A function that the model may call.
 struct Tool {
-  std::string name;
+  std::string name{};
   std::string description{};
   std::string parameters{};  ///< a JSON Schema; empty if there are none
   /// For a server, in place of the fields above: a declaration as its client sent it, a JSON object in OpenAI's shape.
@@ -36,15 +36,15 @@ struct ToolCall {
 
 /// An image if it has one, and then text.
 struct Part {
-  std::string text;
+  std::string text{};
   std::optional<Image> image{};
 };
 
 /// Its content is the images, then the text, then the parts.
 struct Message {
   std::string role;  ///< system, user, assistant, or tool for a call's result
-  std::string text;
-  std::vector<Image> images;
+  std::string text{};
+  std::vector<Image> images{};
   std::vector<Part> parts{};  ///< for text and images in any other order
 
   std::string reasoning{};        ///< assistant: the format decides whether the model sees it again

@@ -20,14 +20,14 @@ namespace waste {
 struct GenerateOptions {
   /// By default only the model, or the end of the context, ends a reply. Reasoning counts.
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();
-  float temperature = 0;              ///< 0 is greedy, with the lowest id on a tie
-  std::size_t top_k = 0;              ///< 0 is off
-  float top_p = 1;                    ///< in (0, 1]
-  std::optional<std::uint64_t> seed;  ///< none: a different one each time
+  float temperature = 0;                ///< 0 is greedy, with the lowest id on a tie
+  std::size_t top_k = 0;                ///< 0 is off
+  float top_p = 1;                      ///< in (0, 1]
+  std::optional<std::uint64_t> seed{};  ///< none: a different one each time
   /// End the reply, and are not part of its text. They may span tokens. Reasoning and calls are not searched.
-  std::vector<std::string> stop_strings;
+  std::vector<std::string> stop_strings{};
   /// End the reply, as the model's own end token does.
-  std::vector<Token> stop_tokens;
+  std::vector<Token> stop_tokens{};
   bool ignore_end_token = false;  ///< for benchmarks
 
   /// For Session::reply(). If set, each token that is not markup comes with its logprob and this many alternatives.

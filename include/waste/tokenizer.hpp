@@ -18,15 +18,15 @@ namespace waste {
 using Token = std::int32_t;
 
 /// How the reply to a rendered conversation ends, and how its reasoning and calls are told from its text.
-struct WASTE_LOCAL ReplySyntax;
+struct ReplySyntax;
 
 struct Prompt {
   std::vector<Token> tokens;
   /// One for each image placeholder in `tokens`, in order.
-  std::vector<Image> images;
+  std::vector<Image> images{};
   /// Ascending token counts at which messages end. Later prompts are likely to part from this one there, so these
   /// are the places where the engine keeps snapshots.
-  std::vector<std::size_t> boundaries;
+  std::vector<std::size_t> boundaries{};
   /// Set by a chat format, for Session::reply_to(). It is not saved with a session.
   std::shared_ptr<const ReplySyntax> syntax{};
 };

@@ -134,7 +134,7 @@ def test_sigterm_lets_requests_finish(slow_server):
 
 def test_without_a_chat_format_only_chat_fails(model, tmp_path):
     bare = shutil.copytree(model, tmp_path / "bare")
-    (bare / "specials.json").unlink()
+    (bare / "chat.json").write_text('{"user": ["<|unknown|>", ""]}')
     with Server(bare) as server:
         assert json.loads(server.call(CHAT, chat("a")).data)["error"]["code"] == "unsupported_chat_format"
         assert server.json("/v1/completions", {"prompt": "a", "max_tokens": 2})["choices"]
