@@ -26,6 +26,10 @@ struct Block {
   std::size_t cols = 0;
 
   std::size_t weights() const { return rows * cols; }
+  /// Whether any of it is in that one of Checkpoint::shards().
+  bool lies_in(std::size_t shard) const {
+    return values->shard == shard || (exponents != nullptr && exponents->shard == shard);
+  }
   Block band(std::size_t first, std::size_t count) const;
 };
 

@@ -1,11 +1,10 @@
 #include "checkpoint/http.hpp"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 
-#include <algorithm>
 #include <array>
-#include <cctype>
-#include <charconv>
+#include <cstdlib>
 #include <string_view>
 #include <utility>
 
@@ -23,22 +22,6 @@ struct Transfer {
   HttpReply reply;
   const HttpClient::Sink* sink = nullptr;
 };
-
-std::size_t take_header(char* data, std::size_t /*one*/, std::size_t size, void* transfer) {
-  HttpReply& reply = static_cast<Transfer*>(transfer)->reply;
-  std::string_view line(data, size);
-  line = line.substr(0, line.find_last_not_of(" \t\r\n") + 1);
-  if (line.starts_with("HTTP/")) {
-    line.remove_prefix(line.find(' ') + 1);
-    std::from_chars(line.data(), line.data() + line.size(), reply.status);
-    std::erase_if(reply.headers, [](const auto& header) { return !header.first.starts_with("x-"); });
-  } else if (const auto colon = line.find(':'); colon != std::string_view::npos) {
-    std::string name(line.substr(0, colon));
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-    reply.headers[name] = line.substr(std::min(line.find_first_not_of(" \t", colon + 1), line.size()));
-  }
-  return size;
-}
 
 std::size_t take_body(char* data, std::size_t /*one*/, std::size_t size, void* opaque) {
   const auto* transfer = static_cast<Transfer*>(opaque);
@@ -69,25 +52,79 @@ HttpReply::Failure classify(CURLcode code) {
   }
 }
 
-/// Only HTTP, and never from an encrypted connection to a plain one.
-void restrict_protocols(CURL* curl, bool encrypted) {
-#if LIBCURL_VERSION_NUM >= 0x075500
-  const char* allowed = encrypted ? "https" : "http,https";
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, allowed);
-#else
-  const long allowed = encrypted ? CURLPROTO_HTTPS : CURLPROTO_HTTP | CURLPROTO_HTTPS;
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS, allowed);
-#endif
+/// Copies and frees a string that libcurl made.
+std::string take_curl_text(char* text) {
+  const std::unique_ptr<char, void (*)(void*)> owned(text, curl_free);
+  return text == nullptr ? "" : text;
+}
+
+/// Empty if `url` is malformed.
+std::string host_of(const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
+  char* host = nullptr;
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) == CURLUE_OK) {
+    curl_url_get(parts.get(), CURLUPART_HOST, &host, 0);
+  }
+  return take_curl_text(host);
+}
+
+/// libcurl resolves localhost itself, so that name cannot be pointed elsewhere.
+bool is_loopback_host(const std::string& host) {
+  std::array<unsigned char, 4> address{};
+  return host == "localhost" || host == "[::1]" ||
+         (::inet_pton(AF_INET, host.c_str(), address.data()) == 1 && address[0] == 127);
+}
+
+/// A proxy would read a plain request, token and all. Other hosts keep the environment's rule.
+void bypass_proxies_for(CURL* curl, const std::string& host) {
+  const char* set = std::getenv("no_proxy");
+  if (set == nullptr || *set == '\0') set = std::getenv("NO_PROXY");
+  const std::string_view others = set == nullptr ? "" : set;
+  if (others == "*") return;
+  curl_easy_setopt(curl, CURLOPT_NOPROXY, fmt::format("{},{}", host == "[::1]" ? "::1" : host, others).c_str());
 }
 
 }  // namespace
 
-std::string HttpReply::header(const std::string& name) const {
-  const auto found = headers.find(name);
-  return found == headers.end() ? std::string() : found->second;
+bool keeps_secrets(const std::string& url) { return url.starts_with("https://") || is_loopback_host(host_of(url)); }
+
+std::string escape_segment(const std::string& text) {
+  return take_curl_text(curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())));
 }
 
-HttpClient::HttpClient(const HttpSettings& settings, std::stop_token stop)
+long HttpReply::status() const {
+  long status = 0;
+  curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &status);
+  return status;
+}
+
+std::string HttpReply::header(const char* name) const {
+  curl_header* found = nullptr;
+  return curl_easy_header(handle_, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
+}
+
+std::string HttpReply::header_on_the_way(const char* name) const {
+  std::string value;
+  for (int request = 0; request <= max_redirects; ++request) {
+    curl_header* found = nullptr;
+    if (curl_easy_header(handle_, name, 0, CURLH_HEADER, request, &found) == CURLHE_OK) value = found->value;
+  }
+  return value;
+}
+
+bool HttpReply::was_redirected() const {
+  long redirects = 0;
+  curl_easy_getinfo(handle_, CURLINFO_REDIRECT_COUNT, &redirects);
+  return redirects > 0;
+}
+
+std::string HttpReply::url() const {
+  char* url = nullptr;
+  curl_easy_getinfo(handle_, CURLINFO_EFFECTIVE_URL, &url);
+  return url == nullptr ? "" : url;
+}
+
+HttpClient::HttpClient(const std::string& site, const HttpSettings& settings, std::stop_token stop)
     : handle_(curl_easy_init(), curl_easy_cleanup), stop_(std::move(stop)) {
   CURL* curl = handle_.get();
   if (curl == nullptr) fail(ErrorCode::io, "cannot start libcurl");
@@ -99,15 +136,17 @@ HttpClient::HttpClient(const HttpSettings& settings, std::stop_token stop)
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stall_timeout_s);
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, receive_buffer_bytes);
-  curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+  // Only HTTP, and never from an encrypted connection to a plain one.
+  const bool encrypted = site.starts_with("https://");
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, encrypted ? "https" : "http,https");
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, poll_stop);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   if (!settings.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.ca_file.c_str());
   if (!settings.ca_directory.empty()) curl_easy_setopt(curl, CURLOPT_CAPATH, settings.ca_directory.c_str());
-  if (!settings.token.empty()) {
-    // libcurl withholds credentials given this way from any other host that a redirect names.
+  if (!settings.token.empty() && keeps_secrets(site)) {
+    if (!encrypted) bypass_proxies_for(curl, host_of(site));
+    // libcurl withholds credentials given this way from any other host, port or scheme that a redirect names.
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, settings.token.c_str());
   }
@@ -127,11 +166,9 @@ HttpReply HttpClient::get(const std::string& url, std::uint64_t offset, std::uin
 
 HttpReply HttpClient::perform(const std::string& url, const Sink& sink) {
   CURL* curl = handle_.get();
-  Transfer transfer{.sink = &sink};
+  Transfer transfer{HttpReply(curl), &sink};
   std::array<char, CURL_ERROR_SIZE> detail{};
-  restrict_protocols(curl, url.starts_with("https:"));
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &stop_);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
@@ -139,7 +176,7 @@ HttpReply HttpClient::perform(const std::string& url, const Sink& sink) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
 
   transfer.reply.failure = classify(code);
-  if (code == CURLE_OPERATION_TIMEDOUT && transfer.reply.status == 0) {
+  if (code == CURLE_OPERATION_TIMEDOUT && transfer.reply.status() == 0) {
     transfer.reply.failure = HttpReply::Failure::unreachable;
   }
   transfer.reply.cause = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);

@@ -132,8 +132,7 @@ std::map<std::string, std::vector<std::string>> parse_index(std::string_view tex
   return shards;
 }
 
-std::string printable(std::string_view name) {
-  constexpr std::size_t longest = 200;
+std::string printable(std::string_view name, std::size_t longest) {
   std::string shown(name.substr(0, longest));
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
   return shown;

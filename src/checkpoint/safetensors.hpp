@@ -42,6 +42,6 @@ Tensors parse_header(std::string_view start, std::uint64_t file_bytes, std::stri
 std::map<std::string, std::vector<std::string>> parse_index(std::string_view text, std::string_view file);
 
 /// A name from a file, cut short and with control characters replaced, for a one-line message.
-std::string printable(std::string_view name);
+std::string printable(std::string_view name, std::size_t longest = 200);
 
 }  // namespace waste::checkpoint

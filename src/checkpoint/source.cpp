@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "checkpoint/hub.hpp"
+#include "checkpoint/hub_cache.hpp"
+#include "checkpoint/hub_name.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -16,9 +18,11 @@ namespace {
 
 class DirectorySource final : public Source {
  public:
-  explicit DirectorySource(std::filesystem::path directory) : directory_(std::move(directory)) {}
+  DirectorySource(std::filesystem::path directory, Origin origin)
+      : directory_(std::move(directory)), origin_(std::move(origin)) {}
 
   std::string name() const override { return directory_.string(); }
+  Origin origin() const override { return origin_; }
 
   std::optional<FileInfo> find(const std::string& file) const override {
     const auto path = directory_ / file;
@@ -45,6 +49,7 @@ class DirectorySource final : public Source {
 
  private:
   std::filesystem::path directory_;
+  Origin origin_;
 };
 
 }  // namespace
@@ -78,19 +83,23 @@ void refuse_lfs_pointer(std::string_view start, std::string_view file) {
 
 bool is_hub_name(std::string_view source) { return source.starts_with(hub_scheme); }
 
-std::unique_ptr<Source> open_directory(const std::filesystem::path& directory) {
+std::unique_ptr<Source> open_directory(const std::filesystem::path& directory, Origin origin) {
   std::error_code error;
   if (!std::filesystem::is_directory(directory, error)) {
     fail(ErrorCode::io, "{} is not a directory; give a checkpoint's directory or hf:OWNER/NAME", directory.string());
   }
-  return std::make_unique<DirectorySource>(directory);
+  return std::make_unique<DirectorySource>(directory, std::move(origin));
 }
 
-std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop, Notes on_note) {
-  if (!is_hub_name(source)) return open_directory(source);
+std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop, Notes on_note,
+                                    const Origin& earlier) {
+  if (!is_hub_name(source)) {
+    LocalCheckpoint local = locate_checkpoint(source, earlier);
+    return open_directory(local.directory, std::move(local.origin));
+  }
   HubOptions options = hub_options_from_environment();
   options.on_note = std::move(on_note);
-  return open_hub(source, std::move(options), stop);
+  return open_hub(source, std::move(options), stop, earlier);
 }
 
 Json read_config(const Source& source) {

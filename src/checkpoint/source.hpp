@@ -29,6 +29,16 @@ struct FileInfo {
   bool operator==(const FileInfo&) const = default;
 };
 
+/// Which of the hub's models a source is. Empty where that is not known.
+struct Origin {
+  std::string name;      ///< hf:OWNER/NAME
+  std::string revision;  ///< as asked for
+  std::string commit;
+
+  /// Whether `earlier` asked for the same thing, so that its commit stands.
+  bool continues(const Origin& earlier) const { return name == earlier.name && revision == earlier.revision; }
+};
+
 /// A flat set of named files, read by ranges. Every member may be called from several threads at once.
 class Source {
  public:
@@ -40,6 +50,8 @@ class Source {
   virtual std::optional<FileInfo> find(const std::string& file) const = 0;
   /// Fills all of `out` or throws.
   virtual void read(const std::string& file, std::uint64_t offset, std::span<std::byte> out) const = 0;
+  /// The commit may be unknown until a file has been looked for.
+  virtual Origin origin() const { return {}; }
   /// How many reads are worth having in flight.
   virtual std::size_t connections() const { return 1; }
 
@@ -55,11 +67,13 @@ void refuse_lfs_pointer(std::string_view start, std::string_view file);
 
 bool is_hub_name(std::string_view source);
 
-std::unique_ptr<Source> open_directory(const std::filesystem::path& directory);
+std::unique_ptr<Source> open_directory(const std::filesystem::path& directory, Origin origin = {});
 
-/// A directory, or hf:OWNER/NAME[@REVISION] with the environment's hub settings. `stop` ends downloads, and
-/// `on_note` hears of long waits.
-std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop = {}, Notes on_note = {});
+/// A directory, a folder of the hub's cache with an optional @REVISION, or hf:OWNER/NAME[@REVISION] with the
+/// environment's hub settings. `stop` ends downloads, and `on_note` hears of long waits. If `earlier` is of the same
+/// model and revision, its commit is used, wherever the revision has moved since.
+std::unique_ptr<Source> open_source(const std::string& source, const std::stop_token& stop = {}, Notes on_note = {},
+                                    const Origin& earlier = {});
 
 /// config.json as published. Nothing else is fetched.
 Json read_config(const Source& source);

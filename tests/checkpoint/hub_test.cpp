@@ -1,6 +1,8 @@
 #include "checkpoint/hub.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -100,6 +102,73 @@ TEST_CASE("a redirect is followed, and the token stays with the hub") {
   for (const Request& request : store.hub.requests()) CHECK(request.authorization.empty());
 }
 
+TEST_CASE("a refusal by the store is tried again, and never blamed on the token") {
+  std::atomic<int> refusals = 0;
+  const Download store(
+      [&](const Request& request) { return Answer{.status = !request.is_head && refusals-- > 0 ? 403 : 0}; });
+  const Download download([&](const Request&) { return Answer{.redirect_to = store.hub.endpoint()}; });
+  refusals = 3;
+  CHECK(download.succeeds());
+  refusals = 4;
+  CHECK_THROWS_WITH(download.fetch(),
+                    mentions("store that the hub redirects to answered HTTP 403 (4 tries)") && !mentions("TOKEN"));
+}
+
+TEST_CASE("the hub's own words for a refusal are shown, with the cure that fits") {
+  const auto [status, code, cure] =
+      GENERATE(table<int, std::string, std::string>({{402, "EgressLimitReached", "allowance"},
+                                                     {404, "RevisionNotFound", "revision after the @"},
+                                                     {403, "GatedRepo", "accept the model's terms"},
+                                                     {404, "RepoNotFound", "check the name"}}));
+  const Answer refusal{.status = status, .headers = {{"X-Error-Code", code}, {"X-Error-Message", "In its words."}}};
+  const Download download([&](const Request&) { return refusal; });
+  CHECK_THROWS_WITH(download.fetch(), mentions(code) && mentions("In its words.") && mentions(cure));
+  CHECK(download.hub.requests().size() == 1);
+}
+
+TEST_CASE("every request after the first is for the commit that it named") {
+  const Download store;
+  const Download download([&](const Request& request) {
+    if (request.revision == "dead") return Answer{.status = 404, .headers = {{"X-Error-Code", "RevisionNotFound"}}};
+    return Answer{.redirect_to = store.hub.endpoint(), .headers = {{"X-Repo-Commit", "c0ffee"}}};
+  });
+  const auto [earlier, asked] = GENERATE(
+      table<Origin, std::string>({{Origin(), "main c0ffee c0ffee c0ffee "},
+                                  {Origin{FakeHub::model, "main", "abc"}, "abc abc abc abc "},
+                                  {Origin{FakeHub::model, "v2", "abc"}, "main c0ffee c0ffee c0ffee "},
+                                  {Origin{FakeHub::model, "main", "dead"}, "dead main c0ffee c0ffee c0ffee "}}));
+  const auto source = open_hub(FakeHub::model, download.options, {}, earlier);
+  read_config(*source);
+  CHECK(source->read_whole("a b.bin", mib) == download.bytes);
+  std::string revisions;
+  for (const Request& request : download.hub.requests()) revisions += request.revision + " ";
+  CHECK(revisions == asked);
+  CHECK(source->origin().commit == download.hub.requests().back().revision);
+}
+
+TEST_CASE("only HTTPS and the loopback interface are trusted with a token") {
+  for (const char* url : {"https://mirror.example", "http://localhost:80", "http://127.0.0.2/a", "http://[::1]:8"}) {
+    CHECK(keeps_secrets(url));
+  }
+  for (const char* url :
+       {"http://mirror.example", "http://127.0.0.1.example", "http://localhost.example",
+        "http://localhost@mirror.example", "http://mirror.example/127.0.0.1", "http://192.0.2.1", "http://"}) {
+    CHECK(!keeps_secrets(url));
+  }
+}
+
+TEST_CASE("a plain request with a token does not go through a proxy") {
+  Download download;
+  const Download proxy;  // which answers any request for another site with 404
+  ::setenv("http_proxy", proxy.hub.endpoint().c_str(), 1);
+  ::setenv("no_proxy", "other.example", 1);
+  CHECK_THROWS_WITH(download.fetch(), mentions("404"));
+  CHECK(download.hub.requests().empty());
+  download.options.http.token = "secret";
+  CHECK(download.succeeds());
+  ::unsetenv("http_proxy");
+}
+
 TEST_CASE("a reply from another file or range is refused") {
   CHECK_THROWS_WITH(Download(on_get({.etag = "\"second\""})).fetch(), mentions("changed on the server"));
   CHECK_THROWS_WITH(Download(on_get({.shift_range = 1})).fetch(), mentions("another range"));
@@ -127,6 +196,40 @@ TEST_CASE("the wait that the server asks for is noted, and a stop ends it") {
   };
   CHECK_THROWS_WITH(download.fetch(stop.get_token()), mentions("stopped"));
   CHECK_THAT(note, mentions("HTTP 429; trying again in 200 s"));
+}
+
+TEST_CASE("a wait of no seconds does not cancel the pause between tries") {
+  Download download(on_get(GENERATE(Answer{.status = 429, .retry_after = "0"},
+                                    Answer{.status = 429, .rate_limit = "\"resolvers\";r=0;t=0"})));
+  download.options.first_pause = std::chrono::seconds(7);
+  std::stop_source stop;
+  std::string note;
+  download.options.on_note = [&](std::string_view line) {
+    note = line;
+    stop.request_stop();
+  };
+  CHECK_THROWS_WITH(download.fetch(stop.get_token()), mentions("stopped"));
+  CHECK_THAT(note, mentions("trying again in 7 s"));
+}
+
+TEST_CASE("the token that a login saved is found where the hub's tools put it") {
+  const test::TempDir home;
+  const std::array variables{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH",
+                             "HF_HOME",  "XDG_CACHE_HOME",         "HF_HUB_DISABLE_IMPLICIT_TOKEN"};
+  for (const char* variable : variables) ::unsetenv(variable);
+  const auto token_with = [&](const char* variable, const std::string& value, const std::string& file) {
+    ::setenv(variable, value.c_str(), 1);
+    std::filesystem::create_directories((home / file).parent_path());
+    test::write_bytes(home / file, std::string(variable) + "\r\n");
+    return hub_options_from_environment().http.token;
+  };
+  CHECK(token_with("HOME", home.path(), ".cache/huggingface/token") == "HOME");
+  CHECK(token_with("XDG_CACHE_HOME", home / "cache", "cache/huggingface/token") == "XDG_CACHE_HOME");
+  CHECK(token_with("HF_HOME", "~/hf", "hf/token") == "HF_HOME");
+  CHECK(token_with("HF_TOKEN_PATH", home / "secret", "secret") == "HF_TOKEN_PATH");
+  CHECK(token_with("HF_HUB_DISABLE_IMPLICIT_TOKEN", "true", "secret").empty());
+  CHECK(token_with("HF_TOKEN", "given", "secret") == "given");
+  for (const char* variable : variables) ::unsetenv(variable);
 }
 
 TEST_CASE("a model's name cannot leave its place in the address") {

@@ -41,6 +41,9 @@ TEST_CASE("a malformed tensor entry is refused by name") {
 
 TEST_CASE("a shard that is short, oversized or something else is named") {
   CHECK_THROWS_WITH(parse_one(R"({"dtype":"F32","shape":[4],"data_offsets":[0,16]})", 13), mentions("3 bytes shorter"));
+  CHECK_THROWS_WITH(parse_one(R"({"dtype":"U8","shape":[4],"data_offsets":[0,4]},)"
+                              R"("x":{"dtype":"U8","shape":[4],"data_offsets":[3,7]})"),
+                    mentions("w and x overlap"));
   CHECK_THROWS_WITH(header_bytes("abc", 3, "shard"), mentions("too short"));
   CHECK_THROWS_WITH(header_bytes(safetensors_header("{}"), 9, "shard"), mentions("ends inside its header"));
   CHECK_THROWS_WITH(header_bytes("<!DOCTYPE html>", 1000 * gib, "shard"), mentions("not a safetensors file"));
