@@ -3,27 +3,18 @@
 #include <array>
 #include <future>
 
-#include "container/codebooks.hpp"
 #include "convert/job.hpp"
 #include "convert/read_ahead.hpp"
+#include "convert/repair.hpp"
+#include "convert/space.hpp"
 #include "convert/step_writer.hpp"
 #include "convert/stopwatch.hpp"
 #include "convert/workers.hpp"
+#include "support/checksum.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
 namespace {
-
-/// Resuming inside a layer, its experts need the codebooks that the earlier run fitted.
-void restore_layer_codebooks(Job& job) {
-  const auto steps = job.remaining();
-  if (steps.empty() || steps[0].kind != Step::Kind::experts || job.encoder.sample_weights() == 0) return;
-  const kernels::ExpertFormat& format = job.manifest.record.format;
-  const container::File file(job.output.path() / container::codebooks_file);
-  std::vector<std::byte> block(container::codebook_block_bytes(format));
-  file.read(container::codebook_block_offset(format, *steps[0].bank), block);
-  job.encoder.restore_codebooks(container::decode_codebooks(format, *steps[0].bank, block, file.path().string()));
-}
 
 /// Encodes each step while the next are read and the last is written. Returns expert weights per second.
 double run_steps(Job& job, StepWriter& writer) {
@@ -43,6 +34,7 @@ double run_steps(Job& job, StepWriter& writer) {
       std::uint32_t& crc = journal.shards[use.shard->file].crc;
       crc = fetched.checksum(use.index, crc);
     }
+    journal.output_crcs.push_back(crc32(std::span(bytes).first(output_bytes(step, job.manifest))));
     ++journal.steps_done;
     if (writing.valid()) writing.get();
     writing = std::async(std::launch::async, [&writer, &bytes, journal] { writer.write(bytes, journal); });
@@ -54,12 +46,25 @@ double run_steps(Job& job, StepWriter& writer) {
   return expert_weights == 0 ? 0 : static_cast<double>(expert_weights) / expert_time.seconds();
 }
 
-void require_space(const Job& job) {
-  const auto [needed_bytes, free_bytes] = job.space();
-  if (needed_bytes <= free_bytes) return;
-  const bool could_reclaim = !job.options.reclaim && !checkpoint::is_hub_name(job.options.source);
-  fail(ErrorCode::io, "{} needs {} but its drive has {} free; make room{}", job.output.path().string(),
-       format_size(needed_bytes), format_size(free_bytes), could_reclaim ? ", or see --reclaim" : "");
+std::vector<std::string> large_files(const container::Manifest& manifest) {
+  std::vector<std::string> names{std::string(container::trunk_file)};
+  if (manifest.codebooks_bytes() > 0) names.emplace_back(container::codebooks_file);
+  for (const container::Bank& bank : manifest.banks) names.push_back(bank.file);
+  return names;
+}
+
+void note_start(const Job& job, const Product& product) {
+  const std::string widths = fmt::format("{}-bit experts and {} {}-bit trunk", product.expert_bits,
+                                         product.trunk_bits == 8 ? "an" : "a", product.trunk_bits);
+  if (job.journal.steps_done > 0) {
+    job.options.on_note(
+        fmt::format("resuming the unfinished conversion to {} in {}", widths, job.output.path().string()));
+  } else if (!job.options.format || !job.options.trunk_bits) {
+    const double millions = static_cast<double>(model::count_weights(job.model.inventory)) / 1e6;
+    const std::string size =
+        millions < 999 ? fmt::format("{:.3g} million", millions) : fmt::format("{:.1f} billion", millions / 1e3);
+    job.options.on_note(fmt::format("using {} for {} weights; --bits and --trunk-bits choose others", widths, size));
+  }
 }
 
 }  // namespace
@@ -68,14 +73,21 @@ Report convert(const Options& options) {
   const Stopwatch time;
   Report report;
   with_workers(options.threads, [&] {
-    Job job(options);
+    OutputDirectory output(options.output, options.force);
+    const std::unique_ptr<Job> planned = plan_job(options, output);
+    Job& job = *planned;
     require_space(job);
     throw_if_stopped(options.stop);
+    report.product = describe_product(job);
     report.resumed = job.journal.steps_done > 0;
-    if (report.resumed) job.options.on_note("resuming the unfinished conversion in " + options.output.string());
+    note_start(job, report.product);
 
+    output.begin(job.journal, large_files(job.manifest));
+    repair_finished_steps(job);
     StepWriter writer(job);
-    restore_layer_codebooks(job);
+    if (const auto next = job.remaining(); !next.empty() && next[0].kind == Step::Kind::experts) {
+      job.restore_codebooks(*next[0].bank);
+    }
     try {
       report.weights_per_s = run_steps(job, writer);
     } catch (const Error&) {
@@ -84,9 +96,6 @@ Report convert(const Options& options) {
     }
     writer.publish();
 
-    report.architecture = job.manifest.architecture;
-    report.format = container::format_label(options.format);
-    report.container_bytes = job.manifest.total_bytes();
     report.reclaimed_bytes = writer.reclaimed_bytes();
     report.expert_error = writer.journal().experts.relative();
     report.trunk_error = writer.journal().trunk.relative();

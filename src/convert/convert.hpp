@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -14,27 +15,32 @@
 #include "checkpoint/source.hpp"
 #include "convert/encoder/expert_encoder.hpp"
 #include "kernels/experts/expert_format.hpp"
-#include "model/container_spec.hpp"
 
 namespace waste::convert {
 
-enum class Phase { trunk, experts };
+enum class Phase {
+  trunk,
+  experts,
+  earlier_work,  ///< reading back what is resumed
+  reading_back,  ///< the whole container, before it is published
+};
 
-/// Bytes of the checkpoint done, out of a phase's total. A phase's first report gives what was done before it began.
+/// Bytes done, out of a phase's total. A phase's first report gives what was done before it began.
 using PhaseProgress = std::function<void(Phase, std::uint64_t done, std::uint64_t total)>;
 using checkpoint::Notes;
 
 struct Options {
-  std::string source;  ///< a directory, or hf:OWNER/NAME[@REVISION]
+  std::string source;  ///< as for checkpoint::open_source()
   std::filesystem::path output;
 
-  kernels::ExpertFormat format = kernels::ExpertFormat::nibble(model::default_expert_bits);
+  /// Where either width is not given, it is that of model::default_widths(), and the experts are nibble.
+  std::optional<kernels::ExpertFormat> format;
+  std::optional<std::size_t> trunk_bits;  ///< 3, 4 or 8
   encoder::Recipe recipe = encoder::Recipe::beam;
-  std::size_t trunk_bits = model::default_trunk_bits;  ///< 3, 4 or 8
   bool without_tokenizer = false;
 
   bool force = false;       ///< replace a finished container, or an unfinished one that cannot be resumed
-  bool reclaim = false;     ///< delete each shard of a directory once everything made from it is durable
+  bool reclaim = false;     ///< delete each shard of a directory once everything made from it reads back
   std::size_t threads = 0;  ///< 0: every core
 
   /// About how many weights are read, encoded and written at a time. The container does not depend on it.
@@ -47,10 +53,19 @@ struct Options {
   std::stop_token stop;
 };
 
-struct Report {
+/// The container that is made.
+struct Product {
   std::string architecture;
   std::string format;  ///< as container::format_label()
+  std::size_t expert_bits = 0;
+  std::size_t trunk_bits = 0;
   std::uint64_t container_bytes = 0;
+  std::string source;  ///< as in container::Provenance
+  std::string commit;
+};
+
+struct Report {
+  Product product;
   std::uint64_t reclaimed_bytes = 0;
   double expert_error = 0;  ///< ‖W − Ŵ‖ / ‖W‖ over all experts, those of earlier runs included
   double trunk_error = 0;
@@ -63,10 +78,8 @@ struct Report {
 Report convert(const Options& options);
 
 struct Forecast {
-  std::string architecture;
-  std::string format;
-  std::uint64_t read_bytes = 0;  ///< still to be read or downloaded
-  std::uint64_t container_bytes = 0;
+  Product product;
+  std::uint64_t read_bytes = 0;    ///< still to be read or downloaded
   std::uint64_t needed_bytes = 0;  ///< the most that free space will fall by
   std::uint64_t free_bytes = 0;
   double seconds = 0;                ///< from a trial on a few of the model's weights

@@ -3,6 +3,7 @@
 
 #include "convert/convert.hpp"
 #include "convert/job.hpp"
+#include "convert/space.hpp"
 #include "convert/stopwatch.hpp"
 #include "convert/workers.hpp"
 
@@ -56,11 +57,11 @@ double estimate_seconds(Job& job, std::uint64_t read_bytes) {
 Forecast forecast(const Options& options) {
   Forecast result;
   with_workers(options.threads, [&] {
-    Job job(options);
-    const Job::Space space = job.space();
-    result = {.architecture = job.manifest.architecture,
-              .format = container::format_label(options.format),
-              .container_bytes = job.manifest.total_bytes(),
+    OutputDirectory output(options.output, options.force);
+    const std::unique_ptr<Job> planned = plan_job(options, output);
+    Job& job = *planned;
+    const Space space = tightest_space(job);
+    result = {.product = describe_product(job),
               .needed_bytes = space.needed_bytes,
               .free_bytes = space.free_bytes,
               .resumes = job.journal.steps_done > 0};

@@ -1,29 +1,34 @@
 #include "convert/job.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <nlohmann/json.hpp>
 
+#include "container/codebooks.hpp"
+#include "container/file.hpp"
+#include "container/sealed_files.hpp"
 #include "convert/agreement.hpp"
-#include "convert/read_ahead.hpp"
+#include "convert/container_files.hpp"
+#include "convert/resume.hpp"
 #include "convert/sidecar_trial.hpp"
-#include "convert/workers.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
+#include "support/files.hpp"
 
 namespace waste::convert {
 namespace {
 
-Options with_notes(Options options) {
+Options with_listeners(Options options) {
   if (!options.on_note) options.on_note = [](std::string_view) {};
+  if (!options.on_progress) options.on_progress = [](Phase, std::uint64_t, std::uint64_t) {};
   return options;
 }
 
-std::string describe_settings(const Options& options) {
-  return fmt::format("{} experts{} and a {}-bit trunk", container::format_label(options.format),
-                     options.recipe == encoder::Recipe::greedy ? " from the greedy encoder" : "", options.trunk_bits);
+/// Journals hold these words, and they are compared.
+std::string describe_settings(const Job& job) {
+  return fmt::format("{} experts{} and a {}-bit trunk", container::format_label(job.format),
+                     job.options.recipe == encoder::Recipe::greedy ? " from the greedy encoder" : "", job.trunk_bits);
 }
 
 std::uint32_t layout_checksum(const Job& job) {
@@ -39,124 +44,134 @@ std::uint32_t layout_checksum(const Job& job) {
   return crc;
 }
 
-/// The first of the container's files that is too short to hold what `steps` wrote; empty if there is none.
-std::string find_lost_output(const Job& job, std::span<const Step> steps) {
-  std::map<std::string_view, std::uint64_t> ends;
-  for (const Step& step : steps) {
-    for (const Placement& piece : place(step, job.manifest)) {
-      ends[piece.file] = std::max(ends[piece.file], piece.offset + piece.bytes);
-    }
+void require_apart(const std::filesystem::path& source, const std::filesystem::path& output) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(source, output, absent)) {
+    fail(ErrorCode::invalid_argument, "{} is the checkpoint itself; give the container a directory of its own",
+         output.string());
   }
-  for (const auto& [file, end] : ends) {
-    std::error_code error;
-    if (std::filesystem::file_size(job.output.path() / file, error) < end || error) return std::string(file);
+  for (auto above = std::filesystem::canonical(source, absent); above.has_relative_path();
+       above = above.parent_path()) {
+    if (!std::filesystem::equivalent(above, output / work_folder, absent)) continue;
+    fail(ErrorCode::invalid_argument, "{} is inside the conversion's work folder; move it out", source.string());
   }
-  return {};
 }
 
-/// What the journal would have as a shard's CRC after `steps`.
-std::uint32_t checksum_reads(const Job& job, std::span<const Step> steps, std::size_t shard) {
-  checkpoint::FetchedBlocks fetched(job.checkpoint);
-  std::uint32_t crc = 0;
-  for (const Step& step : steps) {
-    throw_if_stopped(job.options.stop);
-    std::vector<checkpoint::Block> blocks = step.blocks;
-    std::erase_if(blocks, [&](const checkpoint::Block& block) {
-      return block.values->shard != shard && (block.exponents == nullptr || block.exponents->shard != shard);
-    });
-    fetched.fetch(blocks);
-    crc = fetched.checksum(shard, crc);
-  }
-  return crc;
-}
-
-/// Why the work that `earlier` records is not the start of this job; empty if it is. A shard with a new stamp is
-/// judged by the bytes already used, so that a checkpoint can be moved and a bad shard fetched again.
-std::string obstacle_to_resuming(const Job& job, const Journal& earlier) {
-  if (earlier.settings != job.journal.settings) return "it was begun with " + earlier.settings;
-  if (earlier.layout != job.journal.layout || earlier.steps_done > job.steps.size()) {
-    return "it was begun from another checkpoint or config";
-  }
-  const auto done = std::span(job.steps).first(earlier.steps_done);
-  for (const ShardUse& use : job.shards) {
-    const auto seen = earlier.shards.find(use.shard->file);
-    if (seen == earlier.shards.end()) return "it was begun from other shards";
-    if (seen->second.info == use.shard->info || seen->second.crc == checksum_reads(job, done, use.index)) continue;
-    return job.source.get().name_of(use.shard->file) + " has changed since it began";
-  }
-  const std::string lost = find_lost_output(job, done);
-  return lost.empty() ? lost : fmt::format("its {} is missing or cut short", lost);
-}
-
-void take_up_earlier_work(Job& job) {
-  const auto& earlier = job.output.journal();
-  if (!earlier || earlier->steps_done == 0) return;
-  const std::string obstacle = obstacle_to_resuming(job, *earlier);
+/// Null if the work is to be begun afresh.
+std::unique_ptr<Job> plan_to_resume(const Options& options, OutputDirectory& output) {
+  const std::optional<Journal>& earlier = output.journal();
+  if (!earlier) return nullptr;
+  auto job = std::make_unique<Job>(options, output, &*earlier);
+  const std::string obstacle = obstacle_to_resuming(*job, *earlier);
   if (obstacle.empty()) {
-    job.journal.steps_done = earlier->steps_done;
-    for (auto& [file, seen] : job.journal.shards) seen.crc = earlier->shards.at(file).crc;
-    job.journal.trunk = earlier->trunk;
-    job.journal.experts = earlier->experts;
-    return;
+    take_up(*job, *earlier);
+    return job;
   }
-  const bool can_restart = std::ranges::all_of(job.shards, &ShardUse::present);
-  if (job.options.force && can_restart) return;
-  fail(ErrorCode::io, "cannot resume {}: {}; {}", job.output.path().string(), obstacle,
-       can_restart ? "use --force to start again" : "nor can it start again, as --reclaim has deleted shards");
+  if (options.force && !output.holds_reclaimed_work()) return nullptr;
+  fail(ErrorCode::io, "cannot resume {}: {}; {}", output.path().string(), obstacle,
+       output.holds_reclaimed_work()
+           ? "--reclaim has deleted shards that it was made from, so finish it with the command that began it"
+           : "use --force to start again");
 }
 
-bool on_same_drive(const std::filesystem::path& one, const std::filesystem::path& other) {
-  struct stat first{};
-  struct stat second{};
-  return ::stat(one.c_str(), &first) == 0 && ::stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev;
+/// A chat.json that convert wrote and that has since been damaged must not pass for the user's own.
+void require_undamaged_chat_file(const std::filesystem::path& directory) {
+  container::Manifest old;
+  try {
+    const std::filesystem::path file = directory / container::manifest_file;
+    old = container::parse_manifest(read_file(file, container::max_manifest_bytes), file.string());
+  } catch (const Error&) {
+    return;  // there is nothing to judge it by
+  }
+  const auto sealed = old.sealed_files.find(std::string(chat_file));
+  if (sealed != old.sealed_files.end()) container::check_sealed_file(directory / chat_file, sealed->second);
+}
+
+void add_sidecars(Job& job) {
+  const Options& options = job.options;
+  job.sidecars = make_sidecars(job.source.get(), job.model, job.manifest, !options.without_tokenizer, options.on_note);
+  Sidecars in_force = job.sidecars;
+  if (has_users_chat_file(job.output.path())) {
+    require_undamaged_chat_file(job.output.path());
+    const std::string name(chat_file);
+    job.sidecars.erase(name);
+    in_force[name] = read_file(job.output.path() / name, checkpoint::max_config_bytes);
+  }
+  try_sidecars(in_force, job.model.spec, job.manifest, job.source.get(), options.on_note);
 }
 
 }  // namespace
 
-Job::Job(const Options& given)
-    : options(with_notes(given)),
-      output(options.output, options.force),
-      source(options.source, options.stop, options.on_note),
+Job::Job(const Options& given, OutputDirectory& directory, const Journal* earlier)
+    : options(with_listeners(given)),
+      output(directory),
+      source(options.source, options.stop, options.on_note,
+             earlier != nullptr ? earlier->origin : checkpoint::Origin()),
       model(describe_model(checkpoint::read_config(source.get()), source.get().name_of("config.json"))),
+      defaults(earlier != nullptr ? earlier->default_widths
+                                  : model::default_widths(model::count_weights(model.inventory))),
+      format(options.format.value_or(kernels::ExpertFormat::nibble(defaults.experts))),
+      trunk_bits(options.trunk_bits.value_or(defaults.trunk)),
       with_reclaimed(with_reclaimed_shards(source.get(), output)),
       checkpoint(*with_reclaimed),
-      manifest(lay_out_container(model, checkpoint, options.format, options.trunk_bits)),
+      manifest(lay_out_container(model, checkpoint, format, trunk_bits)),
       encoder(manifest, options.recipe, options.stop),
       steps(plan_steps(checkpoint, manifest, model.inventory, options.step_weights, encoder.sample_weights())),
       shards(find_shard_uses(checkpoint, steps)),
-      sidecars(make_sidecars(source.get(), model, manifest, !options.without_tokenizer, options.on_note)),
-      journal{.settings = describe_settings(options), .layout = layout_checksum(*this)} {
+      journal{.settings = describe_settings(*this),
+              .layout = layout_checksum(*this),
+              .default_widths = defaults,
+              .origin = source.get().origin(),
+              .replaces = output.holds_container()} {
   require_steps_fit(steps, manifest);
   for (ShardUse& use : shards) {
     use.present = source.get().find(use.shard->file).has_value();
     journal.shards[use.shard->file].info = use.shard->info;
   }
-  take_up_earlier_work(*this);
-  if (options.reclaim) require_reclaimable(options.source, shards);
-  try_sidecars(sidecars, model.spec, manifest, source.get(), options.on_note);
-  if (std::ranges::all_of(shards, &ShardUse::present))
-    require_every_tensor_used(checkpoint, manifest, steps, options.stop);
+  // After the layout's checksum: the same weights from elsewhere may finish the work.
+  manifest.source = {journal.origin.name, journal.origin.commit};
+  for (const checkpoint::Shard& shard : checkpoint.shards()) manifest.source.shard_bytes[shard.file] = shard.info.bytes;
 }
 
-Job::Space Job::space() const {
-  const std::filesystem::path drive = output.existing_path();
-  const bool regains = options.reclaim && on_same_drive(options.source, drive);
-  // Starting afresh deletes what is there, and resuming writes over what the journal does not cover.
-  std::uint64_t regained = output.container_bytes();
-  std::uint64_t written = 0;
-  for (const auto& [file, bytes] : sidecars) written += bytes.size();
-
-  std::uint64_t needed = 0;
-  auto next_shard = shards.begin();
-  for (std::size_t index = 0; index < steps.size(); ++index) {
-    written += output_bytes(steps[index], manifest);
-    if (index >= journal.steps_done) needed = std::max(needed, written - std::min(written, regained));
-    for (; next_shard != shards.end() && next_shard->last_step == index; ++next_shard) {
-      if (regains && next_shard->present) regained += next_shard->shard->info.bytes;
-    }
+const std::string* Job::reclaimed_source(const Step& step) const {
+  for (const ShardUse& use : shards) {
+    if (!use.present && use.feeds(step)) return &use.shard->file;
   }
-  std::error_code unknown;  // then the largest value is given, and a write finds out
-  return {needed, std::filesystem::space(drive, unknown).available};
+  return nullptr;
+}
+
+void Job::restore_codebooks(const container::Bank& bank) {
+  if (encoder.sample_weights() == 0) return;
+  const container::File file(destination() / container::codebooks_file);
+  std::vector<std::byte> block(container::codebook_block_bytes(format));
+  file.read(container::codebook_block_offset(format, bank), block);
+  encoder.restore_codebooks(container::decode_codebooks(format, bank, block, file.path().string()));
+}
+
+std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
+  std::unique_ptr<Job> job = plan_to_resume(options, output);
+  if (!job) job = std::make_unique<Job>(options, output, nullptr);
+  const std::string source = job->source.get().name();
+  require_apart(source, output.path());
+  if (options.reclaim) require_reclaimable(source, job->shards);
+  add_sidecars(*job);
+  // Once a shard is gone, finishing is the only way to keep its weights.
+  if (std::ranges::all_of(job->shards, &ShardUse::present)) {
+    require_every_tensor_used(job->checkpoint, job->manifest, job->steps, options.stop);
+  }
+  return job;
+}
+
+Product describe_product(const Job& job) {
+  const kernels::ExpertFormat& format = job.format;
+  const bool verbatim = format.encoding == kernels::ExpertEncoding::mxfp4;
+  return {.architecture = job.manifest.architecture,
+          .format = container::format_label(format),
+          .expert_bits = verbatim ? 4 : format.stages * std::countr_zero(format.entries) / format.vec_dim,
+          .trunk_bits = job.trunk_bits,
+          .container_bytes = job.manifest.total_bytes(),
+          .source = job.manifest.source.name,
+          .commit = job.manifest.source.commit};
 }
 
 }  // namespace waste::convert

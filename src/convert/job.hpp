@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <vector>
@@ -15,32 +15,41 @@
 
 namespace waste::convert {
 
-/// A conversion that is planned, and checked as far as headers can tell. Making one changes nothing on disk.
-/// The members are made in order, each from those above it, cheapest refusal first.
+/// A planned conversion. Making one changes nothing on disk. The members are made in order, each from those above it,
+/// cheapest refusal first.
 struct Job {
-  explicit Job(const Options& given);
+  /// With `earlier`, the commit and the default widths are those that it began with. No step counts as done yet.
+  Job(const Options& given, OutputDirectory& directory, const Journal* earlier);
 
   /// The steps that no earlier run made durable.
   std::span<const Step> remaining() const { return std::span(steps).subspan(journal.steps_done); }
-
-  struct Space {
-    std::uint64_t needed_bytes = 0;
-    std::uint64_t free_bytes = 0;
-  };
-  Space space() const;
+  const std::filesystem::path& destination() const { return output.destination(journal); }
+  /// The file of a shard that `step` reads and that has been reclaimed; null if there is none.
+  const std::string* reclaimed_source(const Step& step) const;
+  /// Gives the encoder the codebooks of `bank` that an earlier run wrote.
+  void restore_codebooks(const container::Bank& bank);
 
   Options options;
-  OutputDirectory output;
+  OutputDirectory& output;
   StoppableSource source;
   ModelDescription model;
+  model::Widths defaults;
+  kernels::ExpertFormat format;
+  std::size_t trunk_bits;
   std::unique_ptr<checkpoint::Source> with_reclaimed;
   checkpoint::Checkpoint checkpoint;
   container::Manifest manifest;
   StepEncoder encoder;
   std::vector<Step> steps;
   std::vector<ShardUse> shards;
-  Sidecars sidecars;
   Journal journal;
+  Sidecars sidecars;
 };
+
+/// The job that continues the work in `output`, or else begins it, with every check made that needs no encoding.
+std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output);
+
+/// What the job makes, for its report or forecast.
+Product describe_product(const Job& job);
 
 }  // namespace waste::convert

@@ -6,9 +6,11 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "checkpoint/source.hpp"
 #include "convert/encoder/distortion.hpp"
+#include "model/default_widths.hpp"
 
 namespace waste::convert {
 
@@ -20,16 +22,23 @@ struct ShardSeen {
 struct Journal {
   std::string settings;      ///< the options that decide the bytes, as a user would give them
   std::uint32_t layout = 0;  ///< a checksum of the manifest and of where each step reads
+  /// What a width that is not given meant when the work began, so that the same command resumes it in any release.
+  model::Widths default_widths;
+  checkpoint::Origin origin;
+  bool replaces = false;  ///< whether the work is beside a container that is still in force
   std::map<std::string, ShardSeen> shards;
 
   std::size_t steps_done = 0;
+  /// The CRC of each finished step's output. Version 1 had none, so this is empty until such work has been checked.
+  std::vector<std::uint32_t> output_crcs;
   encoder::Distortion trunk;
   encoder::Distortion experts;
 };
 
+/// As version 2.
 std::string format_journal(const Journal& journal);
 
-/// Throws, naming `source`, if the text is damaged or of another version.
+/// Versions 1 and 2. Throws, naming `source`, if the text is damaged or of a later version.
 Journal parse_journal(std::string_view text, std::string_view source);
 
 }  // namespace waste::convert

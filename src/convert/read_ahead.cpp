@@ -28,9 +28,10 @@ void require_steps_fit(std::span<const Step> steps, const container::Manifest& m
   }
 }
 
-StoppableSource::StoppableSource(const std::string& name, const std::stop_token& stop, Notes on_note)
+StoppableSource::StoppableSource(const std::string& name, const std::stop_token& stop, Notes on_note,
+                                 const checkpoint::Origin& earlier)
     : on_stop_(stop, [this] { downloads_.request_stop(); }),
-      source_(checkpoint::open_source(name, downloads_.get_token(), std::move(on_note))) {}
+      source_(checkpoint::open_source(name, downloads_.get_token(), std::move(on_note), earlier)) {}
 
 ReadAhead::ReadAhead(const checkpoint::Checkpoint& checkpoint, std::span<const Step> steps, std::stop_source downloads)
     : steps_(steps),

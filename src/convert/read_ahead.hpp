@@ -14,7 +14,8 @@ namespace waste::convert {
 /// A source whose downloads end when the user stops, or when its reader gives up.
 class StoppableSource {
  public:
-  StoppableSource(const std::string& name, const std::stop_token& stop, Notes on_note = {});
+  StoppableSource(const std::string& name, const std::stop_token& stop, Notes on_note = {},
+                  const checkpoint::Origin& earlier = {});
 
   const checkpoint::Source& get() const { return *source_; }
   std::stop_source downloads() const { return downloads_; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "container/file.hpp"
+#include "convert/container_files.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -42,6 +43,10 @@ class PartlyReclaimedSource final : public checkpoint::Source {
 };
 
 }  // namespace
+
+bool ShardUse::feeds(const Step& step) const {
+  return std::ranges::any_of(step.blocks, [&](const checkpoint::Block& block) { return block.lies_in(index); });
+}
 
 std::vector<ShardUse> find_shard_uses(const checkpoint::Checkpoint& checkpoint, std::span<const Step> steps) {
   std::vector<ShardUse> uses(checkpoint.shards().size());

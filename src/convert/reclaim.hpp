@@ -17,6 +17,8 @@ struct ShardUse {
   std::size_t index = 0;  ///< in Checkpoint::shards()
   std::size_t last_step = 0;
   bool present = true;  ///< false once it is reclaimed
+
+  bool feeds(const Step& step) const;
 };
 
 /// The shards that any step reads, in the order that they stop being needed.

@@ -1,22 +1,54 @@
 #include "convert/step_writer.hpp"
 
+#include "container/container.hpp"
 #include "container/publish.hpp"
+#include "container/sealed_files.hpp"
 #include "support/files.hpp"
+#include "waste/error.hpp"
 
 namespace waste::convert {
 
-StepWriter::StepWriter(Job& job) : job_(job), journal_(job.journal) {
-  job.output.begin(journal_);
+namespace {
+
+/// Whether an earlier run got as far as putting the container in force, and it is still as it was left.
+bool is_published(const Job& job) {
+  if (job.journal.replaces || !job.output.holds_container()) return false;
+  try {
+    const container::Container published(job.destination());
+    container::check_sealed_files(published.directory(), published.manifest());
+    return published.manifest().is_sealed();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+StepWriter::StepWriter(Job& job) : job_(job), journal_(job.journal), read_back_(job) {
   if (can_reclaim()) commit();
 }
 
 const container::File& StepWriter::open(std::string_view name) {
-  return unsynced_.try_emplace(name, job_.output.path() / name, container::File::Mode::update).first->second;
+  return unsynced_.try_emplace(name, job_.destination() / name, container::File::Mode::update).first->second;
 }
 
 bool StepWriter::can_reclaim() const {
   return job_.options.reclaim && next_shard_ < job_.shards.size() &&
          job_.shards[next_shard_].last_step < journal_.steps_done;
+}
+
+void StepWriter::require_output_of(const ShardUse& use) {
+  std::size_t codebooks = SIZE_MAX;  // the step that the layer's experts are useless without, until it is read
+  for (std::size_t index = 0; index <= use.last_step; ++index) {
+    const Step& step = job_.steps[index];
+    if (!use.feeds(step)) {
+      if (step.kind == Step::Kind::codebooks) codebooks = index;
+      continue;
+    }
+    if (step.kind == Step::Kind::experts && codebooks != SIZE_MAX) read_back_.require(codebooks, journal_);
+    codebooks = SIZE_MAX;
+    read_back_.require(index, journal_);
+  }
 }
 
 void StepWriter::write(std::span<const std::byte> bytes, const Journal& after) {
@@ -36,11 +68,12 @@ void StepWriter::commit() {
   sound_ = false;
   for (const auto& [name, file] : unsynced_) file.sync();
   unsynced_.clear();
-  sync_directory(job_.output.path());
+  sync_directory(job_.destination());
   job_.output.save(journal_);
   for (; can_reclaim(); ++next_shard_) {
     const ShardUse& use = job_.shards[next_shard_];
     if (!use.present) continue;
+    require_output_of(use);
     reclaim_shard(job_.source.get(), *use.shard, job_.output);
     reclaimed_bytes_ += use.shard->info.bytes;
   }
@@ -51,9 +84,22 @@ void StepWriter::commit() {
 void StepWriter::publish() {
   commit();
   for (const ShardUse& use : job_.shards) require_unchanged(job_.source.get(), *use.shard);
-  for (const auto& [file, bytes] : job_.sidecars) write_file_atomically(job_.output.path() / file, bytes);
-  container::publish(job_.output.path(), job_.manifest, job_.options.stop);
-  job_.output.finish();
+  if (!is_published(job_)) seal();
+  job_.output.finish(journal_, job_.options.on_note);
+}
+
+void StepWriter::seal() {
+  // Records hold their own checksums, which container::publish() reads back. It would take the rest as it found it.
+  for (std::size_t index = 0; index < job_.steps.size(); ++index) {
+    if (job_.steps[index].kind != Step::Kind::experts) read_back_.require(index, journal_);
+  }
+  for (const auto& [file, bytes] : job_.sidecars) {
+    write_file_atomically(job_.destination() / file, bytes);
+    read_back_.require_file(file, bytes);
+  }
+  container::publish(
+      job_.destination(), job_.manifest, job_.options.stop,
+      [&](std::uint64_t done, std::uint64_t total) { job_.options.on_progress(Phase::reading_back, done, total); });
 }
 
 }  // namespace waste::convert

@@ -9,14 +9,15 @@
 
 #include "container/file.hpp"
 #include "convert/job.hpp"
+#include "convert/read_back.hpp"
 
 namespace waste::convert {
 
-/// Writes a job's steps in order. Data is durable before the journal says so, and the journal before a shard goes.
-/// For one thread at a time.
+/// Writes a job's steps in order. Data is durable before the journal says so, and a shard goes
+/// only after that, once all that was made from it has been read back. For one thread at a time.
 class StepWriter {
  public:
-  /// Takes over the output directory.
+  /// The output directory must have been begun.
   explicit StepWriter(Job& job);
 
   /// Writes the next step, and commits if that is due. `after` is the journal with that step counted.
@@ -24,7 +25,7 @@ class StepWriter {
   /// Makes what is written durable and reclaims what that frees. After a failure here or in write(), does nothing:
   /// a second sync can succeed although the data is lost.
   void commit();
-  /// After the last step: adds the sidecars and the manifest.
+  /// After the last step: adds the sidecars and the manifest, reading everything back, and puts the container in force.
   void publish();
 
   const Journal& journal() const { return journal_; }
@@ -33,9 +34,12 @@ class StepWriter {
  private:
   const container::File& open(std::string_view name);
   bool can_reclaim() const;
+  void require_output_of(const ShardUse& use);
+  void seal();
 
   const Job& job_;
   Journal journal_;
+  ReadBack read_back_;
   std::map<std::string_view, container::File> unsynced_;
   std::chrono::steady_clock::time_point committed_at_ = std::chrono::steady_clock::now();
   std::size_t next_shard_ = 0;

@@ -6,16 +6,23 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <exception>
 #include <vector>
 
+#include "io/system.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
 
+std::size_t count_workers(std::size_t asked, std::size_t processors, std::optional<double> quota) {
+  if (asked == 0) asked = quota ? static_cast<std::size_t>(std::ceil(*quota)) : processors;
+  return std::clamp<std::size_t>(asked, 1, processors);
+}
+
 void with_workers(std::size_t threads, const std::function<void()>& body) {
   const std::size_t allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  tbb::task_arena(static_cast<int>(threads == 0 ? allowed : std::min(threads, allowed))).execute(body);
+  tbb::task_arena(static_cast<int>(count_workers(threads, allowed, io::cpu_quota()))).execute(body);
 }
 
 void for_each_task(std::size_t count, const std::stop_token& stop, const std::function<void(std::size_t)>& task) {

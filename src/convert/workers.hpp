@@ -2,11 +2,15 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <stop_token>
 
 namespace waste::convert {
 
-/// Runs `body` on the calling thread in an arena of at most `threads`, or of every core if that is 0.
+/// `asked`, or if that is 0 as many as a CPU quota, in cores, keeps busy; never more than `processors`.
+std::size_t count_workers(std::size_t asked, std::size_t processors, std::optional<double> quota);
+
+/// Runs `body` on the calling thread in an arena of count_workers() for `threads`.
 void with_workers(std::size_t threads, const std::function<void()>& body);
 
 /// Calls task(i) for each i below `count`, in parallel. Throws if one does, or if stopped.

@@ -106,7 +106,9 @@ TEST_CASE("plan's floor is the least budget that runs") {
 TEST_CASE("plan takes a config or a checkpoint in place of a container") {
   const TempDir checkpoint;
   write_bytes(checkpoint / "config.json", tiny_kimi_linear);
-  const nlohmann::json expected = json_of({"plan", shared_model()});
+  const TempDir widest;  // as convert would make so small a model
+  REQUIRE(waste_pipe({"synth", checkpoint.path(), widest.path(), "--bits", "8", "--trunk-bits", "8"}).code == 0);
+  const nlohmann::json expected = json_of({"plan", widest.path()});
   for (const std::filesystem::path& model : {checkpoint.path(), checkpoint / "config.json"}) {
     const nlohmann::json planned = json_of({"plan", model});
     CHECK(planned["state_bytes"] == expected["state_bytes"]);

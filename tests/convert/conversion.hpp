@@ -7,6 +7,7 @@
 #include "convert/convert.hpp"
 #include "support/checksum.hpp"
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
+#include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
 
 namespace waste::test {
@@ -22,6 +23,12 @@ inline std::map<std::string, std::string> snapshot(const std::filesystem::path& 
   return files;
 }
 
+inline void flip_bit(const std::filesystem::path& file, std::size_t at) {
+  std::string bytes = read_bytes(file);
+  bytes.at(at) ^= 1;
+  write_bytes(file, bytes);
+}
+
 /// A checkpoint on disk, and options that convert it quickly and in many steps.
 struct Conversion {
   explicit Conversion(const FakeCheckpoint& checkpoint) {
@@ -29,12 +36,24 @@ struct Conversion {
     options.source = source.string();
     options.output = output;
     options.format = kernels::ExpertFormat::nibble(2);
+    options.trunk_bits = 4;
     options.recipe = encoder::Recipe::greedy;
     options.step_weights = 20000;
     options.threads = 1;
   }
 
   convert::Report run() const { return convert::convert(options); }
+
+  /// Runs until four fifths of the experts are done, which is inside the second layer.
+  void stop_part_way() const {
+    std::stop_source stop;
+    convert::Options stopping = options;
+    stopping.stop = stop.get_token();
+    stopping.on_progress = [&](convert::Phase phase, std::uint64_t done, std::uint64_t total) {
+      if (phase == convert::Phase::experts && done > total * 4 / 5) stop.request_stop();
+    };
+    REQUIRE_THROWS_WITH(convert::convert(stopping), mentions("stopped"));
+  }
 
   /// The files of an undisturbed run with these options.
   std::map<std::string, std::string> expected() const {

@@ -5,7 +5,7 @@
 
 #include "container/audit.hpp"
 #include "convert/compare.hpp"
-#include "tests/checkpoint/fixtures/fake_hub.hpp"
+#include "convert/workers.hpp"
 #include "tests/convert/conversion.hpp"
 #include "tests/helpers/catch.hpp"
 
@@ -179,23 +179,12 @@ TEST_CASE("the bytes depend on neither the threads nor the size of the steps") {
   CHECK(test::snapshot(conversion.output) == expected);
 }
 
-TEST_CASE("a download through a troubled hub gives the bytes of a local conversion") {
-  using Answer = test::FakeHub::Answer;
-  Conversion conversion(test::small_k3());
-  const auto expected = conversion.expected();
-  const test::FakeHub store(conversion.source, [](const auto&) { return Answer{.drop_after = 9000}; });
-  int requests = 0;
-  int last_layer_reads = 0;
-  const test::FakeHub hub(conversion.source, [&](const auto& request) {
-    if (request.file.starts_with("model-00003") && ++last_layer_reads == 25) return Answer{.status = 401};
-    return ++requests % 5 == 0 ? Answer{.status = 429, .retry_after = "0"} : Answer{.redirect_to = store.endpoint()};
-  });
-  ::setenv("HF_ENDPOINT", hub.endpoint().c_str(), 1);
-  ::unsetenv("HF_TOKEN");
-  conversion.options.source = test::FakeHub::model;
-  CHECK_THROWS_WITH(conversion.run(), mentions("HTTP 401"));
-  CHECK(conversion.run().resumed);
-  CHECK(test::snapshot(conversion.output) == expected);
+TEST_CASE("a CPU quota limits the workers unless their number is given") {
+  CHECK(count_workers(0, 64, std::nullopt) == 64);
+  CHECK(count_workers(0, 64, 2.5) == 3);
+  CHECK(count_workers(0, 64, 0.1) == 1);
+  CHECK(count_workers(0, 4, 16) == 4);
+  CHECK(count_workers(8, 64, 2) == 8);
 }
 
 TEST_CASE("what the headers can tell is refused before anything is written") {

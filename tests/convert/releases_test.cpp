@@ -6,6 +6,7 @@
 
 #include "convert/layout.hpp"
 #include "convert/read_ahead.hpp"
+#include "model/default_widths.hpp"
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
@@ -53,6 +54,7 @@ Planned plan_release(const char* config_file) {
                   .manifest = lay_out_container(model, checkpoint, kernels::ExpertFormat::vq(3), 4)};
   const auto steps = plan_steps(checkpoint, planned.manifest, model.inventory, Options().step_weights, 0);
   require_steps_fit(steps, planned.manifest);
+  CHECK(model::default_widths(model::count_weights(model.inventory)) == model::Widths{3, 4});
 
   std::set<const checkpoint::Tensor*> used;
   for (const Step& step : steps) {

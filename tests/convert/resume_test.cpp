@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "container/container.hpp"
 #include "convert/journal.hpp"
 #include "tests/convert/conversion.hpp"
@@ -8,17 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using test::snapshot;
-
-/// Runs until four fifths of the experts are done, which is inside the second layer.
-void stop_part_way(const test::Conversion& conversion) {
-  std::stop_source stop;
-  Options options = conversion.options;
-  options.stop = stop.get_token();
-  options.on_progress = [&](Phase phase, std::uint64_t done, std::uint64_t total) {
-    if (phase == Phase::experts && done > total * 4 / 5) stop.request_stop();
-  };
-  REQUIRE_THROWS_WITH(convert(options), mentions("stopped"));
-}
 
 /// Overwrites the start of a tensor in its shard.
 void patch_tensor(const test::Conversion& conversion, const test::FakeCheckpoint& fake, const std::string& name,
@@ -36,12 +27,12 @@ TEST_CASE("a stopped conversion does not open, and resumes to the same bytes and
   const double error = conversion.run().expert_error;
   const auto expected = snapshot(conversion.output);
   fs::remove_all(conversion.output);
-  stop_part_way(conversion);
+  conversion.stop_part_way();
   CHECK_THROWS(container::Container(conversion.output));
 
   std::vector<double> shares;
-  conversion.options.on_progress = [&](Phase, std::uint64_t done, std::uint64_t total) {
-    shares.push_back(static_cast<double>(done) / static_cast<double>(total));
+  conversion.options.on_progress = [&](Phase phase, std::uint64_t done, std::uint64_t total) {
+    if (phase == Phase::experts) shares.push_back(static_cast<double>(done) / static_cast<double>(total));
   };
   const Report report = conversion.run();
   CHECK(report.resumed);
@@ -54,7 +45,7 @@ TEST_CASE("a stopped conversion does not open, and resumes to the same bytes and
 TEST_CASE("work that cannot be resumed is kept until --force") {
   const auto fake = test::small_kimi_linear();
   test::Conversion conversion(fake);
-  stop_part_way(conversion);
+  conversion.stop_part_way();
   const fs::path journal = conversion.output / ".waste-convert" / "journal.json";
   std::string cause;
   SECTION("other options") {
@@ -69,13 +60,9 @@ TEST_CASE("work that cannot be resumed is kept until --force") {
     patch_tensor(conversion, fake, "lm_head.weight", "\x80\x3F");
     cause = "model-00001-of-00004.safetensors has changed";
   }
-  SECTION("a lost bank") {
-    fs::resize_file(conversion.output / "experts-L1.bin", 4096);
-    cause = "experts-L1.bin is missing or cut short";
-  }
   SECTION("a damaged journal") {
     std::string text = test::read_bytes(journal);
-    test::write_bytes(journal, text.insert(text.find("\"steps_done\": ") + 14, "1"));
+    test::write_bytes(journal, text.insert(text.find("\"steps_done\":") + 13, "1"));
     cause = "journal.json is damaged";
   }
   const auto before = snapshot(conversion.output);
@@ -97,25 +84,6 @@ TEST_CASE("a NaN is named, and a sound copy of the checkpoint elsewhere finishes
   conversion.options.source = (conversion.root / "copy").string();
   CHECK(conversion.run().resumed);
   CHECK(snapshot(conversion.output) == conversion.expected());
-}
-
-TEST_CASE("a finished container is replaced only by --force, which spares other files") {
-  test::Conversion conversion(test::small_k3());
-  conversion.run();
-  test::write_bytes(conversion.output / "notes.txt", "mine");
-  const auto before = snapshot(conversion.output);
-  CHECK_THROWS_WITH(conversion.run(), mentions("already a finished container"));
-
-  conversion.options.force = true;
-  conversion.options.source = (conversion.root / "granite").string();
-  CHECK_THROWS_WITH(conversion.run(), mentions("granite is not a directory"));
-  CHECK(snapshot(conversion.output) == before);
-
-  test::small_granite().write(conversion.options.source);
-  conversion.run();
-  auto expected = conversion.expected();
-  expected["notes.txt"] = before.at("notes.txt");
-  CHECK(snapshot(conversion.output) == expected);
 }
 
 TEST_CASE("a directory of something else is never written to") {
@@ -159,7 +127,7 @@ TEST_CASE("a dry run changes nothing and foretells the sizes and the shards that
   CHECK(reclaiming.reclaim.back() == "model-00003-of-000006.safetensors");
 
   const Report report = conversion.run();
-  CHECK(report.container_bytes == keeping.container_bytes);
+  CHECK(report.product.container_bytes == keeping.product.container_bytes);
   CHECK(report.reclaimed_bytes == reclaiming.reclaim_bytes);
   for (const std::string& shard : reclaiming.reclaim) CHECK(!fs::exists(conversion.source / shard));
   CHECK(fs::exists(conversion.source / "config.json"));
@@ -169,7 +137,7 @@ TEST_CASE("once shards are reclaimed, not even --force discards what was made fr
   test::Conversion conversion(test::small_k3());
   const auto expected = conversion.expected();
   conversion.options.reclaim = true;
-  stop_part_way(conversion);
+  conversion.stop_part_way();
   CHECK(!fs::exists(conversion.source / "model-00002-of-000006.safetensors"));
   CHECK(fs::exists(conversion.source / "model-00003-of-000006.safetensors"));
 
@@ -177,6 +145,58 @@ TEST_CASE("once shards are reclaimed, not even --force discards what was made fr
   other.force = true;
   other.trunk_bits = 8;
   CHECK_THROWS_WITH(convert(other), mentions("--reclaim has deleted shards"));
+  other = conversion.options;
+  other.force = true;
+  other.source = (conversion.root / "granite").string();
+  test::small_granite().write(other.source);
+  CHECK_THROWS_WITH(convert(other), mentions("--reclaim has deleted shards"));
+  const fs::path journal = conversion.output / ".waste-convert" / "journal.json";
+  test::flip_bit(journal, 30);
+  CHECK_THROWS_WITH(convert(other), mentions("--reclaim has deleted shards"));
+  test::flip_bit(journal, 30);
+  conversion.run();
+  CHECK(snapshot(conversion.output) == expected);
+}
+
+TEST_CASE("work that was damaged or lost while the conversion was stopped is made again") {
+  test::Conversion conversion(test::small_kimi_linear());
+  conversion.stop_part_way();
+  for (const char* file : {"trunk.bin", "codebooks.bin", "experts-L2.bin"})
+    test::flip_bit(conversion.output / file, 100);
+  fs::remove(conversion.output / "experts-L1.bin");
+  CHECK(conversion.run().resumed);
+  CHECK(snapshot(conversion.output) == conversion.expected());
+}
+
+TEST_CASE("damaged work whose shard is gone is named, and nothing more is deleted until the shard is back") {
+  const auto fake = test::small_k3();
+  test::Conversion conversion(fake);
+  const auto expected = conversion.expected();
+  conversion.options.reclaim = true;
+  conversion.stop_part_way();
+  const std::string file = GENERATE("trunk.bin", "codebooks.bin", "experts-L1.bin");
+  test::flip_bit(conversion.output / file, 100);
+  const auto before = snapshot(conversion.source);
+  CHECK_THROWS_WITH(conversion.run(), mentions(file + " is damaged, and --reclaim has deleted"));
+  CHECK(snapshot(conversion.source) == before);
+  fake.write(conversion.source);
+  CHECK(conversion.run().resumed);
+  CHECK(snapshot(conversion.output) == expected);
+}
+
+TEST_CASE("output that does not read back costs no shard and is never published") {
+  test::Conversion conversion(test::small_k3());
+  const auto expected = conversion.expected();
+  Options damaging = conversion.options;
+  damaging.reclaim = GENERATE(true, false);
+  bool damaged = false;
+  damaging.on_progress = [&](Phase, std::uint64_t, std::uint64_t) {
+    if (!fs::exists(conversion.output / "experts-L1.bin") || std::exchange(damaged, true)) return;
+    test::flip_bit(conversion.output / "codebooks.bin", 100);
+  };
+  CHECK_THROWS_WITH(convert(damaging), mentions("codebooks.bin does not read back"));
+  CHECK(!fs::exists(conversion.output / "manifest.json"));
+  CHECK(fs::exists(conversion.source / "model-00002-of-000006.safetensors"));
   conversion.run();
   CHECK(snapshot(conversion.output) == expected);
 }
@@ -189,14 +209,55 @@ TEST_CASE("--reclaim refuses a shard that is a link") {
   CHECK_THROWS_WITH(conversion.run(), mentions("is a symbolic link"));
 }
 
-TEST_CASE("a journal of the first version is read and written as it was, and a later one is refused") {
-  std::string text = test::read_bytes(test::data_dir() / "convert-journal-v1.json");
-  const Journal journal = parse_journal(text, "journal");
-  CHECK(journal.steps_done == 4);
-  CHECK(journal.shards.size() == 1);
-  CHECK(format_journal(journal) == text);
-  CHECK_THROWS_WITH(parse_journal(text.replace(text.find("\"version\": 1"), 12, "\"version\": 2"), "journal"),
+TEST_CASE("journals of both versions are read, and a later one is refused") {
+  const Journal first = parse_journal(test::read_bytes(test::data_dir() / "convert-journal-v1.json"), "journal");
+  CHECK(first.steps_done == 4);
+  CHECK(first.shards.size() == 1);
+  CHECK(first.default_widths == model::Widths{3, 4});
+
+  std::string text = test::read_bytes(test::data_dir() / "convert-journal-v2.json");
+  const Journal second = parse_journal(text, "journal");
+  CHECK(second.output_crcs.size() == second.steps_done);
+  CHECK(second.origin.commit == "abc123");
+  CHECK(format_journal(second) == text);
+  CHECK_THROWS_WITH(parse_journal(text.replace(text.find("\"version\":2"), 11, "\"version\":3"), "journal"),
                     mentions("another release"));
+}
+
+// tests/data/unfinished-v1 is what `convert source out --reclaim` of release 0.1.0 left after the first of two layers.
+// Its two reclaimed shards are so small that the openings kept of them are all of them.
+TEST_CASE("the command that began a conversion with a journal of version 1 finishes it, at the widths of that time") {
+  const test::TempDir root;
+  fs::copy(test::data_dir() / "unfinished-v1", root.path(), fs::copy_options::recursive);
+  const auto put_back = [&](const fs::path& source) {
+    for (const std::string shard : {"trunk.safetensors", "experts-0.safetensors"}) {
+      fs::copy(root / "out" / ".waste-convert" / (shard + ".opening"), source / shard);
+    }
+  };
+  fs::copy(root / "source", root / "whole");
+  put_back(root / "whole");
+  convert({.source = root / "whole",
+           .output = root / "expected",
+           .format = kernels::ExpertFormat::nibble(3),
+           .trunk_bits = 4});
+
+  const Options same{.source = root / "source", .output = root / "out", .reclaim = true};
+  SECTION("as it was left") {}
+  SECTION("stopped once more") {
+    std::stop_source stop;
+    Options stopping = same;
+    stopping.stop = stop.get_token();
+    stopping.on_progress = [&](Phase, std::uint64_t, std::uint64_t) { stop.request_stop(); };
+    CHECK_THROWS_WITH(convert(stopping), mentions("stopped"));
+  }
+  SECTION("damaged") {
+    test::flip_bit(root / "out" / "experts-L0.bin", 100);
+    CHECK_THROWS_WITH(convert(same), mentions("experts-L0.bin is damaged"));
+    test::flip_bit(root / "out" / "trunk.bin", 100);
+    put_back(root / "source");
+  }
+  CHECK(convert(same).resumed);
+  CHECK(snapshot(root / "out") == snapshot(root / "expected"));
 }
 
 }  // namespace

@@ -12,25 +12,48 @@
 namespace waste::cli {
 namespace {
 
+/// The keys that a report and a forecast share, and then `own`.
+Json product_json(const convert::Product& product, const Json& own) {
+  const auto if_known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json json = {{"arch", product.architecture},
+               {"format", product.format},
+               {"bits", product.expert_bits},
+               {"trunk_bits", product.trunk_bits},
+               {"container_bytes", product.container_bytes},
+               {"source", if_known(product.source)},
+               {"commit", if_known(product.commit)}};
+  json.update(own);
+  return json;
+}
+
+std::string product_label(const convert::Product& product) {
+  return fmt::format("{}, {} experts, {}-bit trunk", product.architecture, product.format, product.trunk_bits);
+}
+
 class ConvertCommand final : public Command {
   void declare(Flags& flags) override {
-    flags.add_operand("SOURCE", "A safetensors checkpoint's directory, or hf:OWNER/NAME[@REVISION]", options_.source);
+    flags.add_operand(
+        "SOURCE", "A safetensors checkpoint's directory, its folder in the hub's cache, or hf:OWNER/NAME[@REVISION]",
+        options_.source);
     flags.add_operand("OUT", "The container to make, or an unfinished one to resume", options_.output);
-    format_.declare(flags, options_.trunk_bits);
+    format_.declare(flags, "by the model's size; 3 for vq3r", "by the model's size");
     flags.add_choice("--encoder", "greedy is WASTE's less accurate recipe, as a baseline (default beam)",
                      options_.recipe, {{"beam", encoder::Recipe::beam}, {"greedy", encoder::Recipe::greedy}});
     flags.add_switch("--no-tokenizer", "Leave out a tokenizer that cannot be used; the container takes only --ids",
                      options_.without_tokenizer);
-    flags.add_count("--threads", "Encoding threads; 0 is every core", options_.threads);
+    flags.add_count("--threads", "Encoding threads; 0 is every core that may be used", options_.threads);
     flags.add_switch("--dry-run", "Give sizes, free space and the time needed, and change nothing", dry_run_);
-    flags.add_switch("--reclaim", "Delete each shard of SOURCE once all that is made from it is durable",
+    flags.add_switch("--reclaim", "Delete each shard of SOURCE once all that is made from it has been read back",
                      options_.reclaim);
-    flags.add_switch("--force", "Replace a finished container, or one that cannot be resumed", options_.force);
+    flags.add_switch("--force",
+                     "Replace a finished container once the new one is whole, or work that cannot be resumed",
+                     options_.force);
     flags.add_switch("--json", "Print the result as JSON", json_);
   }
 
   void run(Console& console) override {
     options_.format = format_.expert_format();
+    options_.trunk_bits = format_.trunk_bits();
     if (options_.format == kernels::ExpertFormat::mxfp4() && options_.recipe == encoder::Recipe::greedy) {
       throw UsageError("--format mxfp4 copies the experts as they are; leave out --encoder");
     }
@@ -52,19 +75,16 @@ class ConvertCommand final : public Command {
 
   void print_report(const convert::Report& report, Console& console) const {
     if (json_) {
-      return console.print_json({{"arch", report.architecture},
-                                 {"format", report.format},
-                                 {"container_bytes", report.container_bytes},
-                                 {"reclaimed_bytes", report.reclaimed_bytes},
-                                 {"expert_error", report.expert_error},
-                                 {"trunk_error", report.trunk_error},
-                                 {"weights_per_s", report.weights_per_s},
-                                 {"seconds", report.seconds},
-                                 {"resumed", report.resumed}});
+      return console.print_json(product_json(report.product, {{"reclaimed_bytes", report.reclaimed_bytes},
+                                                              {"expert_error", report.expert_error},
+                                                              {"trunk_error", report.trunk_error},
+                                                              {"weights_per_s", report.weights_per_s},
+                                                              {"seconds", report.seconds},
+                                                              {"resumed", report.resumed}}));
     }
-    console.print(fmt::format("{}: {}, {} experts, {}; error {:.1f}% in the experts and {:.1f}% in the trunk\n",
-                              options_.output.string(), report.architecture, report.format,
-                              format_size(report.container_bytes), 100 * report.expert_error,
+    console.print(fmt::format("{}: {}, {}; error {:.1f}% in the experts and {:.1f}% in the trunk\n",
+                              options_.output.string(), product_label(report.product),
+                              format_size(report.product.container_bytes), 100 * report.expert_error,
                               100 * report.trunk_error));
     const std::string reclaimed = options_.reclaim ? ", " + format_size(report.reclaimed_bytes) + " reclaimed" : "";
     console.report(fmt::format("[{}, {:.1f} million expert weights/s{}]", format_duration(report.seconds),
@@ -75,26 +95,25 @@ class ConvertCommand final : public Command {
     const bool downloads = checkpoint::is_hub_name(options_.source);
     const bool fits = forecast.needed_bytes <= forecast.free_bytes;
     if (json_) {
-      return console.print_json({{"arch", forecast.architecture},
-                                 {"format", forecast.format},
-                                 {"read_bytes", forecast.read_bytes},
-                                 {"download_bytes", downloads ? forecast.read_bytes : 0},
-                                 {"container_bytes", forecast.container_bytes},
-                                 {"needed_bytes", forecast.needed_bytes},
-                                 {"free_bytes", forecast.free_bytes},
-                                 {"fits", fits},
-                                 {"estimated_s", forecast.seconds},
-                                 {"reclaim", forecast.reclaim},
-                                 {"reclaim_bytes", forecast.reclaim_bytes},
-                                 {"resumes", forecast.resumes}});
+      return console.print_json(product_json(forecast.product, {{"read_bytes", forecast.read_bytes},
+                                                                {"download_bytes", downloads ? forecast.read_bytes : 0},
+
+                                                                {"needed_bytes", forecast.needed_bytes},
+                                                                {"free_bytes", forecast.free_bytes},
+                                                                {"fits", fits},
+                                                                {"estimated_s", forecast.seconds},
+                                                                {"reclaim", forecast.reclaim},
+                                                                {"reclaim_bytes", forecast.reclaim_bytes},
+                                                                {"resumes", forecast.resumes}}));
     }
     const auto row = [&](std::string_view label, const std::string& value) {
       console.print(fmt::format("{:<16}{}\n", label, value));
     };
-    row("model",
-        fmt::format("{}, {} experts{}", forecast.architecture, forecast.format, forecast.resumes ? ", resuming" : ""));
+    const convert::Product& product = forecast.product;
+    row("model", product_label(product) + (forecast.resumes ? ", resuming" : ""));
+    if (!product.commit.empty()) row("commit", product.commit);
     row(downloads ? "download" : "to read", format_size(forecast.read_bytes));
-    row("container", format_size(forecast.container_bytes));
+    row("container", format_size(product.container_bytes));
     row("space needed", format_size(forecast.needed_bytes));
     row("free space", format_size(forecast.free_bytes) + (fits ? "" : ", which is not enough"));
     row("estimated time", format_duration(forecast.seconds));

@@ -15,7 +15,7 @@ class SynthCommand final : public Command {
   void declare(Flags& flags) override {
     flags.add_operand("CONFIG", "A model's config.json, or the directory that holds it", config_);
     flags.add_operand("OUT", "The container to make: a new or empty directory", output_);
-    format_.declare(flags, options_.trunk_bits);
+    format_.declare(flags, "3", "4");
     flags.add("--seed", "N", "Chooses the noise (default 0)",
               [this](const std::string& text) { options_.seed = parse_count(text); });
     flags.add_text("--tokenizer", "DIR", "Copy the tokenizer of this container or checkpoint (default: a token a byte)",
@@ -23,7 +23,8 @@ class SynthCommand final : public Command {
   }
 
   void run(Console& console) override {
-    options_.format = format_.expert_format();
+    options_.format = format_.expert_format().value_or(options_.format);
+    options_.trunk_bits = format_.trunk_bits().value_or(options_.trunk_bits);
     if (std::error_code ignored; std::filesystem::is_directory(config_, ignored)) config_ /= "config.json";
     const std::string config = decode_text(read_file(config_, container::max_manifest_bytes), config_.string());
 

@@ -1,38 +1,44 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <string>
 
 #include "cli/flags/flags.hpp"
 #include "kernels/experts/expert_format.hpp"
-#include "model/container_spec.hpp"
 
 namespace waste::cli {
 
 /// --format, --bits and --trunk-bits, for the commands that write a container.
 class FormatFlags {
  public:
-  void declare(Flags& flags, std::size_t& trunk_bits) {
-    flags_ = &flags;
+  /// The texts tell the help what the command does without --bits and without --trunk-bits.
+  void declare(Flags& flags, const std::string& default_bits, const std::string& default_trunk_bits) {
     flags.add_choice("--format", "How experts are stored (default nibble)", encoding_,
                      {{"nibble", Encoding::nibble}, {"vq3r", Encoding::vq}, {"mxfp4", Encoding::mxfp4}});
-    flags.add_count("--bits", "Bits per expert weight, 2 to 8", bits_, 2, 8);
-    flags.add_choice("--trunk-bits", "Bits per weight of the other matrices (default 4)", trunk_bits,
-                     {{"3", 3}, {"4", 4}, {"8", 8}});
+    flags.add("--bits", "N", "Bits per expert weight, 2 to 8 (default " + default_bits + ")",
+              [this](const std::string& text) { bits_ = parse_count(text, 2, 8); });
+    flags.add_choice("--trunk-bits", "Bits per weight of the other matrices (default " + default_trunk_bits + ")",
+                     trunk_bits_, {{"3", 3}, {"4", 4}, {"8", 8}});
   }
 
-  kernels::ExpertFormat expert_format() const {
-    if (encoding_ == Encoding::nibble) return kernels::ExpertFormat::nibble(bits_);
-    if (encoding_ == Encoding::vq) return kernels::ExpertFormat::vq(bits_);
-    if (flags_->given("--bits") && bits_ != 4) throw UsageError("--format mxfp4 always has 4 bits; leave out --bits");
+  /// Nothing for nibble at the command's default width.
+  std::optional<kernels::ExpertFormat> expert_format() const {
+    if (encoding_ == Encoding::vq) return kernels::ExpertFormat::vq(bits_.value_or(3));
+    if (encoding_ == Encoding::nibble)
+      return bits_ ? std::optional(kernels::ExpertFormat::nibble(*bits_)) : std::nullopt;
+    if (bits_.value_or(4) != 4) throw UsageError("--format mxfp4 always has 4 bits; leave out --bits");
     return kernels::ExpertFormat::mxfp4();
   }
+
+  std::optional<std::size_t> trunk_bits() const { return trunk_bits_; }
 
  private:
   using Encoding = kernels::ExpertEncoding;
 
-  const Flags* flags_ = nullptr;
   Encoding encoding_ = Encoding::nibble;
-  std::size_t bits_ = model::default_expert_bits;
+  std::optional<std::size_t> bits_;
+  std::optional<std::size_t> trunk_bits_;
 };
 
 }  // namespace waste::cli

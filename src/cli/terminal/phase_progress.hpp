@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "cli/terminal/console.hpp"
@@ -7,12 +8,13 @@
 
 namespace waste::cli {
 
-/// A meter for the trunk and another for the experts, which go at different speeds.
+/// A meter for each phase, as they go at different speeds.
 inline convert::PhaseProgress phase_progress(Console& console, const std::string& verb) {
-  return [trunk = console.progress(verb + " the trunk", Console::Unit::bytes),
-          experts = console.progress(verb + " the experts", Console::Unit::bytes)](
-             convert::Phase phase, std::uint64_t done, std::uint64_t total) {
-    (phase == convert::Phase::trunk ? trunk : experts)(done, total);
+  const auto meter = [&](const std::string& label) { return console.progress(label, Console::Unit::bytes); };
+  const std::array meters{meter(verb + " the trunk"), meter(verb + " the experts"), meter("checking the earlier work"),
+                          meter("reading back")};
+  return [meters](convert::Phase phase, std::uint64_t done, std::uint64_t total) {
+    meters[static_cast<std::size_t>(phase)](done, total);
   };
 }
 

@@ -7,6 +7,7 @@
 
 #include "families/families.hpp"
 #include "model/container_spec.hpp"
+#include "model/default_widths.hpp"
 #include "model/tower.hpp"
 #include "support/fail.hpp"
 
@@ -24,9 +25,10 @@ container::Manifest default_conversion(const std::string& config_file) {
   const auto config =
       container::flatten_config(read_json_file(config_file, container::max_manifest_bytes), config_file);
   const model::ModelSpec model = families::specify(*config.config, config_file);
+  const model::Inventory inventory = model::take_inventory(model);
+  const model::Widths widths = model::default_widths(model::count_weights(inventory));
   const auto spec =
-      model::container_spec(model, model::take_inventory(model), config,
-                            kernels::ExpertFormat::nibble(model::default_expert_bits), model::default_trunk_bits);
+      model::container_spec(model, inventory, config, kernels::ExpertFormat::nibble(widths.experts), widths.trunk);
   return container::lay_out(spec, config_file);
 }
 

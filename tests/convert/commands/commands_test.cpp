@@ -27,7 +27,12 @@ TEST_CASE("convert makes a container that runs, and verify measures the same err
   const Outcome converted = folders.convert({"--json"});
   REQUIRE(converted.code == 0);
   const Json report = parse_json(converted.out, "convert");
-  CHECK(report["format"] == "nibble-3");
+  for (const Json& chosen : {foretold, report}) {
+    CHECK(chosen["format"] == "nibble-8");
+    CHECK(chosen["bits"] == 8);
+    CHECK(chosen["trunk_bits"] == 8);
+  }
+  CHECK_THAT(converted.err, mentions("8-bit experts and an 8-bit trunk"));
   CHECK(report["container_bytes"] == foretold["container_bytes"]);
   CHECK(report["weights_per_s"] > 0);
   CHECK(waste_pipe({"eval", folders.model, "--ids", "1,2,3"}).code == 0);
@@ -37,6 +42,31 @@ TEST_CASE("convert makes a container that runs, and verify measures the same err
   CHECK(verdict["ok"] == true);
   CHECK(verdict["records"] == 8);
   CHECK(verdict["expert_error"].get<double>() == Approx(report["expert_error"].get<double>()).epsilon(1e-3));
+}
+
+TEST_CASE("plan assumes the widths that convert chooses, which narrow as the model grows") {
+  const Folders folders;
+  const auto [experts, widths] = GENERATE(table<int, std::string>(
+      {{4, "nibble-8 experts, Q8G"}, {32, "nibble-6 experts, Q8G"}, {1280, "nibble-3 experts, Q4G"}}));
+  // With 32 experts, this has about the size of Granite 1B.
+  const Json config = {{"model_type", "granitemoe"}, {"vocab_size", 1000},           {"hidden_size", 1024},
+                       {"num_hidden_layers", 24},    {"num_attention_heads", 16},    {"num_key_value_heads", 8},
+                       {"intermediate_size", 512},   {"num_local_experts", experts}, {"num_experts_per_tok", 2},
+                       {"tie_word_embeddings", true}};
+  write_bytes(folders.root / "config.json", config.dump());
+  CHECK_THAT(waste_pipe({"plan", folders.root / "config.json"}).out, mentions(widths));
+}
+
+TEST_CASE("vq3r has three bits at any size, and a width that is given leaves the other to its default") {
+  const Folders folders;
+  const auto widths = [&](std::vector<std::string> flags) {
+    flags.insert(flags.end(), {"--dry-run", "--json", "--encoder", "greedy"});
+    const Json forecast = parse_json(folders.convert(flags).out, "dry run");
+    return std::pair<int, int>(forecast["bits"], forecast["trunk_bits"]);
+  };
+  CHECK(widths({"--format", "vq3r"}) == std::pair(3, 8));
+  CHECK(widths({"--bits", "2"}) == std::pair(2, 8));
+  CHECK(widths({"--trunk-bits", "4"}) == std::pair(8, 4));
 }
 
 TEST_CASE("verify names each damaged part and fails") {

@@ -1,0 +1,102 @@
+#include "convert/repair.hpp"
+
+#include <optional>
+#include <set>
+
+#include "container/file.hpp"
+#include "convert/read_back.hpp"
+#include "support/checksum.hpp"
+#include "support/fail.hpp"
+
+namespace waste::convert {
+namespace {
+
+class Repairer {
+ public:
+  explicit Repairer(Job& job) : job_(job), read_back_(job), fetched_(job.checkpoint) {}
+
+  /// The checksum of the step's sound output.
+  std::uint32_t repair(const Step& step, std::optional<std::uint32_t> listed) {
+    const auto stored = read_back_.read(step);
+    const std::optional<std::uint32_t> found = stored ? std::optional(crc32(*stored)) : std::nullopt;
+    const bool outdated = step.bank != nullptr && step.bank == refitted_;
+    if (stored && found && !outdated && (listed ? listed == found : passes_unlisted(step, *stored))) return *found;
+
+    require_source(step, step);
+    if (step.kind == Step::Kind::experts) job_.restore_codebooks(*step.bank);
+    fetched_.fetch(step.blocks);
+    job_.encoder.encode(step, fetched_, buffer_);
+    const auto bytes = std::span(buffer_).first(output_bytes(step, job_.manifest));
+    const std::uint32_t made = crc32(bytes);
+    // Records mean nothing with other codebooks than their own, and another processor may fit others.
+    if (step.kind == Step::Kind::codebooks && made != (listed ? listed : found)) {
+      for (const Step& other : job_.steps) {
+        if (other.bank == step.bank) require_source(other, step);
+      }
+      refitted_ = step.bank;
+    }
+    if (made != found) write(step, bytes);
+    return made;
+  }
+
+ private:
+  bool passes_unlisted(const Step& step, std::span<const std::byte> stored) const {
+    if (step.kind != Step::Kind::experts) return job_.reclaimed_source(step) != nullptr;
+    const container::RecordLayout& layout = job_.manifest.record;
+    for (std::size_t i = 0; i < stored.size() / layout.stride; ++i) {
+      const auto record = stored.subspan(i * layout.stride, layout.stride);
+      if (!container::record_fault(layout, *step.bank, step.first_expert + i, record).empty()) return false;
+    }
+    return true;
+  }
+
+  void require_source(const Step& needed, const Step& damaged) const {
+    const std::string* shard = job_.reclaimed_source(needed);
+    if (shard == nullptr) return;
+    fail(ErrorCode::bad_file,
+         "{} is damaged, and --reclaim has deleted {}, which it was made from; put that back and run the same command. "
+         "Nothing more was deleted",
+         (job_.destination() / place(damaged, job_.manifest)[0].file).string(), job_.source.get().name_of(*shard));
+  }
+
+  void write(const Step& step, std::span<const std::byte> bytes) {
+    const std::vector<Placement> placements = place(step, job_.manifest);
+    const container::File file(job_.destination() / placements[0].file, container::File::Mode::update);
+    if (noted_.insert(placements[0].file).second) {
+      job_.options.on_note(fmt::format("{} is damaged; making that part again", file.path().string()));
+    }
+    for (const Placement& piece : placements) {
+      file.write(piece.offset, bytes.first(piece.bytes));
+      bytes = bytes.subspan(piece.bytes);
+    }
+    file.sync();
+  }
+
+  Job& job_;
+  ReadBack read_back_;
+  checkpoint::FetchedBlocks fetched_;
+  std::vector<std::byte> buffer_;
+  const container::Bank* refitted_ = nullptr;
+  std::set<std::string_view> noted_;
+};
+
+}  // namespace
+
+void repair_finished_steps(Job& job) {
+  Journal& journal = job.journal;
+  const bool listed = journal.output_crcs.size() == journal.steps_done;
+  journal.output_crcs.resize(journal.steps_done);
+  Repairer repairer(job);
+  std::uint64_t total_bytes = 0;
+  for (const Step& step : std::span(job.steps).first(journal.steps_done))
+    total_bytes += output_bytes(step, job.manifest);
+  std::uint64_t done_bytes = 0;
+  for (std::size_t index = 0; index < journal.steps_done; ++index) {
+    std::uint32_t& crc = journal.output_crcs[index];
+    crc = repairer.repair(job.steps[index], listed ? std::optional(crc) : std::nullopt);
+    done_bytes += output_bytes(job.steps[index], job.manifest);
+    job.options.on_progress(Phase::earlier_work, done_bytes, total_bytes);
+  }
+}
+
+}  // namespace waste::convert

@@ -1,0 +1,153 @@
+#include "convert/replacement.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "convert/container_files.hpp"
+#include "support/fail.hpp"
+#include "support/files.hpp"
+
+namespace waste::convert {
+namespace {
+
+namespace fs = std::filesystem;
+
+void move_file(const fs::path& from, const fs::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno("replace", to);
+}
+
+/// Takes the result of link() or symlink(). False if the filesystem has no such thing.
+bool made_link(int result, const fs::path& link) {
+  if (result == 0) return true;
+  for (const int unsupported : {EPERM, ENOTSUP, EOPNOTSUPP, ENOSYS, EXDEV}) {
+    if (errno == unsupported) return false;
+  }
+  fail_with_errno("create", link);
+}
+
+void remove_folder(const fs::path& folder) {
+  for (const std::string& name : list_names(folder)) remove_file(folder / name);
+  if (::rmdir(folder.c_str()) != 0 && errno != ENOENT) fail_with_errno("delete", folder);
+}
+
+}  // namespace
+
+Replacement::Replacement(const fs::path& directory)
+    : directory_(directory),
+      work_(directory / work_folder),
+      staging_(work_ / "new"),
+      old_(work_ / "old"),
+      current_(work_ / "current") {}
+
+std::optional<fs::path> Replacement::linked_directory(std::string_view name) const {
+  std::error_code absent;
+  if (!fs::is_symlink(directory_ / name, absent)) return std::nullopt;
+  fs::path place = fs::canonical(directory_ / name, absent).parent_path();
+  if (absent || on_same_drive(place, directory_) || ::access(place.c_str(), W_OK) != 0) return std::nullopt;
+  return place;
+}
+
+void Replacement::prepare(std::span<const std::string> large_files) const {
+  make_directory(staging_);
+  for (const std::string& name : large_files) {
+    const auto place = linked_directory(name);
+    if (!place) continue;
+    fs::path target;
+    while (target.empty() || has_entry(target)) {
+      target = *place / fs::path(name).replace_extension(fmt::format("{:08x}.bin", std::random_device()()));
+    }
+    point(staging_ / name, target);
+  }
+}
+
+void Replacement::point(const fs::path& link, const fs::path& target) const {
+  const fs::path made = work_ / "link.tmp";
+  remove_file(made);
+  if (::symlink(target.c_str(), made.c_str()) != 0) fail_with_errno("create", link);
+  move_file(made, link);
+}
+
+bool Replacement::link_old_files(std::span<const std::string> names) const {
+  make_directory(old_);
+  for (const std::string& name : names) {
+    const fs::path file = directory_ / name;
+    const fs::path kept = old_ / name;
+    const int result = fs::is_symlink(file)
+                           ? ::symlink((fs::absolute(directory_) / fs::read_symlink(file)).c_str(), kept.c_str())
+                           : ::link(file.c_str(), kept.c_str());
+    if (!made_link(result, kept)) return false;
+  }
+  sync_directory(old_);
+  return made_link(::symlink(old_.filename().c_str(), current_.c_str()), current_);
+}
+
+void Replacement::swap(const checkpoint::Notes& note) const {
+  const std::vector<std::string> old_names = container_files(directory_);
+  std::vector<std::string> left_behind;
+  for (const std::string& name : old_names) {
+    std::error_code absent;
+    const fs::path target = fs::canonical(directory_ / name, absent);
+    if (!absent && fs::is_symlink(directory_ / name)) left_behind.push_back(target.string());
+  }
+  std::set<std::string> names(old_names.begin(), old_names.end());
+  for (const std::string& name : container_files(staging_)) {
+    names.insert(name);
+    if (fs::is_symlink(staging_ / name)) sync_directory(fs::read_symlink(staging_ / name).parent_path());
+  }
+
+  if (link_old_files(old_names)) {
+    sync_directory(work_);
+    for (const std::string& name : names) point(directory_ / name, work_folder / current_.filename() / name);
+    sync_directory(directory_);
+    point(current_, staging_.filename());
+    sync_directory(work_);
+  } else {
+    remove_container_files(directory_);
+    sync_directory(directory_);
+    write_file_atomically(current_, "");
+  }
+  settle();
+  for (const std::string& file : left_behind) {
+    note(fmt::format("{} no longer links to {}; delete that if nothing else uses it", directory_.string(), file));
+  }
+}
+
+bool Replacement::has_happened() const {
+  std::error_code not_a_link;
+  return has_entry(current_) && fs::read_symlink(current_, not_a_link) != old_.filename();
+}
+
+void Replacement::settle() const {
+  if (!has_entry(current_)) return;
+  const bool forwards = has_happened();
+  const fs::path& from = forwards ? staging_ : old_;
+  std::vector<std::string> names = container_files(from);
+  std::ranges::reverse(names);  // the manifest last
+  for (const std::string& name : names) {
+    if (forwards || is_stand_in(directory_ / name)) move_file(from / name, directory_ / name);
+  }
+  for (const std::string& name : list_names(directory_)) {
+    if (is_stand_in(directory_ / name)) remove_file(directory_ / name);
+  }
+  sync_directory(directory_);
+}
+
+void Replacement::tidy() const {
+  remove_file(current_);
+  remove_folder(old_);
+}
+
+void Replacement::discard() const {
+  for (const std::string& name : list_names(staging_)) {
+    if (fs::is_symlink(staging_ / name)) remove_file(fs::read_symlink(staging_ / name));
+  }
+  remove_folder(staging_);
+}
+
+}  // namespace waste::convert
