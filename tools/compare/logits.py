@@ -6,51 +6,27 @@ transformers, so that the two sides differ only in their arithmetic.
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 import transformers
 from container_reader import Container
 from families import CONFIGS, Weights, expert_views
 from numpy.typing import NDArray
+from reference import POSITIONS, draw_noise, load_model, reference_run, save_checkpoint, save_untrained
 
 BOUNDS = {"portable": 1e-4, "auto": 5e-3}
-POSITIONS = 72
-NEAR_TIE = 1e-3
 # A decoded matrix further than this from the checkpoint's is some other matrix.
 QUANTISATION_LIMIT = 0.5
 
 
-def save_checkpoint(directory: Path, config: dict[str, Any], tensors: dict[str, torch.Tensor]) -> None:
-    directory.mkdir(exist_ok=True)
-    (directory / "config.json").write_text(json.dumps(config))
-    safetensors.torch.save_file(tensors, directory / "model.safetensors", metadata={"format": "pt"})
-
-
 def make_checkpoint(config: dict[str, Any], directory: Path) -> Weights:
-    """Writes BF16 noise under the names and shapes that transformers saves, at a scale that keeps every part alive."""
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**config))
-    model.save_pretrained(directory)
-    tensors = {}
-    for name, saved in sorted(safetensors.torch.load_file(directory / "model.safetensors").items()):
-        noise = torch.randn(saved.shape)
-        if "norm" in name:
-            noise = 1 + 0.2 * noise
-        else:
-            noise *= saved.shape[-1] ** -0.5 if saved.dim() > 1 else 0.1
-        # transformers saves Kimi's dense block under the name of its sparse ones; the release does not.
-        published = name
-        for matrix in ("gate_proj", "up_proj", "down_proj"):
-            published = published.replace(f"block_sparse_moe.{matrix}", f"mlp.{matrix}")
-        tensors[published] = noise.bfloat16()
+    tensors = {name: draw_noise(name, shape) for name, shape in save_untrained(config, directory).items()}
     save_checkpoint(directory, config, tensors)
     return {name: tensor.float().numpy() for name, tensor in tensors.items()}
 
@@ -71,68 +47,23 @@ def overwrite_with_decoded(family: str, weights: Weights, container: Container) 
             overwrite(view, matrix, f"layer {layer}, expert {expert}")
 
 
-def load_reference(config: dict[str, Any], weights: Weights, directory: Path) -> Any:
-    save_checkpoint(directory, config, {name: torch.from_numpy(array) for name, array in weights.items()})
-    model, info = transformers.AutoModelForCausalLM.from_pretrained(
-        directory, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
-    )
-    if any(info.values()):
-        sys.exit(f"transformers did not load the weights as they are: {info}")
-    # transformers leaves MLA's inner norms at a class default; waste-pipe, like vLLM, uses the config's epsilon.
-    for name, module in model.named_modules():
-        if name.endswith(("q_a_layernorm", "kv_a_layernorm")):
-            module.variance_epsilon = config["rms_norm_eps"]
-    return model.eval()
-
-
-class RouterMargins(torch.overrides.TorchFunctionMode):
-    """For each position, the least gap in any router between the last expert chosen and the first one left."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.least = torch.full((POSITIONS,), torch.inf)
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if func in (torch.topk, torch.Tensor.topk) and args[0].dim() == 2:
-            chosen = result.values.shape[1]
-            if chosen < args[0].shape[1]:
-                ranked = args[0].sort(descending=True).values
-                self.least = torch.minimum(self.least, ranked[:, chosen - 1] - ranked[:, chosen])
-        return result
-
-
-def reference_run(model: Any) -> tuple[list[int], NDArray[np.float32]]:
-    """Ids and their logits, up to the first near-tie in a router. The id at a tie is drawn again, a few times."""
-    ids = torch.randint(model.config.vocab_size, (POSITIONS,))
-    for redraws_left in reversed(range(50)):
-        with torch.no_grad(), RouterMargins() as margins:
-            logits = model(ids[None], use_cache=False).logits[0]
-        first_tie = min((margins.least < NEAR_TIE).nonzero().flatten().tolist(), default=POSITIONS)
-        if first_tie == POSITIONS or redraws_left == 0:
-            break
-        ids[first_tie] = torch.randint(model.config.vocab_size, ())
-    return ids[:first_tie].tolist(), logits[:first_tie].numpy()
-
-
 def compare_family(family: str, program: Path, convert_flags: list[str], work: Path) -> bool:
     torch.manual_seed(0)
-    config = CONFIGS[family] | {"model_type": family}
+    config: dict[str, Any] = CONFIGS[family] | {"model_type": family, "hidden_size": 192}  # over one group of scales
     container = work / "model.waste"
     weights = make_checkpoint(config, work / "original")
     convert = [str(program), "convert", str(work / "original"), str(container), "-q", *convert_flags]
     subprocess.run(convert, check=True, stdout=subprocess.DEVNULL)
     overwrite_with_decoded(family, weights, Container(container))
-    ids, expected = reference_run(load_reference(config, weights, work / "decoded"))
+    save_checkpoint(work / "decoded", config, {name: torch.from_numpy(array) for name, array in weights.items()})
+    ids, expected = reference_run(load_model(work / "decoded"), config["vocab_size"])
 
     agrees = True
     for isa, bound in BOUNDS.items():
         for batch in (1, POSITIONS):
             command = [str(program), "eval", str(container), "-q", "--ids", ",".join(map(str, ids)), "--isa", isa]
             command += ["--batch", str(batch), "--logits-out", str(work / "logits.f32")]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
             got = np.fromfile(work / "logits.f32", "<f4").reshape(expected.shape)
             worst = np.max(np.linalg.norm(got - expected, axis=1) / np.linalg.norm(expected, axis=1))
             verdict = "ok" if worst <= bound else f"OVER {bound:g}"

@@ -1,0 +1,85 @@
+// Each checkpoint in tests/data/families, from conversion to logits. tools/compare/make_test_models.py makes them.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "support/json.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/command.hpp"
+
+namespace waste::test {
+namespace {
+
+std::vector<float> read_logits(const std::filesystem::path& file) {
+  const std::string bytes = read_bytes(file);
+  std::vector<float> logits(bytes.size() / sizeof(float));
+  std::memcpy(logits.data(), bytes.data(), logits.size() * sizeof(float));
+  return logits;
+}
+
+/// The largest ‖got − expected‖ / ‖expected‖ of any position.
+double worst_position(const std::vector<float>& got, const std::vector<float>& expected, std::size_t positions) {
+  REQUIRE(got.size() == expected.size());
+  const std::size_t vocab = expected.size() / positions;
+  double worst = 0;
+  for (std::size_t start = 0; start < expected.size(); start += vocab) {
+    double error = 0;
+    double norm = 0;
+    for (std::size_t i = start; i < start + vocab; ++i) {
+      error += std::pow(got[i] - expected[i], 2);
+      norm += std::pow(expected[i], 2);
+    }
+    if (!std::isfinite(error)) return HUGE_VAL;
+    worst = std::max(worst, std::sqrt(error / norm));
+  }
+  return worst;
+}
+
+void check_family(const std::filesystem::path& checkpoint, const std::string& format) {
+  CAPTURE(checkpoint, format);
+  const TempDir work;
+  std::vector<std::string> convert{"convert", checkpoint, work / "model", "--format", format, "--json"};
+  // Plain k-means finds the few vectors that these experts are made of.
+  if (format != "mxfp4") convert.insert(convert.end(), {"--encoder", "greedy"});
+  const Outcome converted = waste_pipe(convert);
+  INFO(converted.err);
+  REQUIRE(converted.code == 0);
+  const Json report = parse_json(converted.out, "convert");
+  REQUIRE(report["trunk_error"] == 0);
+  REQUIRE(report["expert_error"] <= (format == "nibble" ? 1e-5 : 0));
+
+  std::string ids = read_bytes(checkpoint / "ids.txt");
+  ids.erase(ids.find_last_not_of("\r\n") + 1);
+  const std::size_t positions = 1 + std::ranges::count(ids, ',');
+  const std::vector<float> expected = read_logits(checkpoint / "logits.f32");
+  for (const auto& [isa, bound] : {std::pair("portable", 1e-4), std::pair("auto", 5e-3)}) {
+    for (const std::string& batch : {std::string("1"), std::to_string(positions)}) {
+      const std::string kernels = isa;
+      CAPTURE(kernels, batch);
+      const std::filesystem::path out = work / (kernels + batch);
+      const Outcome ran = waste_pipe({"eval", work / "model", "--ids", ids, "--isa", kernels, "--batch", batch,
+                                      "--threads", "1", "--logits-out", out});
+      INFO(ran.err);
+      REQUIRE(ran.code == 0);
+      CHECK(worst_position(read_logits(out), expected, positions) <= bound);
+    }
+  }
+}
+
+TEST_CASE("every family gives the reference's logits at every position, in one batch and token by token") {
+  std::size_t families = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(data_dir() / "families")) {
+    ++families;
+    if (read_bytes(entry.path() / "model.safetensors").find("weight_packed") != std::string::npos) {
+      check_family(entry.path(), "mxfp4");
+    } else {
+      for (const char* format : {"nibble", "vq3r"}) check_family(entry.path(), format);
+    }
+  }
+  CHECK(families >= 6);
+}
+
+}  // namespace
+}  // namespace waste::test
