@@ -27,6 +27,7 @@ struct Matrix {
   std::size_t extent_rows = 0;
   std::size_t first_extent = 0;
 
+  bool is_resident() const { return access != Access::by_row && extent_rows == 0; }
   std::size_t rows() const { return stored.rows; }
   std::size_t cols() const { return stored.row.cols; }
 };
@@ -40,7 +41,7 @@ struct Vector {
   operator std::span<const float>() const { return values; }
 };
 
-/// The views through which parts use their tensors. Trunk fills in the values. References stay valid.
+/// The views through which parts use their tensors. load_trunk() fills in the values. References stay valid.
 class Weights {
  public:
   const Matrix& matrix(std::string name, std::size_t rows, std::size_t cols,

@@ -83,10 +83,10 @@ void check_refusal(const Body& body, ErrorCode code, const std::string& words) {
 /// An engine on a fake disk and plain threads.
 struct Rig {
   Rig(const std::filesystem::path& model, EngineOptions options, std::size_t threads = 2,
-      engine::Surroundings surroundings = {}) {
+      engine::Environment environment = {}) {
     options.pipeline.threads = threads;
-    surroundings.runtime = {disk, std::make_shared<ThreadExecutor>(threads)};
-    core = std::make_shared<engine::Core>(model, options, std::stop_token{}, surroundings);
+    environment.runtime = {disk, std::make_shared<ThreadExecutor>(threads)};
+    core = std::make_shared<engine::Core>(model, options, std::stop_token{}, environment);
     sequence.emplace(core);
   }
 

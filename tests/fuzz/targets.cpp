@@ -173,7 +173,7 @@ void fuzz_tokenizer(std::string_view input) {
 }
 
 std::vector<std::string> tokenizer_seeds() {
-  synth::TokenizerFiles files = synth::byte_tokenizer(272, false);
+  synth::TokenizerFiles files = synth::byte_tokenizer(272, {"<|im_end|>"});
   const auto shape = [](const char* name) {
     const std::string lines = read_bytes(data_dir() / "tokenizers" / name);
     return lines.substr(0, lines.find('\n'));

@@ -50,7 +50,7 @@ Description::Description(const std::filesystem::path& path)
       source_((container_ ? path / container::manifest_file : path).string()),
       imagined_(container_ ? container::Manifest{} : default_conversion(source_)),
       network_(families::specify(*manifest().config, source_)),
-      trunk_(network_.weights(), manifest(), manifest().prefix, source_) {
+      trunk_({network_.weights(), manifest(), manifest().prefix, source_}) {
   check_banks();
   check_all_used();
 }

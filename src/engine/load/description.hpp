@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "container/container.hpp"
+#include "engine/memory/trunk_placement.hpp"
 #include "model/network.hpp"
-#include "model/trunk.hpp"
 #include "pipeline/experts.hpp"
 #include "waste/model.hpp"
 
@@ -25,7 +25,7 @@ class Description {
   const model::ModelSpec& model() const { return network_.spec(); }
   const model::Inventory& inventory() const { return network_.inventory(); }
   const model::Network& network() const { return network_; }
-  model::Trunk& trunk() { return trunk_; }
+  TrunkPlacement& trunk() { return trunk_; }
 
   pipeline::Shape expert_shape() const;
   ModelInfo info() const;
@@ -42,7 +42,7 @@ class Description {
   std::string source_;
   container::Manifest imagined_;
   model::Network network_;
-  model::Trunk trunk_;
+  TrunkPlacement trunk_;
 };
 
 }  // namespace waste::engine

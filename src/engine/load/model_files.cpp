@@ -83,15 +83,15 @@ void ModelFiles::noting_damage(const Check& check) {
   }
 }
 
-std::unique_ptr<pipeline::TrunkStream> ModelFiles::stream_trunk(const model::Trunk& trunk, pipeline::Pipeline& pipeline,
+std::unique_ptr<pipeline::TrunkStream> ModelFiles::stream_trunk(const TrunkOnDisk& trunk, pipeline::Pipeline& pipeline,
                                                                 pipeline::Executor& executor, std::size_t buffers) {
-  if (trunk.extents().empty()) return nullptr;
+  const std::vector<pipeline::Extent>& extents = trunk.placement().extents();
+  if (extents.empty()) return nullptr;
   const auto check = [this, &trunk, &executor](std::size_t index, std::span<const std::byte> codes,
                                                const io::Source& source) {
     noting_damage([&] { trunk.check_extent(index, codes, source, executor); });
   };
-  return std::make_unique<pipeline::TrunkStream>(pipeline, open(container::trunk_file), trunk.extents(), buffers,
-                                                 check);
+  return std::make_unique<pipeline::TrunkStream>(pipeline, open(container::trunk_file), extents, buffers, check);
 }
 
 pipeline::Experts ModelFiles::open_experts() {

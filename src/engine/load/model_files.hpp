@@ -10,6 +10,7 @@
 
 #include "container/record_checker.hpp"
 #include "engine/load/description.hpp"
+#include "engine/load/trunk_on_disk.hpp"
 #include "io/file.hpp"
 #include "pipeline/fetch/trunk_stream.hpp"
 #include "pipeline/pipeline.hpp"
@@ -24,7 +25,7 @@ class ModelFiles {
   ModelFiles(const Description& description, const EngineOptions& options);
 
   /// The part of `trunk` that stays on disk, each extent checked as it is read. Null if there is none.
-  std::unique_ptr<pipeline::TrunkStream> stream_trunk(const model::Trunk& trunk, pipeline::Pipeline& pipeline,
+  std::unique_ptr<pipeline::TrunkStream> stream_trunk(const TrunkOnDisk& trunk, pipeline::Pipeline& pipeline,
                                                       pipeline::Executor& executor, std::size_t buffers);
   /// Each record is checked as it is read. The result refers to this object, and is for constructing one pipeline.
   pipeline::Experts open_experts();

@@ -79,7 +79,7 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
     plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_) + rows_bytes;
   }
 
-  model::Trunk& trunk = description.trunk();
+  TrunkPlacement& trunk = description.trunk();
   plan_.trunk_bytes = trunk.resident_bytes();
   trunk.keep_at_most(0);
   stream_buffer_bytes_ = pipeline::TrunkStream::buffer_bytes(trunk.largest_extent_bytes());
@@ -133,14 +133,14 @@ std::uint64_t Allocation::working_cache_bytes() const {
   return std::clamp(2 * shape_.top_k * experts_.slot_bytes, plan_.min_expert_cache_bytes, most_cache_bytes_);
 }
 
-std::uint64_t Allocation::keep_trunk(model::Trunk& trunk) {
+std::uint64_t Allocation::keep_trunk(TrunkPlacement& trunk) {
   trunk.keep_at_most(plan_.trunk_bytes);
   plan_.expert_cache_bytes = working_cache_bytes();
   const std::uint64_t spare = plan_.budget_bytes - plan_.resident_floor_bytes;
   return spare - hold_for_images(spare);
 }
 
-std::uint64_t Allocation::stream_trunk(model::Trunk& trunk, const EngineOptions& options) {
+std::uint64_t Allocation::stream_trunk(TrunkPlacement& trunk, const EngineOptions& options) {
   std::uint64_t spare = std::max(plan_.budget_bytes, plan_.floor_bytes) - plan_.floor_bytes;
   // A byte of trunk saves a read at every step, which no cached expert does. So the rest get only what overlap needs.
   const std::uint64_t more_cache = std::min(spare / 2, working_cache_bytes() - plan_.min_expert_cache_bytes);

@@ -47,8 +47,8 @@ class Allocation {
   /// Room for a layer's experts and the next one's.
   std::uint64_t working_cache_bytes() const;
   /// These place the trunk, and return the bytes that are still spare.
-  std::uint64_t keep_trunk(model::Trunk& trunk);
-  std::uint64_t stream_trunk(model::Trunk& trunk, const EngineOptions& options);
+  std::uint64_t keep_trunk(TrunkPlacement& trunk);
+  std::uint64_t stream_trunk(TrunkPlacement& trunk, const EngineOptions& options);
   /// These return the bytes that they took. What is held for images serves the cache between them.
   std::uint64_t hold_for_images(std::uint64_t most_bytes);
   std::uint64_t grow_batch(std::uint64_t most_bytes, const EngineOptions& options);

@@ -50,7 +50,7 @@ Reply generate(Sequence& sequence, const GenerateOptions& options, const std::fu
     const Token token = sampler.sample(logits);
     reply.tokens.push_back(token);
     sequence.append(token);
-    core.count(&Stats::tokens, 1);
+    core.counters().add(&Stats::tokens, 1);
 
     const std::size_t text_before = reply.text.size();
     if (ends_reply(core, options, token)) {

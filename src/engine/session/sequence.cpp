@@ -20,7 +20,7 @@ PromptLayout lay_out_prompt(const Core& core, const Prompt& prompt) {
 
 Sequence::Sequence(std::shared_ptr<Core> core)
     : core_(std::move(core)),
-      admission_(core_->admit_session()),
+      admission_(core_->counters().admit_session()),
       state_(core_->inventory().state, core_->options().context, core_->options().kv_f16),
       logits_(core_->model().vocab * sizeof(float)) {}
 
@@ -50,7 +50,7 @@ std::size_t Sequence::prefill(const Prompt& prompt, const PrefillOptions& option
   computed_ = kept;
   has_logits_ = is_ready;
   const std::size_t reused = is_ready ? kept : catch_up(options, stop);
-  core_->count(&Stats::reused_tokens, reused);
+  core_->counters().add(&Stats::reused_tokens, reused);
   return reused;
 }
 
@@ -116,7 +116,7 @@ void Sequence::run_prompt_step(std::size_t rows, const ImageRows& images, std::s
     if (const Key key = layout_.keys[first + row]; is_image(key)) {
       std::ranges::copy(images.at(first + row), out.begin());
     } else {
-      core_->embed(static_cast<Token>(key), out);
+      core_->steps().embed(static_cast<Token>(key), out);
     }
   };
   const auto cancelled = [&] { return stop.stop_requested(); };
@@ -140,7 +140,7 @@ void Sequence::run_prompt_step(std::size_t rows, const ImageRows& images, std::s
       const bool wanted = std::ranges::binary_search(snapshot_at, count);
       positions[row] = {&state_, count - 1, wanted ? snapshots.begin(std::span(layout_.keys).first(count)) : nullptr};
     }
-    core_->run_prompt_step(
+    core_->steps().run_prompt_step(
         {.positions = positions, .embed = embed, .cancelled = cancelled, .before_layer = before_layer},
         first_logits_row, on_logits);
     snapshots.commit(state_);

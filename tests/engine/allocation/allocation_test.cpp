@@ -35,7 +35,7 @@ TEST_CASE("generating allocates nothing per token, even with experts and trunk s
   EngineOptions options = small_options();
   options.budget_bytes = plan(model.path(), options).floor_bytes;
   engine::Sequence sequence(std::make_shared<engine::Core>(
-      model.path(), options, std::stop_token{}, engine::Surroundings{.probe = [] { return engine::Headroom{}; }}));
+      model.path(), options, std::stop_token{}, engine::Environment{.probe = [] { return engine::Headroom{}; }}));
   sequence.prefill(random_prompt(4), {}, {});
 
   std::vector<std::size_t> counts;

@@ -7,7 +7,7 @@
 #include "families/kimi/tower/parts.hpp"
 #include "io/file.hpp"
 #include "io/memory.hpp"
-#include "model/trunk.hpp"
+#include "model/trunk/loading.hpp"
 
 namespace waste::families::k3 {
 
@@ -31,7 +31,7 @@ void bind_parts(const container::Manifest& manifest, const Settings& settings, s
   const auto bind = [&](const auto& declare) {
     model::Weights weights;
     const auto part = declare(weights);
-    model::Trunk trunk(weights, manifest, "", source);
+    const model::TrunkBinding trunk(weights, manifest, "", source);
     visit(part, weights, trunk);
   };
   bind([&](model::Weights& weights) { return PatchEmbedding(weights, settings); });
@@ -47,7 +47,7 @@ void bind_parts(const container::Manifest& manifest, const Settings& settings, s
 std::vector<std::string> tower_tensors(const container::Manifest& manifest, const Settings& settings,
                                        std::string_view source) {
   std::vector<std::string> names;
-  bind_parts(manifest, settings, source, [&](const auto&, const model::Weights& weights, const model::Trunk&) {
+  bind_parts(manifest, settings, source, [&](const auto&, const model::Weights& weights, const model::TrunkBinding&) {
     for (const model::Matrix& matrix : weights.matrices()) names.push_back(matrix.name);
     for (const model::Vector& vector : weights.vectors()) names.push_back(vector.need.name);
   });
@@ -72,12 +72,12 @@ Network::Layout Network::lay_out(Grid grid, kernels::Isa isa) const {
   packed_bytes =
       rows * kernels::trunk_kernels(isa).packed_bytes(PatchEmbedding::kernel_format, kernels::Arithmetic::matmul);
 
-  for_each_part([&](const auto& part, const model::Weights& weights, const model::Trunk& trunk) {
+  for_each_part([&](const auto& part, const model::Weights& weights, const model::TrunkBinding& trunk) {
     packed_bytes = std::max(packed_bytes, model::ComputeShape(weights, isa, rows).packed_bytes);
     layout.scratch_floats = std::max(layout.scratch_floats, rows * part.scratch_floats_per_row());
     // A vector passes through two buffers, each of up to its own size, as it is loaded.
     const std::uint64_t copies = weights.matrices().empty() ? 3 : 1;
-    layout.weight_bytes = std::max(layout.weight_bytes, copies * trunk.resident_bytes());
+    layout.weight_bytes = std::max(layout.weight_bytes, copies * model::loaded_bytes(trunk));
   });
   return layout;
 }
@@ -99,8 +99,8 @@ void Network::forward(const Patches& patches, kernels::Isa isa, pipeline::Execut
   const Pass pass{compute, patches, x, qkv, {floats + layout.image_floats, layout.chunk_rows}, out};
 
   const io::File file(container_.trunk_path(), io::File::Access::direct);
-  for_each_part([&](const auto& part, const model::Weights&, model::Trunk& trunk) {
-    trunk.load(container_, file, executor, false);
+  for_each_part([&](const auto& part, const model::Weights&, const model::TrunkBinding& trunk) {
+    const io::Memory loaded = model::load_trunk(trunk, container_, file, executor);
     part.forward(pass);
   });
 }

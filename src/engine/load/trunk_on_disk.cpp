@@ -1,0 +1,75 @@
+#include "engine/load/trunk_on_disk.hpp"
+
+#include <algorithm>
+
+#include "container/checksums.hpp"
+#include "model/trunk/loading.hpp"
+#include "support/checksum.hpp"
+
+namespace waste::engine {
+namespace {
+
+/// An extent is checked in pieces of about this size, so that every core takes part.
+constexpr std::size_t check_task_bytes = 256 * kib;
+
+}  // namespace
+
+TrunkOnDisk::TrunkOnDisk(const TrunkPlacement& placement, const container::Container& container)
+    : placement_(placement),
+      container_(container),
+      rows_file_(container.trunk_path()),
+      block_checksums_(placement.binding().matrices.size()) {}
+
+void TrunkOnDisk::load_checksums(const io::File& file, pipeline::Executor& executor, bool read_all,
+                                 pipeline::FunctionRef<void()> between_reads) {
+  const auto& matrices = placement_.binding().matrices;
+  const std::size_t wave = 16 * executor.workers();
+  for (std::size_t first = 0; first < matrices.size(); first += wave) {
+    between_reads();
+    executor.parallel_for(std::min(wave, matrices.size() - first), [&](std::size_t task, std::size_t) {
+      const auto [matrix, tensor] = matrices[first + task];
+      if (matrix->is_resident()) return;
+      std::vector<std::uint32_t>& checksums = block_checksums_[first + task];
+      checksums.resize(container::block_count(*tensor));
+      container_.load_block_checksums(*tensor, file, read_all, checksums);
+      container_.check_tensor(*tensor, checksums.back(), crc32({matrix->stored.scales, tensor->scale_bytes()}));
+    });
+  }
+}
+
+void TrunkOnDisk::check_extent(std::size_t extent, std::span<const std::byte> codes, const io::Source& source,
+                               pipeline::Executor& executor) const {
+  const std::size_t index = placement_.matrix_of(extent);
+  const model::Matrix& matrix = *placement_.binding().matrices[index].weight;
+  const container::TrunkTensor& tensor = *placement_.binding().matrices[index].tensor;
+  const std::size_t first_row = (extent - matrix.first_extent) * matrix.extent_rows;
+  const std::size_t row_bytes = tensor.row.code_bytes();
+  const std::size_t task_rows = round_up(divide_up(check_task_bytes, row_bytes), container::block_rows(tensor));
+  executor.parallel_for(divide_up(codes.size(), task_rows * row_bytes), [&](std::size_t task, std::size_t) {
+    const auto rest = codes.subspan(task * task_rows * row_bytes);
+    if (!container::blocks_match(tensor, block_checksums_[index], first_row + task * task_rows,
+                                 rest.first(std::min(rest.size(), task_rows * row_bytes)))) {
+      container::refuse_tensor(source.name(), tensor);
+    }
+  });
+}
+
+void TrunkOnDisk::read_row(const model::Matrix& matrix, std::size_t row, std::span<float> out) {
+  const auto& matrices = placement_.binding().matrices;
+  const auto bound = std::ranges::find(matrices, &matrix, &model::Bound<model::Matrix>::weight);
+  const container::TrunkTensor& tensor = *bound->tensor;
+  const std::size_t row_bytes = tensor.row.code_bytes();
+  const std::size_t block_rows = container::block_rows(tensor);
+  const std::size_t first_row = row / block_rows * block_rows;
+  block_.resize(block_rows * row_bytes);
+  const auto codes = std::span(block_).first(std::min(block_rows, tensor.rows - first_row) * row_bytes);
+  rows_file_.read_exact(tensor.code_offset + first_row * row_bytes, codes);
+  if (!container::blocks_match(tensor, block_checksums_[bound - matrices.begin()], first_row, codes)) {
+    container::refuse_tensor(rows_file_.name(), tensor);
+  }
+  model::dequantise(
+      {tensor.row, 1, &codes[(row - first_row) * row_bytes], matrix.stored.scales + row * tensor.row.scale_bytes()},
+      out);
+}
+
+}  // namespace waste::engine
