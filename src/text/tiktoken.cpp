@@ -17,7 +17,8 @@ constexpr std::size_t reserved_ids = 256;
 
 /// The published pattern, respelled: PCRE2 has no class intersection, its \p{Han} takes in CJK punctuation, and its \s
 /// takes in U+180E.
-std::string kimi_pattern() {
+/// A rank file names no pattern. In a container it always means this one, which is Kimi's.
+std::string rank_file_pattern() {
   const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
   const std::string upper = R"([^\p{sc=Han}\p{Ll}\p{N}\p{P}\p{S}\p{Z}\p{C}])";
   const std::string lower = R"([^\p{sc=Han}\p{Lu}\p{Lt}\p{N}\p{P}\p{S}\p{Z}\p{C}])";
@@ -83,7 +84,7 @@ std::map<std::size_t, std::string> parse_specials(std::string_view text, std::si
 
 BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const std::filesystem::path& ranks_file) {
   BpeModel model{.tokens = parse_ranks(ranks, ranks_file.string()), .cuts_long_runs = true, .takes_whole_pieces = true};
-  model.pre_tokenisers.emplace_back(Splitter(kimi_pattern()));
+  model.pre_tokenisers.emplace_back(Splitter(rank_file_pattern()));
   for (int value = 0; value < 256; ++value) {
     const auto byte = static_cast<char>(value);
     const auto token = model.tokens.find({&byte, 1});
