@@ -70,14 +70,11 @@ def test_a_thousand_mixed_requests_leave_right_answers_and_flat_memory(model):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_replies_that_nobody_reads_stay_inside_the_budget(model, stream):
+def test_replies_that_nobody_reads_stay_inside_the_budget(tmp_path, stream):
+    model = tmp_path / "wordy.waste"  # of a seed whose reply meets no end token
+    subprocess.run([BINARY, "synth", Path(__file__).with_name("tiny-config.json"), model, "--seed", "1"], check=True)
+    greedy = chat("a", max_tokens=1000, logprobs=True, top_logprobs=20, stream=stream)
     with Server(model, "--budget", "100M", "--ctx", "1100") as server:
-
-        def runs_on(question):  # noise may meet an end token at any time
-            return server.json(CHAT, chat(question, max_tokens=1000))["choices"][0]["finish_reason"] == "length"
-
-        question = next(filter(runs_on, "bcdefghijk"))
-        greedy = chat(question, max_tokens=1000, logprobs=True, top_logprobs=20, stream=stream)
         assert len(server.json(CHAT, {**greedy, "stream": False})["choices"][0]["logprobs"]["content"]) > 800
         clients = [server.begin(greedy, deaf=True) for _ in range(60)]
         server.await_metric("requests_running", 4)
