@@ -107,7 +107,8 @@ void require_text(std::string_view text, std::string_view source, std::size_t fi
 void normalise_line_ends(std::string& text) {
   std::size_t kept = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
+    if (text[at] == '\r' && text[at + 1] == '\n') continue;
+    text[kept++] = text[at] == '\r' ? '\n' : text[at];
   }
   text.resize(kept);
 }

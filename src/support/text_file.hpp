@@ -17,7 +17,7 @@ std::string decode_model_text(std::string bytes, std::string_view source);
 /// Throws, naming `source`, the line and the cause, unless `text` is UTF-8 without NUL.
 void require_text(std::string_view text, std::string_view source, std::size_t first_line = 1);
 
-/// Takes out the CR of each CRLF.
+/// Makes each CRLF or CR an LF.
 void normalise_line_ends(std::string& text);
 
 /// The first step of decode_text(), for bytes that arrive in pieces: it removes the mark, and converts from the

@@ -12,6 +12,7 @@ TEST_CASE("wrong usage exits with 2 and one line that names the cause") {
   check_refused(run + Arguments{"there"}, 2, "'there'");
   check_refused(run + Arguments{"--bugdet", "8G"}, 2, "no option --bugdet");
   check_refused(run + Arguments{"--temp", "--budget", "8G"}, 2, "--temp needs a value");
+  CHECK_THAT(waste_pipe(run + Arguments{"-n"}).err, mentions("-n needs a value"));
   check_refused(run + Arguments{"--system=", "x"}, 2, "--system needs a value");
   check_refused(run + Arguments{"-hello"}, 2, "no option -ello");
   check_refused({"run", shared_model(), "caf\xE9"}, 2, "PROMPT is not valid UTF-8 (byte 4 is 0xE9)");

@@ -104,6 +104,7 @@ TEST_CASE("chat reads lines as editors save them, and names one that is not text
   const std::string clean = output_of(brief_chat(), "é\nb\n");
   CHECK(output_of(brief_chat(), "\xFF\xFE\xE9\0\r\0\n\0b\0"s) == clean);
   CHECK(output_of(brief_chat(), "\xEF\xBB\xBFé\r\nb\r\n") == clean);
+  CHECK(output_of(brief_chat(), "é\rb\r") == clean);
   for (const std::string& line : {"caf\xE9"s, "a\0b"s, "/save a\0b"s}) {
     const Outcome outcome = waste_pipe(brief_chat(), "\n" + line + "\n");
     CHECK(outcome.code == 1);

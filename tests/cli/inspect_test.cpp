@@ -77,6 +77,24 @@ TEST_CASE("tokenize reads markup, and detokenize undoes it") {
   CHECK(output_of({"detokenize", shared_model(), "97, 98\t258\n"}) == "ab<|im_end|>\n");
 }
 
+TEST_CASE("a model's beginning token comes once before a prompt, and before each window of a scored text") {
+  const TempDir dir;
+  const std::string recorded = read_bytes(data_dir() / "tokenizers/mixtral.jsonl");
+  write_bytes(dir / "tokenizer.json", recorded.substr(0, recorded.find('\n')));
+  nlohmann::json config = nlohmann::json::parse(tiny_olmoe);
+  config["vocab_size"] = 2048;
+  const TinyModel tiny(config.dump(), {.tokenizer = dir.path()});
+  const std::string model = tiny.path();
+
+  const std::string text = "One two three four five";
+  const int tokens = json_of({"tokenize", model, text})["n"];
+  CHECK(json_of({"eval", model, text})["prompt_tokens"] == tokens + 1);
+  CHECK(json_of({"eval", model, "<s>"})["prompt_tokens"] == 1);
+  write_bytes(dir / "text", text);
+  CHECK(json_of({"eval", model, "--perplexity", dir / "text", "--ctx", "3"})["scored_tokens"] == tokens);
+  CHECK(output_of({"detokenize", model, output_of({"tokenize", model, text})}) == text + '\n');
+}
+
 TEST_CASE("info describes the container") {
   const nlohmann::json info = json_of({"info", shared_model()});
   CHECK(info["engine"].get<std::string>() + '\n' == output_of({"version"}));

@@ -36,6 +36,7 @@ TEST_CASE("text is the same however an editor saved it") {
                     "a\0b\0\r\0\n\0\xE9\0\x3E\xD8\x89\xDD"s,
                     "f") == clean);
   CHECK(decode_text("\xFF\xFE\0\0\x89\xF9\x01\0"s, "f") == "🦉");
+  CHECK(decode_text("ab\ré🦉", "f") == clean);
   CHECK(decode_text("+/v8 is base64", "f") == "+/v8 is base64");
   CHECK_THROWS_WITH(decode_text("a\0b\0\n\0\xE9\0"s, "bare.txt"), mentions("bare.txt") && mentions("UTF-16 without"));
   CHECK_THROWS_WITH(decode_text("a\nb\n\0c"s, "f"), mentions("NUL") && mentions("line 3"));

@@ -13,7 +13,10 @@ class DetokenizeCommand final : public Command {
 
   void run(Console& console) override {
     const std::vector<Token> ids = parse_ids(input_.read(console));
-    console.print(Tokenizer(model_).decode(ids) + '\n');
+    const Tokenizer tokenizer(model_);
+    std::string text = tokenizer.decode(ids);
+    if (tokenizer.adds_first_space() && text.starts_with(' ')) text.erase(0, 1);
+    console.print(text + '\n');
     input_.standard_input().account(console);
   }
 

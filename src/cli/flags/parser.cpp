@@ -139,6 +139,10 @@ bool parse_arguments(std::string_view command, std::string_view summary, const W
       console.print(app.help());
       return false;
     }
+    if (const Flag* last = arguments.empty() ? nullptr : flags.find(arguments.back());
+        last != nullptr && dynamic_cast<const CLI::ArgumentMismatch*>(&error) != nullptr) {
+      throw UsageError(fmt::format("{} needs a value: {}", arguments.back(), last->value));
+    }
     if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
       throw UsageError(fmt::format("{} has no use for the argument '{}'; put quotes round text that has spaces",
                                    command, app.remaining().back()));

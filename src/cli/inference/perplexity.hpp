@@ -13,7 +13,8 @@ struct TextScore {
   std::size_t tokens = 0;
 };
 
-/// Scores consecutive windows of the context's length, each from its second token. The text is encoded as it is needed,
+/// Scores consecutive windows of the context's length, each from its second token, which is the text's first where
+/// the model has a beginning token. The text is encoded as it is needed,
 /// and `progress` counts its bytes.
 TextScore score_text(const Engine& engine, std::string_view text, const Progress& progress,
                      const std::stop_token& stop);

@@ -1,5 +1,6 @@
 #include "cli/inference/prompts.hpp"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,6 +22,12 @@ Prompt run_together(const Tokenizer& tokenizer, std::span<const Message> message
     append(is_markup ? tokenizer.encode_markup(text) : tokenizer.encode(text));
     if (prompt.tokens.size() > before) prompt.boundaries.push_back(prompt.tokens.size());
   }
+
+  const std::vector<Token> start = tokenizer.start_tokens();
+  if (prompt.tokens.size() >= start.size() && std::equal(start.begin(), start.end(), prompt.tokens.begin()))
+    return prompt;
+  prompt.tokens.insert(prompt.tokens.begin(), start.begin(), start.end());
+  for (std::size_t& boundary : prompt.boundaries) boundary += start.size();
   return prompt;
 }
 

@@ -7,7 +7,8 @@
 
 namespace waste::cli {
 
-/// The messages as one text, each led by its images, with a blank line after a system message.
+/// The messages as one text, each led by its images, with a blank line after a system message. The model's
+/// beginning token comes first, once.
 Prompt run_together(const Tokenizer& tokenizer, std::span<const Message> messages, bool is_markup);
 
 /// `wanted`, beginning with the tokens of `computed` if they spell the beginning of its text. A model's own tokens are

@@ -128,6 +128,17 @@ std::optional<std::string> LineReader::next(const SizeCheck& check_size) {
   return line;
 }
 
+bool LineReader::read_more() {
+  std::string block;
+  const bool more = stream_.append_to(block);
+  if (block.empty()) return more;
+  // A CR ends its line at once, since the sender may be waiting, so the LF of a CRLF may come with the next block.
+  if (std::exchange(after_cr_, block.back() == '\r') && block.front() == '\n') block.erase(0, 1);
+  normalise_line_ends(block);
+  unread_ += block;
+  return more;
+}
+
 std::optional<std::string> LineReader::next_unedited(const SizeCheck& check_size) {
   constexpr std::size_t longest_command_bytes = 8 * kib;
   ++lines_;
@@ -136,7 +147,7 @@ std::optional<std::string> LineReader::next_unedited(const SizeCheck& check_size
   for (bool more = true; more && end == std::string::npos;) {
     const std::size_t searched = unread_.size();
     if (searched > longest_command_bytes) check_size(searched);
-    more = stream_.append_to(unread_);
+    more = read_more();
     end = unread_.find('\n', searched);
   }
   inside_line_ = false;
@@ -145,7 +156,6 @@ std::optional<std::string> LineReader::next_unedited(const SizeCheck& check_size
   std::string line = unread_.substr(0, end);
   unread_.erase(0, line.size() + 1);
   require_text(line, stream_.name(), lines_);
-  if (line.ends_with('\r')) line.pop_back();
   return line;
 }
 
@@ -157,7 +167,7 @@ void LineReader::skip_line() {
            format_size(max_text_bytes));
     }
     unread_.clear();
-    if (!stream_.append_to(unread_)) return unread_.clear();
+    if (!read_more()) return unread_.clear();
   }
   unread_.erase(0, unread_.find('\n') + 1);
 }

@@ -28,6 +28,7 @@ class LineReader {
 
   std::optional<std::string> next_unedited(const SizeCheck& check_size);
   void skip_line();
+  bool read_more();
 
   Console& console_;
   std::unique_ptr<Editor> editor_;
@@ -35,6 +36,7 @@ class LineReader {
   std::string unread_;
   std::size_t lines_ = 0;
   bool inside_line_ = false;
+  bool after_cr_ = false;
 };
 
 }  // namespace waste::cli
