@@ -3,7 +3,7 @@
 #include <csignal>
 #include <new>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/flags/parser.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "waste/error.hpp"

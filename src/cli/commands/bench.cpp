@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/command.hpp"
 #include "cli/commands/bench_kernels.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"

@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/chat_loop.hpp"
 #include "cli/inference/engine_run.hpp"

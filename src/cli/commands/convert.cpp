@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "checkpoint/source.hpp"
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
+#include "cli/commands/phase_progress.hpp"
 #include "cli/flags/format_flags.hpp"
 #include "cli/terminal/interrupt.hpp"
-#include "cli/terminal/phase_progress.hpp"
 #include "support/fail.hpp"
 
 namespace waste::cli {

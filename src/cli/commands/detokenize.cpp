@@ -1,4 +1,4 @@
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/input/text_input.hpp"
 #include "cli/input/token_ids.hpp"
 

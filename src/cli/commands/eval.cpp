@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"
 #include "cli/inference/logits_file.hpp"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/commands/version.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "support/sizes.hpp"

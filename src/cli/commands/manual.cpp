@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 
 namespace waste::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/commands/plan_source.hpp"
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "server/image_source.hpp"
 #include "server/service.hpp"
 #include "support/files.hpp"

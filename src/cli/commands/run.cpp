@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"
 #include "cli/inference/replier.hpp"

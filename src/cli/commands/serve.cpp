@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/commands/version.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"

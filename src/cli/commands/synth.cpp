@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/flags/format_flags.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "support/files.hpp"

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/input/text_input.hpp"
 #include "waste/tokenizer.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/flags/saved_tuning.hpp"
 #include "cli/measure/search.hpp"

@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "cli/command.hpp"
-#include "cli/sidecars.hpp"
+#include "cli/commands/command.hpp"
+#include "cli/commands/phase_progress.hpp"
+#include "cli/commands/sidecars.hpp"
 #include "cli/terminal/interrupt.hpp"
-#include "cli/terminal/phase_progress.hpp"
 #include "container/audit.hpp"
 #include "convert/compare.hpp"
 #include "support/fail.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "kernels/isa.hpp"
 #include "waste/model.hpp"
 

@@ -1,4 +1,4 @@
-#include "cli/sidecars.hpp"
+#include "cli/commands/sidecars.hpp"
 
 #include "engine/load/optional_tower.hpp"
 #include "support/fail.hpp"
