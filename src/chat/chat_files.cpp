@@ -52,6 +52,15 @@ std::optional<TurnMarkup> read_chat_json(const std::filesystem::path& file) {
   return markup;
 }
 
+std::string format_chat_json(const TurnMarkup& markup) {
+  const auto pair = [](const TurnMarkup::Wrapping& turn) { return Json::array({turn.prefix, turn.suffix}); };
+  const Json root{{"system", pair(markup.system)},
+                  {"user", pair(markup.user)},
+                  {"assistant", pair(markup.assistant)},
+                  {"open", markup.open}};
+  return root.dump(1) + "\n";
+}
+
 ChatTemplate read_chat_template(const std::filesystem::path& container) {
   Json config = read_json_sidecar(container / "tokenizer_config.json");
   const Json& listed = config["chat_template"];

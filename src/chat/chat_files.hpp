@@ -11,6 +11,8 @@ namespace waste::chat {
 
 /// Nothing if the file is absent or does not count.
 std::optional<TurnMarkup> read_chat_json(const std::filesystem::path& file);
+/// The text of such a file, which holds the three wrappings and `open`.
+std::string format_chat_json(const TurnMarkup& markup);
 
 struct ChatTemplate {
   std::string source;  ///< Jinja; empty if the container has none

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "chat/formats.hpp"
+#include "families/chat_formats.hpp"
 #include "model/tower.hpp"
 #include "support/fail.hpp"
 #include "support/strings.hpp"

@@ -3,9 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "chat/formats.hpp"
-#include "chat/media_block.hpp"
 #include "container/sealed_files.hpp"
+#include "families/chat_formats.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"

@@ -1,1 +1,1 @@
-waste_test(chat waste_chat)
+waste_test(chat waste_families)

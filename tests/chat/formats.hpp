@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "chat/formats.hpp"
+#include "families/chat_formats.hpp"
 #include "tests/helpers/files.hpp"
 #include "tests/text/vocabularies.hpp"
 

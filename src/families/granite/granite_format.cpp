@@ -6,7 +6,7 @@
 #include <ctime>
 #include <span>
 
-#include "chat/formats.hpp"
+#include "families/chat_formats.hpp"
 #include "support/json_items.hpp"
 
 namespace waste::chat {

@@ -4,9 +4,9 @@
 #include <map>
 #include <span>
 
-#include "chat/formats.hpp"
 #include "chat/instructions.hpp"
-#include "chat/xtml.hpp"
+#include "families/chat_formats.hpp"
+#include "families/kimi/xtml.hpp"
 #include "support/fail.hpp"
 #include "support/json_items.hpp"
 

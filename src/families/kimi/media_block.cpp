@@ -1,4 +1,4 @@
-#include "chat/media_block.hpp"
+#include "families/chat_formats.hpp"
 
 #include <fmt/format.h>
 

@@ -3,10 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "chat/chat_files.hpp"
-#include "chat/formats.hpp"
-#include "chat/media_block.hpp"
 #include "chat/template_outline.hpp"
-#include "chat/xtml.hpp"
+#include "families/chat_formats.hpp"
+#include "families/kimi/xtml.hpp"
 #include "support/fail.hpp"
 #include "support/strings.hpp"
 

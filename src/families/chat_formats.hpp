@@ -1,5 +1,6 @@
 #pragma once
-// The families' formats. Each throws ErrorCode::unsupported if the vocabulary lacks its control tokens.
+// The families' chat formats. A vocabulary and its template choose one, not a model_type: fine-tunes change the format.
+// Each throws ErrorCode::unsupported if the vocabulary lacks its control tokens.
 
 #include <filesystem>
 #include <memory>
@@ -13,6 +14,9 @@ namespace waste::chat {
 /// The container's format, told from its chat.json, its control tokens or its Jinja template. Throws
 /// ErrorCode::unsupported, with the reason, if it has none that can be used, and other codes for a damaged file.
 std::unique_ptr<const Format> load_format(const std::filesystem::path& container, const text::Vocabulary& vocabulary);
+
+/// K3's markup for images. Empty if the vocabulary lacks its control tokens.
+ImageMarkup media_block_markup(const text::Vocabulary& vocabulary);
 
 /// Kimi K3's.
 std::unique_ptr<Format> make_xtml_format(const text::Vocabulary& vocabulary, ImageMarkup image_markup = {});

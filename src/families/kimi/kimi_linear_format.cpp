@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "chat/formats.hpp"
+#include "families/chat_formats.hpp"
 #include "support/strings.hpp"
 
 namespace waste::chat {

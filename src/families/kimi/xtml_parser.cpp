@@ -4,8 +4,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "chat/formats.hpp"
-#include "chat/xtml.hpp"
+#include "families/chat_formats.hpp"
+#include "families/kimi/xtml.hpp"
 #include "support/json_items.hpp"
 
 namespace waste::chat {

@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include "chat/formats.hpp"
+#include "families/chat_formats.hpp"
 #include "support/strings.hpp"
 
 namespace waste::chat {
