@@ -104,7 +104,8 @@ std::unique_ptr<Source> open_source(const std::string& source, const std::stop_t
 
 Json read_config(const Source& source) {
   auto config = source.read_json("config.json");
-  if (!config) fail(ErrorCode::io, "{} was not found; check the model's name", source.name_of("config.json"));
+  if (!config)
+    fail(ErrorCode::io, "{} was not found; check the model's name and revision", source.name_of("config.json"));
   return std::move(*config);
 }
 

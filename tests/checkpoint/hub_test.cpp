@@ -184,23 +184,11 @@ TEST_CASE("a small file is read from a server that ignores ranges") {
   CHECK(Download(on_get({.ignore_range = true})).succeeds());
 }
 
-TEST_CASE("the wait that the server asks for is noted, and a stop ends it") {
-  const Answer busy = GENERATE(Answer{.status = 429, .retry_after = "200"},
-                               Answer{.status = 429, .rate_limit = "\"resolvers\";r=0;t=200"});
-  Download download(on_get(busy));
-  std::stop_source stop;
-  std::string note;
-  download.options.on_note = [&](std::string_view line) {
-    note = line;
-    stop.request_stop();
-  };
-  CHECK_THROWS_WITH(download.fetch(stop.get_token()), mentions("stopped"));
-  CHECK_THAT(note, mentions("HTTP 429; trying again in 200 s"));
-}
-
-TEST_CASE("a wait of no seconds does not cancel the pause between tries") {
-  Download download(on_get(GENERATE(Answer{.status = 429, .retry_after = "0"},
-                                    Answer{.status = 429, .rate_limit = "\"resolvers\";r=0;t=0"})));
+TEST_CASE("the pause is the longer of the server's and our own, is noted, and ends at a stop") {
+  const std::string asked = GENERATE("200", "0");
+  const bool by_rate_limit = GENERATE(false, true);
+  Download download(on_get(by_rate_limit ? Answer{.status = 429, .rate_limit = "\"resolvers\";r=0;t=" + asked}
+                                         : Answer{.status = 429, .retry_after = asked}));
   download.options.first_pause = std::chrono::seconds(7);
   std::stop_source stop;
   std::string note;
@@ -209,7 +197,7 @@ TEST_CASE("a wait of no seconds does not cancel the pause between tries") {
     stop.request_stop();
   };
   CHECK_THROWS_WITH(download.fetch(stop.get_token()), mentions("stopped"));
-  CHECK_THAT(note, mentions("trying again in 7 s"));
+  CHECK_THAT(note, mentions("HTTP 429; trying again in " + (asked == "0" ? "7" : asked) + " s"));
 }
 
 TEST_CASE("the token that a login saved is found where the hub's tools put it") {

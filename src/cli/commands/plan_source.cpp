@@ -6,6 +6,7 @@
 #include <string>
 #include <system_error>
 
+#include "checkpoint/hub_cache.hpp"
 #include "checkpoint/source.hpp"
 #include "support/files.hpp"
 
@@ -28,8 +29,9 @@ std::filesystem::path fetch_config(std::string name) {
 std::filesystem::path plannable_path(const std::filesystem::path& model) {
   if (checkpoint::is_hub_name(model.string())) return fetch_config(model.string());
   std::error_code unknown;
-  const bool is_checkpoint = !exists(model / "manifest.json", unknown) && exists(model / "config.json", unknown);
-  return is_checkpoint ? model / "config.json" : model;
+  if (exists(model / "manifest.json", unknown)) return model;
+  const std::filesystem::path config = checkpoint::locate_checkpoint(model.string(), {}).directory / "config.json";
+  return exists(config, unknown) ? config : model;
 }
 
 }  // namespace waste::cli

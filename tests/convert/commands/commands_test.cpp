@@ -53,8 +53,10 @@ TEST_CASE("plan assumes the widths that convert chooses, which narrow as the mod
                        {"num_hidden_layers", 24},    {"num_attention_heads", 16},    {"num_key_value_heads", 8},
                        {"intermediate_size", 512},   {"num_local_experts", experts}, {"num_experts_per_tok", 2},
                        {"tie_word_embeddings", true}};
-  write_bytes(folders.root / "config.json", config.dump());
-  CHECK_THAT(waste_pipe({"plan", folders.root / "config.json"}).out, mentions(widths));
+  const std::filesystem::path cached = folders.root / "models--acme--moe";
+  std::filesystem::create_directories(cached / "snapshots" / "abc");
+  write_bytes(cached / "snapshots" / "abc" / "config.json", config.dump());
+  CHECK_THAT(waste_pipe({"plan", cached, "--no-estimate"}).out, mentions(widths));
 }
 
 TEST_CASE("vq3r has three bits at any size, and a width that is given leaves the other to its default") {
