@@ -1,4 +1,5 @@
 waste_library(waste_io fmt::fmt Threads::Threads)
+target_include_directories(waste_io PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(waste_io SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 if(URING_FOUND)
   target_link_libraries(waste_io PRIVATE PkgConfig::URING)

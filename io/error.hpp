@@ -1,32 +1,23 @@
 #pragma once
 
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
+#include "waste/error.hpp"
+
 namespace waste::io {
 
-/// what() is one line that names the file and the cause.
-class Error : public std::runtime_error {
+/// A call that failed (ErrorCode::io), a file that ends too soon (bad_file), or a facility that this build or machine
+/// lacks (unsupported).
+class Error : public waste::Error {
  public:
-  enum class Kind {
-    system,       ///< a call failed; see error_number()
-    truncated,    ///< the file ends before the bytes wanted
-    unsupported,  ///< this build or machine lacks the facility
-  };
+  using waste::Error::Error;
 
-  Error(Kind kind, const std::string& message, int error_number = 0)
-      : std::runtime_error(message), kind_(kind), error_number_(error_number) {}
-
-  /// "cannot ACTION NAME: the text of the errno value"
+  /// "cannot ACTION NAME: " and describe_errno().
   static Error from_errno(std::string_view action, std::string_view name, int error_number);
-
-  Kind kind() const noexcept { return kind_; }
-  int error_number() const noexcept { return error_number_; }
-
- private:
-  Kind kind_;
-  int error_number_;
 };
+
+/// The text of an errno value and, where a limit on the process is the cause, how to raise it.
+std::string describe_errno(int error_number);
 
 }  // namespace waste::io

@@ -30,7 +30,7 @@ std::int64_t modified_ns(const struct stat& status) {
 
 Error Source::read_error(int error_number, std::uint64_t end_offset) const {
   if (error_number != 0) return Error::from_errno("read", name(), error_number);
-  return {Error::Kind::truncated, fmt::format("{} ends before byte {}; the file is truncated", name(), end_offset)};
+  return {ErrorCode::bad_file, fmt::format("{} ends before byte {}; the file is truncated", name(), end_offset)};
 }
 
 File::File(std::filesystem::path path, Access access) : path_(std::move(path)) {
@@ -42,7 +42,7 @@ File::File(std::filesystem::path path, Access access) : path_(std::move(path)) {
     if (fstat(descriptor_, &status) != 0 || fcntl(descriptor_, F_SETFL, 0) != 0) {
       throw Error::from_errno("open", name(), errno);
     }
-    if (!S_ISREG(status.st_mode)) throw Error(Error::Kind::system, name() + " is not a regular file", EINVAL);
+    if (!S_ISREG(status.st_mode)) throw Error(ErrorCode::io, name() + " is not a regular file");
     size_ = static_cast<std::uint64_t>(status.st_size);
     modified_ns_ = modified_ns(status);
     direct_ = access == Access::direct && try_direct();

@@ -7,14 +7,12 @@
 #include <string>
 
 #include "io/error.hpp"
+#include "kernels/rounding.hpp"
 
 namespace waste::io {
 
 /// What direct I/O needs of an offset, a length and a buffer's address.
 inline constexpr std::size_t block_bytes = 4096;
-
-constexpr std::uint64_t round_down(std::uint64_t n, std::uint64_t unit) { return n / unit * unit; }
-constexpr std::uint64_t round_up(std::uint64_t n, std::uint64_t unit) { return round_down(n + unit - 1, unit); }
 
 /// Bytes that a Reader can read: a file, or a stand-in for one. Thread-safe.
 class Source {

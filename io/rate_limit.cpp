@@ -8,6 +8,7 @@
 
 #include "io/reader.hpp"
 #include "io/system.hpp"
+#include "io/threads.hpp"
 
 namespace waste::io {
 namespace {
@@ -18,7 +19,7 @@ class RateLimit final : public Reader, ReadHandler {
   RateLimit(std::shared_ptr<Reader> inner, std::uint64_t bytes_per_s)
       : inner_(std::move(inner)), bytes_per_s_(static_cast<double>(bytes_per_s)) {
     turns_.reserve(max_depth);
-    thread_ = std::thread([this] { serve(); });
+    thread_ = start_thread([this] { serve(); });
   }
 
   ~RateLimit() override {

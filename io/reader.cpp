@@ -1,6 +1,8 @@
 #include "io/reader.hpp"
 
 #include <cerrno>
+#include <chrono>
+#include <thread>
 
 namespace waste::io {
 
@@ -10,7 +12,9 @@ bool Read::advance(std::int64_t result) {
     error_number = number;
     return true;
   };
-  if (result == -EINTR) return false;
+  // EAGAIN says that the kernel is short of something just now, and nothing about the drive.
+  constexpr unsigned most_deferrals = 1000;
+  if (result == -EINTR || (result == -EAGAIN && ++deferrals <= most_deferrals)) return false;
   if (result == -ECANCELED) return end(Status::cancelled);
   if (result < 0) return end(Status::failed, static_cast<int>(-result));
 
@@ -28,6 +32,7 @@ bool Read::advance(std::int64_t result) {
 
 void Read::finish_blocking() {
   while (!advance(cancel_requested ? -ECANCELED : source->read_some(rest_offset(), rest()))) {
+    if (deferrals > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 

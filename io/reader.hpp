@@ -40,6 +40,7 @@ struct Read {
 
   // The rest belongs to the reader, which therefore allocates nothing per read.
   std::size_t done_bytes = 0;
+  unsigned deferrals = 0;  ///< attempts that ended in EAGAIN
   std::atomic<bool> cancel_requested = false;
   Read* next = nullptr;
   alignas(std::max_align_t) std::byte operation[128] = {};
@@ -47,7 +48,7 @@ struct Read {
   std::uint64_t rest_offset() const { return offset + done_bytes; }
   std::span<std::byte> rest() const { return buffer.subspan(done_bytes); }
   /// Accounts for an attempt at rest(), given the result that Source::read_some() would have. Returns whether the
-  /// read is over and its status set; a short or interrupted one needs another attempt.
+  /// read is over and its status set; a short, interrupted or deferred one needs another attempt.
   bool advance(std::int64_t result);
   /// Makes attempts on the calling thread until the read is over.
   void finish_blocking();
@@ -63,6 +64,7 @@ class Reader {
   /// Returns at once, and never calls the handler itself.
   void submit(Read& read) noexcept {
     read.done_bytes = 0;
+    read.deferrals = 0;
     read.cancel_requested = false;
     start(read);
   }

@@ -54,8 +54,12 @@ void favour_wakeups();
 /// thread. For a whole process, before it starts threads.
 void bound_allocator_slack();
 
-/// Makes reads of an open file bypass the page cache, or stops that. False if refused.
+/// Makes reads of an open file bypass the page cache, or stops that. False if refused, or if the filesystem would
+/// agree and still serve them from memory.
 bool set_direct_io(int descriptor, bool on);
+
+/// Raises the soft limit on open files as far as it goes. For a whole process.
+void raise_open_file_limit();
 
 /// Returns once an open file or directory would survive a power cut. False, with errno set, on failure.
 bool make_durable(int descriptor);

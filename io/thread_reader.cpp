@@ -1,8 +1,10 @@
 #include <asio/post.hpp>
 #include <asio/thread_pool.hpp>
+#include <vector>
 
 #include "io/reader.hpp"
 #include "io/system.hpp"
+#include "io/threads.hpp"
 
 namespace waste::io {
 namespace {
@@ -31,23 +33,42 @@ struct BlockingRead {
 
   allocator_type get_allocator() const noexcept { return allocator_type(read); }
   void operator()() const {
-    [[maybe_unused]] thread_local const bool favoured = (favour_wakeups(), true);
     read->finish_blocking();
     read->handler->complete(*read);
   }
 };
 
+/// Starts its own threads: if asio::thread_pool is refused one, it waits for ever for those that it has started.
 class ThreadReader final : public Reader {
  public:
-  explicit ThreadReader(std::size_t threads) : pool_(threads) {}
-  ~ThreadReader() override { pool_.join(); }
+  explicit ThreadReader(std::size_t threads) {
+    threads_.reserve(threads);
+    try {
+      while (threads_.size() < threads) {
+        threads_.push_back(start_thread([this] {
+          favour_wakeups();
+          pool_.attach();
+        }));
+      }
+    } catch (...) {
+      stop();
+      throw;
+    }
+  }
+  ~ThreadReader() override { stop(); }
 
   std::string_view name() const override { return "threads"; }
 
  private:
   void start(Read& read) noexcept override { asio::post(pool_, BlockingRead{&read}); }
 
-  asio::thread_pool pool_;
+  void stop() {
+    pool_.stop();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  asio::thread_pool pool_{0};
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "pipeline/executor/signal.hpp"
-#include "pipeline/trace/counters.hpp"
+#include "pipeline/trace/stages.hpp"
 #include "pipeline/trace/tracer.hpp"
 
 namespace waste::pipeline {
@@ -34,7 +34,9 @@ class Monitor {
  public:
   using Lock = std::unique_lock<Monitor>;
 
-  explicit Monitor(Tracer* timeline) : tracer(timeline) {}
+  explicit Monitor(Tracer* timeline) : tracer(timeline) {
+    for (const char* name : stage_names) stats.stages.push_back({name});
+  }
 
   /// Spins first: a decision takes less time than going to sleep.
   void lock() {
@@ -56,27 +58,29 @@ class Monitor {
     held.lock();
   }
 
-  void note_queue(Stage stage, std::size_t length) {
+  StageStats& stage(Stage which) { return stats.stages[static_cast<std::size_t>(which)]; }
+
+  void note_queue(Stage which, std::size_t length) {
     constexpr std::array names{"hints", "fetch queue", "ready queue", "experts in progress", "merge queue"};
-    const auto index = static_cast<std::size_t>(stage);
+    const auto index = static_cast<std::size_t>(which);
     if (length == lengths_[index]) return;
     lengths_[index] = length;
-    counters[stage].peak_queue = std::max(counters[stage].peak_queue, length);
+    stage(which).peak_queue = std::max(stage(which).peak_queue, length);
     if (tracer != nullptr) tracer->queue_length(names[index], length);
   }
 
-  Counters snapshot() const {
-    Counters now = counters;
-    now.io_wait_s = now[Stage::decode].blocked_s = starved.total_s();
-    now[Stage::fetch].busy_s = reading.total_s();
-    now[Stage::fetch].blocked_s = demand_held.total_s();
-    now[Stage::merge].blocked_s = merge_held.total_s();
-    return now;
+  /// `stats`, with what the stopwatches show now.
+  const PipelineStats& current_stats() {
+    stats.io_wait_s = stage(Stage::decode).blocked_s = starved.total_s();
+    stage(Stage::fetch).busy_s = reading.total_s();
+    stage(Stage::fetch).blocked_s = demand_held.total_s();
+    stage(Stage::merge).blocked_s = merge_held.total_s();
+    return stats;
   }
 
   Tracer* const tracer;
-  Counters counters;
-  Stopwatch starved;  ///< nothing can be computed until a read finishes
+  PipelineStats stats;  ///< an expert counts once a layer, however many tokens chose it
+  Stopwatch starved;    ///< nothing can be computed until a read finishes
   Stopwatch reading;
   Stopwatch demand_held;
   Stopwatch merge_held;

@@ -22,13 +22,13 @@ bool reads_directly(const Bank& bank) {
 }  // namespace
 
 struct Pipeline::Stages {
-  Stages(Experts described, const Settings& chosen, Capacity most, std::size_t slots, const Context& context)
+  Stages(Experts described, PipelineOptions chosen, Capacity most, std::size_t slots, const Context& context)
       : experts(std::move(described)),
-        settings(chosen),
+        options(std::move(chosen)),
         capacity(most),
         executor(context.executor),
         monitor(context.tracer),
-        dispatcher(monitor, context.reader, settings),
+        dispatcher(monitor, context.reader, options),
         cache(experts.shape, std::clamp(slots, fewest_slots(experts.shape), experts.shape.total_experts())),
         routing(experts.shape, most_tokens(capacity)),
         math(experts, capacity, context.isa, executor.workers()),
@@ -51,7 +51,7 @@ struct Pipeline::Stages {
   }
 
   Experts experts;
-  Settings settings;
+  PipelineOptions options;
   Capacity capacity;
   Executor& executor;
   Monitor monitor;
@@ -65,24 +65,27 @@ struct Pipeline::Stages {
   ComputeStage compute;
 };
 
-Footprint Pipeline::footprint(const Shape& shape, const Settings& settings, Capacity capacity, kernels::Isa isa,
+Footprint Pipeline::footprint(const Shape& shape, const PipelineOptions& options, Capacity capacity, kernels::Isa isa,
                               std::size_t workers) {
   validate(shape);
-  validate(settings);
+  validate(options);
   const std::size_t tokens = most_tokens(capacity);
-  return {sizeof(Stages) + Dispatcher::bytes(settings) + ExpertCache::bookkeeping_bytes(shape) +
+  return {sizeof(Stages) + Dispatcher::bytes(options) + ExpertCache::bookkeeping_bytes(shape) +
               Routing::bytes(shape, tokens) + ExpertMath::bytes(shape, capacity, isa, workers) +
-              PredictStage::bytes(shape, settings, tokens),
+              PredictStage::bytes(shape, options, tokens),
           ExpertCache::slot_bytes(shape), fewest_slots(shape)};
 }
 
-Pipeline::Pipeline(Experts experts, const Settings& settings, Capacity capacity, std::size_t slots,
+Pipeline::Pipeline(Experts experts, const PipelineOptions& options, Capacity capacity, std::size_t slots,
                    const Context& context) {
   validate(experts);
-  validate(settings);
-  stages_ = std::make_unique<Stages>(std::move(experts), settings, capacity, slots, context);
-  stages_->monitor.counters.direct_io =
-      !stages_->experts.banks.empty() && std::ranges::all_of(stages_->experts.banks, reads_directly);
+  validate(options);
+  stages_ = std::make_unique<Stages>(std::move(experts), options, capacity, slots, context);
+  PipelineStats& stats = stages_->monitor.stats;
+  stats.direct_io = !stages_->experts.banks.empty() && std::ranges::all_of(stages_->experts.banks, reads_directly);
+  stats.io_backend = context.reader.name();
+  stats.isa = kernels::isa_name(context.isa);
+  stats.threads = context.executor.workers();
   stages_->dispatcher.attach(stages_->fetch);
 }
 
@@ -100,12 +103,12 @@ void Pipeline::begin_step(std::size_t tokens, kernels::Arithmetic arithmetic) {
 void Pipeline::forward(const Layer& layer) {
   Stages& stages = *stages_;
   validate(layer, stages.experts.shape, stages.capacity);
-  stages.routing.plan(layer, stages.settings.merge_queue, stages.math.ring_rows(layer));
+  stages.routing.plan(layer, stages.options.merge_queue, stages.math.ring_rows(layer));
   try {
     stages.executor.run([&] {
-      if (!stages.settings.serial) stages.issue_reads(layer);
+      if (!stages.options.serial) stages.issue_reads(layer);
       if (layer.meanwhile) layer.meanwhile();
-      if (stages.settings.serial) stages.issue_reads(layer);
+      if (stages.options.serial) stages.issue_reads(layer);
       stages.compute.run(layer);
     });
   } catch (...) {
@@ -150,12 +153,12 @@ std::size_t Pipeline::resident_slots() const {
   return stages_->cache.resident().size();
 }
 
-Counters Pipeline::counters() const {
+PipelineStats Pipeline::stats() const {
   const Monitor::Lock lock(stages_->monitor);
-  Counters counters = stages_->monitor.snapshot();
-  counters.prediction_precision = stages_->predict.precision();
-  counters.cache_bytes = stages_->cache.limit() * ExpertCache::slot_bytes(stages_->experts.shape);
-  return counters;
+  PipelineStats stats = stages_->monitor.current_stats();
+  stats.prediction_precision = stages_->predict.precision();
+  stats.cache_bytes = stages_->cache.limit() * ExpertCache::slot_bytes(stages_->experts.shape);
+  return stats;
 }
 
 Dispatcher& Pipeline::dispatcher() { return stages_->dispatcher; }

@@ -11,9 +11,9 @@
 #include "pipeline/executor/executor.hpp"
 #include "pipeline/experts.hpp"
 #include "pipeline/layer.hpp"
-#include "pipeline/settings.hpp"
-#include "pipeline/trace/counters.hpp"
+#include "pipeline/trace/stages.hpp"
 #include "pipeline/trace/tracer.hpp"
+#include "waste/pipeline_options.hpp"
 
 namespace waste::pipeline {
 
@@ -42,15 +42,17 @@ struct Context {
 };
 
 /// Streams experts through predict, fetch, decode, matvec and merge, over a cache of fixed slots.
-/// One caller at a time, except for counters(). Misuse throws std::invalid_argument, a failed read io::Error, a failed
+/// One caller at a time, except for stats(). Misuse throws std::invalid_argument, a failed read io::Error, a failed
 /// check whatever the check threw. After any exception the pipeline is ready for another step.
 class Pipeline {
  public:
-  static Footprint footprint(const Shape& shape, const Settings& settings, Capacity capacity, kernels::Isa isa,
+  static Footprint footprint(const Shape& shape, const PipelineOptions& options, Capacity capacity, kernels::Isa isa,
                              std::size_t workers);
 
-  /// `slots` is brought between min_slots and the number of experts.
-  Pipeline(Experts experts, const Settings& settings, Capacity capacity, std::size_t slots, const Context& context);
+  /// Of `options`, the depths, prefetching and `serial` apply; the rest chose `context`. `slots` is brought between
+  /// min_slots and the number of experts.
+  Pipeline(Experts experts, const PipelineOptions& options, Capacity capacity, std::size_t slots,
+           const Context& context);
   /// Waits for reads in flight.
   ~Pipeline();
 
@@ -74,7 +76,7 @@ class Pipeline {
   std::size_t resident_slots() const;
 
   /// May be called from any thread.
-  Counters counters() const;
+  PipelineStats stats() const;
 
  private:
   friend class TrunkStream;

@@ -66,7 +66,7 @@ void Routing::place(std::size_t merge_queue, std::size_t ring_rows) {
   for (std::size_t index = 0; index < jobs_.size(); ++index) {
     Job& job = jobs_[index];
     const bool wraps = end_row % ring_rows + job.tokens.size() > ring_rows;
-    job.first_row = wraps ? io::round_up(end_row, ring_rows) : end_row;
+    job.first_row = wraps ? round_up(end_row, ring_rows) : end_row;
     end_row = job.first_row + job.tokens.size();
     while (index - oldest >= merge_queue || jobs_[oldest].first_row + ring_rows < end_row) ++oldest;
     job.after_merged = oldest;

@@ -18,12 +18,14 @@ void demand_that(bool condition, fmt::format_string<Args...> message, Args&&... 
 
 }  // namespace
 
-void validate(const Settings& settings) {
-  demand_that(settings.io_depth >= 1 && settings.io_depth <= io::max_depth, "the I/O depth must be 1 to {}, not {}",
-              io::max_depth, settings.io_depth);
-  demand_that(settings.fetch_queue >= 1, "the fetch queue needs a depth of at least 1");
-  demand_that(settings.ready_queue >= 1, "the ready queue needs a depth of at least 1");
-  demand_that(settings.merge_queue >= 1, "the merge queue needs a depth of at least 1");
+void validate(const PipelineOptions& options) {
+  demand_that(options.io_depth >= 1 && options.io_depth <= io::max_depth, "the I/O depth must be 1 to {}, not {}",
+              io::max_depth, options.io_depth);
+  demand_that(options.io_threads >= 1 && options.io_threads <= io::max_depth,
+              "the I/O threads must number 1 to {}, not {}", io::max_depth, options.io_threads);
+  demand_that(options.fetch_queue >= 1, "the fetch queue needs a depth of at least 1");
+  demand_that(options.ready_queue >= 1, "the ready queue needs a depth of at least 1");
+  demand_that(options.merge_queue >= 1, "the merge queue needs a depth of at least 1");
 }
 
 void validate(const Shape& shape) {

@@ -5,7 +5,7 @@
 
 namespace waste::pipeline {
 
-void validate(const Settings& settings);
+void validate(const PipelineOptions& options);
 void validate(const Shape& shape);
 void validate(const Copies& copies);
 void validate(const Experts& experts);

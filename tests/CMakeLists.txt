@@ -8,18 +8,24 @@ target_compile_definitions(waste_test_main PUBLIC WASTE_CATCH_VERSION=${Catch2_V
 # Test bodies are long and run once; optimising them costs far more time than it saves.
 target_compile_options(waste_test_main PUBLIC -O0)
 
-# waste_test(NAME [CONFORMANCE] [library...]): the program test_NAME from the .cpp files in this folder.
-# With CONFORMANCE, its cases tagged [conformance] are a second test, skipped without WASTE_CONFORMANCE_DIR.
+# waste_test(NAME [CONFORMANCE] [library...] [MAY_SKIP tag...]): the program test_NAME from the .cpp files in this folder.
+# The cases of each MAY_SKIP tag are a test of their own, skipped if one of them calls skip(). With CONFORMANCE, so are
+# those tagged [conformance], skipped without WASTE_CONFORMANCE_DIR.
 function(waste_test name)
-  cmake_parse_arguments(arg "CONFORMANCE" "" "" ${ARGN})
+  cmake_parse_arguments(arg "CONFORMANCE" "" "MAY_SKIP" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE waste_test_main ${arg_UNPARSED_ARGUMENTS})
-  add_test(NAME ${name} COMMAND test_${name} "~[conformance]")
   if(arg_CONFORMANCE)
-    add_test(NAME ${name}-conformance COMMAND test_${name} "[conformance]")
-    set_tests_properties(${name}-conformance PROPERTIES SKIP_RETURN_CODE 77)
+    list(APPEND arg_MAY_SKIP conformance)
   endif()
+  set(others "")
+  foreach(tag ${arg_MAY_SKIP})
+    string(APPEND others "~[${tag}]")
+    add_test(NAME ${name}-${tag} COMMAND test_${name} "[${tag}]")
+    set_tests_properties(${name}-${tag} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+  add_test(NAME ${name} COMMAND test_${name} ${others})
 endfunction()
 
 add_library(waste_test_command STATIC helpers/command.cpp)

@@ -1,10 +1,13 @@
 #ifdef __linux__
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -95,6 +98,32 @@ std::optional<double> read_quota(const Path& group) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
+/// ZFS's cache gives way down to its minimum, but the kernel counts all of it as used.
+std::uint64_t reclaimable_zfs_cache(const Path& root) {
+  const auto figure = [&](std::string_view name) {
+    std::ifstream in(root / "proc/spl/kstat/zfs/arcstats");
+    in.imbue(std::locale::classic());
+    for (std::string word; word != name && in >> word;) {
+    }
+    int type = 0;
+    std::uint64_t bytes = 0;
+    in >> type >> bytes;
+    return bytes;
+  };
+  const std::uint64_t size = figure("size");
+  return size == 0 ? 0 : size - std::min(size, figure("c_min"));
+}
+
+bool caches_direct_reads(int descriptor) {
+  constexpr std::uint32_t zfs_magic = 0x2fc12fc1;
+  struct statfs filesystem = {};
+  if (fstatfs(descriptor, &filesystem) != 0) return false;
+  const auto type = static_cast<std::uint32_t>(filesystem.f_type);
+  // The parameter came with direct I/O, in OpenZFS 2.3.
+  if (type == zfs_magic) return read_number("/sys/module/zfs/parameters/zfs_dio_enabled").value_or(0) == 0;
+  return type == TMPFS_MAGIC || type == RAMFS_MAGIC;
+}
+
 }  // namespace
 
 MemoryStatus memory_status(const std::filesystem::path& root) {
@@ -102,6 +131,7 @@ MemoryStatus memory_status(const std::filesystem::path& root) {
   const auto total_kib = read_number(meminfo, "MemTotal:").value_or(0);
   MemoryStatus status{total_kib << 10, total_kib << 10,
                       read_number(meminfo, "MemAvailable:").value_or(total_kib) << 10};
+  status.available_bytes = std::min(status.physical_bytes, status.available_bytes + reclaimable_zfs_cache(root));
   for (const Path& group : cgroup_directories(root, "memory")) {
     for (const auto& files : cgroup_memory_files) apply_cgroup_limit(group, files, status);
   }
@@ -178,7 +208,16 @@ void favour_wakeups() {
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_SETFL, on ? O_DIRECT : 0) == 0; }
+bool set_direct_io(int descriptor, bool on) {
+  return !(on && caches_direct_reads(descriptor)) && fcntl(descriptor, F_SETFL, on ? O_DIRECT : 0) == 0;
+}
+
+void raise_open_file_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 // glibc otherwise learns from the first large request to keep blocks of that size, and has up to eight arenas a
 // core, each of which keeps the most that its threads ever held.

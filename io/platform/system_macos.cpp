@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <mach/mach.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/sysctl.h>
 #include <unistd.h>
 
@@ -65,6 +66,14 @@ ThreadPin::~ThreadPin() = default;
 void favour_wakeups() { pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0); }
 
 bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_NOCACHE, on ? 1 : 0) != -1; }
+
+// The hard limit is usually "unlimited", which the soft one may not be.
+void raise_open_file_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, system_value("kern.maxfilesperproc")));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 void bound_allocator_slack() {}
 

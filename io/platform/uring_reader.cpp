@@ -10,11 +10,11 @@
 #include <asio/posix/stream_descriptor.hpp>
 #include <cerrno>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "io/system.hpp"
+#include "io/threads.hpp"
 
 namespace waste::io {
 namespace {
@@ -22,8 +22,7 @@ namespace {
 /// `result` is minus an errno value if it is negative.
 void require_uring(int result) {
   if (result >= 0) return;
-  throw Error(Error::Kind::unsupported, "io_uring is unavailable: " + std::generic_category().message(-result),
-              -result);
+  throw Error(ErrorCode::unsupported, "io_uring is unavailable: " + describe_errno(-result));
 }
 
 /// The kernel's queues. Used by one thread at a time.
@@ -89,7 +88,7 @@ class UringReader final : public Reader {
     event_.assign(event_descriptor_);
     ring_.probe_and_attach(event_descriptor_);
     await_event();
-    thread_ = std::thread([this] {
+    thread_ = start_thread([this] {
       favour_wakeups();
       context_.run();
     });
@@ -145,7 +144,8 @@ class UringReader final : public Reader {
   }
 
   void attempt(Read& read) {
-    if (!read.cancel_requested && ring_.submit(read)) {
+    // What the kernel would not do without blocking is done here.
+    if (!read.cancel_requested && read.deferrals == 0 && ring_.submit(read)) {
       ++in_kernel_;
       return;
     }
@@ -176,7 +176,7 @@ std::unique_ptr<Reader> make_uring_reader(std::size_t depth) { return std::make_
 #else
 
 std::unique_ptr<waste::io::Reader> waste::io::make_uring_reader(std::size_t) {
-  throw Error(Error::Kind::unsupported, "io_uring is unavailable: this build has no liburing");
+  throw Error(ErrorCode::unsupported, "io_uring is unavailable: this build has no liburing");
 }
 
 #endif

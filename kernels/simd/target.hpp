@@ -18,6 +18,7 @@
 
 #include "kernels/float_kernels.hpp"
 #include "kernels/half.hpp"
+#include "kernels/rounding.hpp"
 #include "kernels/rows.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
 
@@ -46,8 +47,6 @@ namespace waste::kernels {
 inline constexpr std::size_t cache_line = 64;
 /// How far ahead of a pass through RAM to prefetch.
 inline constexpr std::size_t stream_ahead_bytes = 8192;
-
-constexpr std::size_t round_up(std::size_t n, std::size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
 
 /// Starts to load a range into the caches. It never faults, so the range may run past the end of a buffer.
 WASTE_INLINE void prefetch(const void* start, std::size_t bytes) {

@@ -45,7 +45,7 @@ struct Eviction {
 class ExpertCache {
  public:
   static std::size_t slot_bytes(const Shape& shape) {
-    return io::round_up(std::max<std::size_t>(shape.record_bytes, 1), io::block_bytes);
+    return round_up(std::max<std::size_t>(shape.record_bytes, 1), io::block_bytes);
   }
   static std::size_t bookkeeping_bytes(const Shape& shape);
 

@@ -43,7 +43,7 @@ void ComputeStage::run(const Layer& layer) {
   executor_.parallel_for(executor_.workers(), [&](std::size_t, std::size_t worker) { work(layer, worker); });
 
   const Monitor::Lock lock(monitor_);
-  monitor_.counters[Stage::decode].busy_s += seconds(decoded - start);
+  monitor_.stage(Stage::decode).busy_s += seconds(decoded - start);
   monitor_.starved.set(false);
   monitor_.merge_held.set(false);
   if (progress_.failure) std::rethrow_exception(progress_.failure);
@@ -54,7 +54,7 @@ void ComputeStage::work(const Layer& layer, std::size_t worker) {
   while (progress_.merged < progress_.jobs.size()) {
     poll(layer.cancelled);
     if (progress_.failure) break;
-    const auto task = dispatcher_.settings().serial ? claim_in_turns() : claim();
+    const auto task = dispatcher_.options().serial ? claim_in_turns() : claim();
     if (!task) {
       idle(lock);
       continue;
@@ -83,7 +83,7 @@ void ComputeStage::idle(Monitor::Lock& lock) {
   monitor_.starved.set(running_ == 0);
   const auto start = Clock::now();
   monitor_.wait(lock);
-  monitor_.counters[Stage::matvec].blocked_s += seconds(Clock::now() - start);
+  monitor_.stage(Stage::matvec).blocked_s += seconds(Clock::now() - start);
 }
 
 std::size_t ComputeStage::parts_in(Phase phase) const {
@@ -180,8 +180,8 @@ Clock::duration ComputeStage::execute(const Task& task, std::size_t worker) {
 
 void ComputeStage::retire(const Task& task, const Report& report, kernels::Arithmetic arithmetic) {
   Job& job = *task.job;
-  monitor_.counters[stage_of(task.phase)].busy_s += seconds(report.busy - report.decoding);
-  monitor_.counters[Stage::decode].busy_s += seconds(report.decoding);
+  monitor_.stage(stage_of(task.phase)).busy_s += seconds(report.busy - report.decoding);
+  monitor_.stage(Stage::decode).busy_s += seconds(report.decoding);
 
   if (task.phase == Phase::computed) {
     merging_ = false;

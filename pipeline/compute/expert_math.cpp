@@ -21,7 +21,7 @@ ExpertMath::Layout::Layout(const Shape& shape, Capacity capacity, const kernels:
                            std::size_t workers) {
   if (shape.bank_experts.empty()) return;
   const auto add = [this](std::size_t count, std::size_t each_bytes) {
-    const Array array{bytes, io::round_up(each_bytes, 64)};
+    const Array array{bytes, round_up(each_bytes, 64)};
     bytes += count * array.stride;
     return array;
   };
@@ -41,7 +41,7 @@ ExpertMath::Layout::Layout(const Shape& shape, Capacity capacity, const kernels:
   result = add(rows, padded(std::max(shape.width, shape.intermediate) * sizeof(float)));
   packed_hidden = add(matmul_rows, padded(codec.packed_bytes(shape.intermediate)));
   operands = add(workers, capacity.matmul_tokens * sizeof(void*));
-  bytes = io::round_up(bytes, io::huge_page_bytes);
+  bytes = round_up(bytes, io::huge_page_bytes);
 }
 
 std::size_t ExpertMath::bytes(const Shape& shape, Capacity capacity, kernels::Isa isa, std::size_t workers) {

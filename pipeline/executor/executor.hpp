@@ -24,6 +24,7 @@ class Executor {
 };
 
 /// A oneTBB arena of no more threads than oneTBB allows the process, pinned to `cpus` unless that is empty.
+/// Throws io::Error if the system will not start that many.
 std::unique_ptr<Executor> make_tbb_executor(std::size_t threads, std::span<const int> cpus = {});
 
 }  // namespace waste::pipeline

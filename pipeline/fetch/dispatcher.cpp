@@ -20,8 +20,8 @@ std::exception_ptr read_failure(const Request& request, const Outcome& outcome) 
   }
 }
 
-Dispatcher::Dispatcher(Monitor& monitor, io::Reader& reader, const Settings& settings)
-    : monitor_(monitor), reader_(reader), settings_(settings), lanes_(settings.io_depth) {}
+Dispatcher::Dispatcher(Monitor& monitor, io::Reader& reader, const PipelineOptions& options)
+    : monitor_(monitor), reader_(reader), options_(options), lanes_(options.io_depth) {}
 
 void Dispatcher::attach(Feed& feed) { feeds_.push_back(&feed); }
 
@@ -91,7 +91,7 @@ bool Dispatcher::should_retry(const Lane& lane) const {
 void Dispatcher::account(const Lane& lane) {
   const auto now = Clock::now();
   drives_.end_read(lane.drive, lane.needed_bytes, lane.status == io::Read::Status::ok, now);
-  monitor_.counters.bytes_read += lane.done_bytes;
+  monitor_.stats.bytes_read += lane.done_bytes;
   if (monitor_.tracer == nullptr) return;
   const Track track{Track::Kind::read, static_cast<std::uint16_t>(&lane - lanes_.data())};
   if (const auto& id = lane.request.expert) {
@@ -113,7 +113,7 @@ void Dispatcher::complete(io::Read& read) noexcept {
     drives_.penalise(lane.drive);
     lane.request.avoid.set(lane.drive);
     if (should_retry(lane)) {
-      ++monitor_.counters.reads_retried;
+      ++monitor_.stats.reads_retried;
       return submit(lane);
     }
   }

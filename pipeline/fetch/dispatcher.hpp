@@ -10,7 +10,7 @@
 #include "io/reader.hpp"
 #include "pipeline/fetch/drives.hpp"
 #include "pipeline/monitor.hpp"
-#include "pipeline/settings.hpp"
+#include "waste/pipeline_options.hpp"
 
 namespace waste::pipeline {
 
@@ -59,11 +59,11 @@ class Feed {
 /// Every call needs the monitor locked.
 class Dispatcher final : io::ReadHandler {
  public:
-  static std::size_t bytes(const Settings& settings) { return settings.io_depth * sizeof(Lane); }
-  Dispatcher(Monitor& monitor, io::Reader& reader, const Settings& settings);
+  static std::size_t bytes(const PipelineOptions& options) { return options.io_depth * sizeof(Lane); }
+  Dispatcher(Monitor& monitor, io::Reader& reader, const PipelineOptions& options);
 
   Monitor& monitor() const { return monitor_; }
-  const Settings& settings() const { return settings_; }
+  const PipelineOptions& options() const { return options_; }
 
   void attach(Feed& feed);
   /// Cancels the feed's reads and waits for their buffers.
@@ -98,7 +98,7 @@ class Dispatcher final : io::ReadHandler {
 
   Monitor& monitor_;
   io::Reader& reader_;
-  const Settings& settings_;
+  const PipelineOptions& options_;
   std::vector<Lane> lanes_;
   std::vector<Feed*> feeds_;
   Drives drives_;

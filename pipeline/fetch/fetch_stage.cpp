@@ -43,7 +43,7 @@ FetchStage::FetchStage(const Experts& experts, ExpertCache& cache, Routing& rout
       predict_(predict),
       dispatcher_(dispatcher),
       monitor_(dispatcher.monitor()),
-      settings_(dispatcher.settings()) {}
+      options_(dispatcher.options()) {}
 
 void FetchStage::begin_step(std::size_t tokens, kernels::Arithmetic arithmetic) {
   release_hints(experts_.banks.size());
@@ -71,11 +71,11 @@ void FetchStage::claim_cached(Job& job, const Layer& layer) {
   }
   job.slot = cache_.find(job.id);
   if (job.slot == nullptr) {
-    ++monitor_.counters.experts_missed;
+    ++monitor_.stats.experts_missed;
     return;
   }
   const bool hinted = job.slot->hold == Slot::Hold::hinted;
-  ++(hinted ? monitor_.counters.experts_prefetched : monitor_.counters.experts_hit);
+  ++(hinted ? monitor_.stats.experts_prefetched : monitor_.stats.experts_hit);
   if (hinted) --hinted_slots_;
   set_early(job, hinted);
   job.slot->hold = Slot::Hold::needed;
@@ -88,7 +88,7 @@ void FetchStage::release_hints(std::size_t end_bank) {
     if (slot.hold == Slot::Hold::none || slot.hold == Slot::Hold::needed || slot.id.bank >= end_bank) continue;
     if (slot.hold == Slot::Hold::hinted) {
       --hinted_slots_;
-      ++monitor_.counters.prefetch_wasted;
+      ++monitor_.stats.prefetch_wasted;
       if (slot.state == Slot::State::loading) dispatcher_.cancel(*this, cache_.index(slot));
     }
     slot.hold = Slot::Hold::none;
@@ -119,7 +119,7 @@ void FetchStage::reject(Job& job, const std::exception_ptr& error) {
   cache_.discard(*job.slot);
   mark_unread(job);
   if (++job.failed_checks > experts_.banks[job.id.bank].copies.size()) return progress_.fail(error);
-  ++monitor_.counters.reads_retried;
+  ++monitor_.stats.reads_retried;
 }
 
 void FetchStage::advance() {
@@ -130,7 +130,7 @@ void FetchStage::advance() {
 }
 
 void FetchStage::admit() {
-  while (progress_.admitted < progress_.jobs.size() && progress_.admitted - progress_.started < settings_.ready_queue) {
+  while (progress_.admitted < progress_.jobs.size() && progress_.admitted - progress_.started < options_.ready_queue) {
     Job& job = progress_.jobs[progress_.admitted];
     if (job.phase == Job::Phase::unread) {
       if (hint_room() == 0) break;
@@ -210,27 +210,27 @@ Slot* FetchStage::slot_for_demand(const Job& job) {
 // Reads made early always leave slots for a token's demands. For a batch, half a bank covers the trunk's share of a
 // layer's time; more would only push out what generation needs, or touch fresh memory.
 bool FetchStage::may_speculate() const {
-  if (settings_.serial || settings_.prefetch_distance == 0) return false;
+  if (options_.serial || options_.prefetch_distance == 0) return false;
   const std::size_t early = hinted_slots_ + early_jobs_;
   if (cache_.holds_everything()) return true;
   if (!for_prompt_) return early + experts_.shape.top_k < cache_.limit();
   return early + std::min(experts_.shape.top_k, cache_.prompt_room() / 2) < cache_.prompt_room() &&
-         2 * early / settings_.prefetch_distance < experts_.shape.largest_bank();
+         2 * early / options_.prefetch_distance < experts_.shape.largest_bank();
 }
 
 // A demand waits behind the hints in flight. A sweeping batch will want nearly all of them anyway.
 std::size_t FetchStage::most_hints_in_flight() const {
   constexpr std::size_t hinted_bytes = std::size_t{6} << 20;
-  if (predict_.sweeping()) return settings_.io_depth;
+  if (predict_.sweeping()) return options_.io_depth;
   // However large the records, one read at a time leaves the drive idle between them.
   const std::size_t most = std::max<std::size_t>(hinted_bytes / ExpertCache::slot_bytes(experts_.shape), 2);
-  return std::max<std::size_t>(std::min(most, settings_.io_depth - 1), 1);
+  return std::max<std::size_t>(std::min(most, options_.io_depth - 1), 1);
 }
 
 Request FetchStage::read_into(Slot& slot, ExpertId id, Slot::Hold hold) {
   if (slot.hold == Slot::Hold::hinted) {
     --hinted_slots_;
-    ++monitor_.counters.prefetch_wasted;
+    ++monitor_.stats.prefetch_wasted;
   }
   cache_.assign(slot, id, for_prompt_, dispatcher_.service_s(experts_.shape.record_bytes));
   slot.hold = hold;

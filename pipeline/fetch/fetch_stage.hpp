@@ -54,7 +54,7 @@ class FetchStage final : public Feed {
   /// Fills the queues and starts reads. Call after any change.
   void advance();
   /// The places in the fetch queue that demands leave for hints.
-  std::size_t hint_room() const { return settings_.fetch_queue - queued_demands_; }
+  std::size_t hint_room() const { return options_.fetch_queue - queued_demands_; }
   /// Frees a job's slot for reuse.
   void release(Job& job);
   /// Discards a record that failed its check, and has it read again unless every copy has had its chance.
@@ -87,7 +87,7 @@ class FetchStage final : public Feed {
   PredictStage& predict_;
   Dispatcher& dispatcher_;
   Monitor& monitor_;
-  const Settings& settings_;
+  const PipelineOptions& options_;
 
   bool for_prompt_ = false;
   std::size_t next_bank_ = 0;

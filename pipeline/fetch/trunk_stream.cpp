@@ -56,7 +56,7 @@ class TrunkStream::Ring final : Feed {
   void read_again(std::size_t index, DriveSet bad) {
     const Monitor::Lock lock(monitor_);
     avoid_ = bad;
-    ++monitor_.counters.reads_retried;
+    ++monitor_.stats.reads_retried;
     restart_at(index);
   }
 
@@ -78,7 +78,7 @@ class TrunkStream::Ring final : Feed {
 
   /// A lap on, so that asking again reads again.
   void restart_at(std::size_t index) {
-    skip_to(io::round_up(unread_, extents_.size()) + index);
+    skip_to(round_up(unread_, extents_.size()) + index);
     begun_ = false;
   }
 
@@ -121,7 +121,7 @@ class TrunkStream::Ring final : Feed {
   // Two reads ahead keep the disk busy, and leave little for an expert's demand to wait behind.
   bool may_start(Urgency urgency) const {
     if (urgency == Urgency::demand) return awaiting_ && unread_ == wanted_;
-    return urgency == Urgency::ahead && begun_ && !dispatcher_.settings().serial && dispatcher_.in_flight(*this) < 2;
+    return urgency == Urgency::ahead && begun_ && !dispatcher_.options().serial && dispatcher_.in_flight(*this) < 2;
   }
 
   std::optional<Request> next(Urgency urgency) noexcept override {
@@ -135,7 +135,7 @@ class TrunkStream::Ring final : Feed {
     return Request{
         .copies = &file_,
         .offset = extent.offset - lead,
-        .buffer = memory_.bytes().subspan(index * buffer_bytes_, io::round_up(lead + extent.bytes, io::block_bytes)),
+        .buffer = memory_.bytes().subspan(index * buffer_bytes_, round_up(lead + extent.bytes, io::block_bytes)),
         .needed_bytes = lead + extent.bytes,
         .tag = index,
         .avoid = avoid_};
@@ -165,7 +165,7 @@ class TrunkStream::Ring final : Feed {
 void TrunkStream::Lease::Release::operator()(Ring* ring) const { ring->release(buffer); }
 
 std::size_t TrunkStream::buffer_bytes(std::size_t largest_extent_bytes) {
-  return io::round_up(largest_extent_bytes, io::block_bytes) + io::block_bytes;
+  return round_up(largest_extent_bytes, io::block_bytes) + io::block_bytes;
 }
 
 TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers,

@@ -20,7 +20,7 @@ struct Extent {
 using ExtentCheck = std::function<void(std::size_t index, std::span<const std::byte> bytes, const io::Source& source)>;
 
 /// Reads a cyclic list of extents ahead of their use, into a ring of buffers, sharing a pipeline's reader, depth and
-/// counters. Reading starts at the first acquire(). One caller at a time. Destroy it before the pipeline.
+/// stats. Reading starts at the first acquire(). One caller at a time. Destroy it before the pipeline.
 class TrunkStream {
   class Ring;
 

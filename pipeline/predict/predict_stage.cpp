@@ -11,35 +11,35 @@ namespace {
 constexpr std::size_t scored_tokens = 8;
 constexpr std::uint32_t no_guess = std::numeric_limits<std::uint32_t>::max();
 
-std::size_t reach(const Shape& shape, const Settings& settings) {
-  return settings.serial || shape.bank_experts.empty()
+std::size_t reach(const Shape& shape, const PipelineOptions& options) {
+  return options.serial || shape.bank_experts.empty()
              ? 0
-             : std::min(settings.prefetch_distance, shape.bank_experts.size() - 1);
+             : std::min(options.prefetch_distance, shape.bank_experts.size() - 1);
 }
 
 // Left to adapt, generation looks a little past top_k, where a fast disk can still gain.
-std::size_t guess_width(const Shape& shape, const Settings& settings, kernels::Arithmetic arithmetic) {
+std::size_t guess_width(const Shape& shape, const PipelineOptions& options, kernels::Arithmetic arithmetic) {
   const std::size_t adaptive = shape.top_k + (arithmetic == kernels::Arithmetic::matvec ? shape.top_k / 2 : 0);
-  return std::min(settings.prefetch_width > 0 ? settings.prefetch_width : adaptive, shape.largest_bank());
+  return std::min(options.prefetch_width > 0 ? options.prefetch_width : adaptive, shape.largest_bank());
 }
 
-std::size_t most_guesses(const Shape& shape, const Settings& settings, std::size_t most_tokens) {
-  return most_tokens * guess_width(shape, settings, kernels::Arithmetic::matvec);
+std::size_t most_guesses(const Shape& shape, const PipelineOptions& options, std::size_t most_tokens) {
+  return most_tokens * guess_width(shape, options, kernels::Arithmetic::matvec);
 }
 
-std::size_t most_hints(const Shape& shape, const Settings& settings) {
-  return std::max<std::size_t>(reach(shape, settings), 1) * shape.largest_bank();
+std::size_t most_hints(const Shape& shape, const PipelineOptions& options) {
+  return std::max<std::size_t>(reach(shape, options), 1) * shape.largest_bank();
 }
 
 }  // namespace
 
-std::size_t PredictStage::bytes(const Shape& shape, const Settings& settings, std::size_t most_tokens) {
-  const std::size_t distance = reach(shape, settings);
+std::size_t PredictStage::bytes(const Shape& shape, const PipelineOptions& options, std::size_t most_tokens) {
+  const std::size_t distance = reach(shape, options);
   const std::size_t forecast_bytes =
       sizeof(Forecast) + shape.largest_bank() + scored_tokens * shape.top_k * sizeof(std::uint32_t);
-  return (most_guesses(shape, settings, most_tokens) + shape.largest_bank()) * sizeof(std::uint32_t) +
+  return (most_guesses(shape, options, most_tokens) + shape.largest_bank()) * sizeof(std::uint32_t) +
          distance * (distance * forecast_bytes + (grades + 1) * sizeof(Tally)) +
-         most_hints(shape, settings) * sizeof(Hint);
+         most_hints(shape, options) * sizeof(Hint);
 }
 
 PredictStage::PredictStage(const Shape& shape, std::size_t most_tokens, ExpertCache& cache, Dispatcher& dispatcher)
@@ -47,8 +47,8 @@ PredictStage::PredictStage(const Shape& shape, std::size_t most_tokens, ExpertCa
       cache_(cache),
       dispatcher_(dispatcher),
       monitor_(dispatcher.monitor()),
-      settings_(dispatcher.settings()),
-      distance_(reach(shape, settings_)),
+      options_(dispatcher.options()),
+      distance_(reach(shape, options_)),
       votes_(shape.largest_bank()),
       forecasts_(distance_ * distance_),
       tallies_(distance_ * grades),
@@ -57,8 +57,8 @@ PredictStage::PredictStage(const Shape& shape, std::size_t most_tokens, ExpertCa
     each.grade.resize(shape.largest_bank());
     each.best.reserve(scored_tokens * shape.top_k);
   }
-  guesses_.reserve(most_guesses(shape, settings_, most_tokens));
-  hints_.reserve(most_hints(shape, settings_));
+  guesses_.reserve(most_guesses(shape, options_, most_tokens));
+  hints_.reserve(most_hints(shape, options_));
 }
 
 double PredictStage::compute_clock_s() const {
@@ -79,14 +79,14 @@ void PredictStage::note_batch(std::size_t tokens, kernels::Arithmetic arithmetic
 
 void PredictStage::begin_step(std::size_t tokens, kernels::Arithmetic arithmetic) {
   note_batch(tokens, arithmetic);
-  pace_.begin_step();
+  layer_timer_.begin_step();
   for (Forecast& each : forecasts_) each.bank.reset();
-  if (sweeping_ && settings_.prefetch_distance > 0 && !settings_.serial) queue_whole_bank(0, settings_.fetch_queue);
+  if (sweeping_ && options_.prefetch_distance > 0 && !options_.serial) queue_whole_bank(0, options_.fetch_queue);
 }
 
 void PredictStage::begin_layer(const Layer& layer, Routing& routing) {
   note_batch(layer.input.count, layer.arithmetic);
-  pace_.begin_layer(compute_clock_s(), layer.input.count, layer.arithmetic);
+  layer_timer_.begin_layer(compute_clock_s(), layer.input.count, layer.arithmetic);
   const auto reads = std::ranges::count_if(routing.jobs(), [](const Job& job) { return !job.slot || job.early; });
   reads_per_layer_ += (static_cast<double>(reads) - reads_per_layer_) / 16;
   for (std::size_t distance = 1; distance <= distance_; ++distance) {
@@ -94,7 +94,7 @@ void PredictStage::begin_layer(const Layer& layer, Routing& routing) {
   }
 }
 
-void PredictStage::end_layer() { pace_.end_layer(compute_clock_s()); }
+void PredictStage::end_layer() { layer_timer_.end_layer(compute_clock_s()); }
 
 void PredictStage::score(Forecast& made, std::size_t distance, const Layer& layer, Routing& routing) {
   constexpr double fade = 0.99;
@@ -116,7 +116,7 @@ void PredictStage::score(Forecast& made, std::size_t distance, const Layer& laye
 bool PredictStage::worth_predicting(std::size_t bank) {
   constexpr double negligible_reads = 0.02;
   if (cache_.limit() <= shape_.top_k) return false;
-  if (settings_.prefetch_width == 0 && reads_per_layer_ < negligible_reads) return false;
+  if (options_.prefetch_width == 0 && reads_per_layer_ < negligible_reads) return false;
   for (std::uint32_t expert = 0; expert < shape_.bank_experts[bank]; ++expert) {
     if (cache_.find({static_cast<std::uint32_t>(bank), expert}) == nullptr) return true;
   }
@@ -140,14 +140,14 @@ void PredictStage::predict(const Layer& layer, std::size_t room, Monitor::Lock& 
 }
 
 std::span<const std::uint32_t> PredictStage::ask(const Layer& layer, std::size_t bank, Monitor::Lock& lock) {
-  const std::size_t width = std::min(guess_width(shape_, settings_, layer.arithmetic), shape_.bank_experts[bank]);
+  const std::size_t width = std::min(guess_width(shape_, options_, layer.arithmetic), shape_.bank_experts[bank]);
   lock.unlock();
   const auto start = Clock::now();
   guesses_.assign(layer.input.count * width, no_guess);
   layer.predictor(bank, width, guesses_);
   const auto end = Clock::now();
   lock.lock();
-  monitor_.counters[Stage::predict].busy_s += seconds(end - start);
+  monitor_.stage(Stage::predict).busy_s += seconds(end - start);
   if (monitor_.tracer) monitor_.tracer->span("predict", {Track::Kind::worker}, start, end, static_cast<int>(bank));
   return guesses_;
 }
@@ -213,13 +213,13 @@ void PredictStage::trim(std::size_t room) {
 std::optional<ExpertId> PredictStage::best_hint() {
   while (next_ < hints_.size() && cache_.find(hints_[next_].id) != nullptr) ++next_;
   if (queued() == 0) return std::nullopt;
-  if (settings_.prefetch_width > 0) return hints_[next_].id;
+  if (options_.prefetch_width > 0) return hints_[next_].id;
   // A trunk stream that is behind will use whatever time the disk has.
   if (!sweeping_ && dispatcher_.in_flight(Urgency::ahead) > 0) return std::nullopt;
 
   const double read_s = dispatcher_.service_s(shape_.record_bytes);
   const double certain_s = dispatcher_.backlog_s(Urgency::demand) + dispatcher_.backlog_s(Urgency::ahead);
-  const double idle_s = pace_.idle_s(compute_clock_s(), certain_s) - dispatcher_.backlog_s(Urgency::hint);
+  const double idle_s = layer_timer_.idle_s(compute_clock_s(), certain_s) - dispatcher_.backlog_s(Urgency::hint);
   for (std::size_t index = next_; index < hints_.size(); ++index) {
     const Hint& hint = hints_[index];
     if (hint_pays(hint.chance, read_s, idle_s) && cache_.find(hint.id) == nullptr) return hint.id;

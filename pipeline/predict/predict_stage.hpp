@@ -7,7 +7,7 @@
 
 #include "pipeline/cache/expert_cache.hpp"
 #include "pipeline/fetch/dispatcher.hpp"
-#include "pipeline/predict/pace.hpp"
+#include "pipeline/predict/layer_timer.hpp"
 #include "pipeline/routing.hpp"
 
 namespace waste::pipeline {
@@ -16,7 +16,7 @@ namespace waste::pipeline {
 /// reading. Every call needs the monitor locked.
 class PredictStage {
  public:
-  static std::size_t bytes(const Shape& shape, const Settings& settings, std::size_t most_tokens);
+  static std::size_t bytes(const Shape& shape, const PipelineOptions& options, std::size_t most_tokens);
   PredictStage(const Shape& shape, std::size_t most_tokens, ExpertCache& cache, Dispatcher& dispatcher);
 
   /// Whether the current step is a batch that is expected to use most experts.
@@ -79,10 +79,10 @@ class PredictStage {
   ExpertCache& cache_;
   Dispatcher& dispatcher_;
   Monitor& monitor_;
-  const Settings& settings_;
+  const PipelineOptions& options_;
   std::size_t distance_;
 
-  Pace pace_;
+  LayerTimer layer_timer_;
   double coverage_ = 0;  ///< the share of a bank that the batch is expected to use
   bool sweeping_ = false;
   double reads_per_layer_ = 0;

@@ -38,12 +38,11 @@ pipeline::Pipeline open_pipeline(pipeline::Experts experts, const ExpertPipeline
   if (std::max(options.prefill_tokens, options.decode_tokens) > most_tokens) {
     fail(ErrorCode::invalid_argument, "a step can have at most {} tokens", most_tokens);
   }
-  const pipeline::Settings settings = host::to_settings(options.pipeline);
   const pipeline::Capacity capacity{options.prefill_tokens, options.decode_tokens};
-  const std::size_t slots = slots_within(
-      options,
-      pipeline::Pipeline::footprint(experts.shape, settings, capacity, context.isa, context.executor.workers()));
-  return {std::move(experts), settings, capacity, slots, context};
+  const std::size_t slots =
+      slots_within(options, pipeline::Pipeline::footprint(experts.shape, options.pipeline, capacity, context.isa,
+                                                          context.executor.workers()));
+  return {std::move(experts), options.pipeline, capacity, slots, context};
 }
 
 void copy_hints(std::span<const std::uint32_t> hints, std::size_t count, std::span<std::uint32_t> ids) {
@@ -124,7 +123,7 @@ void ExpertPipeline::forward(const ExpertLayer& layer) {
 }
 
 PipelineStats ExpertPipeline::stats() const {
-  return host::translating_errors([&] { return impl_->runtime.stats(impl_->pipeline.counters()); });
+  return host::translating_errors([&] { return impl_->pipeline.stats(); });
 }
 
 }  // namespace waste

@@ -6,6 +6,7 @@
 #include "cli/commands/command.hpp"
 #include "cli/flags/parser.hpp"
 #include "cli/terminal/interrupt.hpp"
+#include "io/system.hpp"
 #include "waste/error.hpp"
 
 namespace waste::cli {
@@ -76,5 +77,6 @@ int main(int argc, char** argv) {
   // Both become errors of the write that caused them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  waste::io::raise_open_file_limit();
   return waste::cli::run_to_exit_code(argc, argv);
 }

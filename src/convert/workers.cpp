@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "io/system.hpp"
+#include "io/threads.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
@@ -22,7 +23,9 @@ std::size_t count_workers(std::size_t asked, std::size_t processors, std::option
 
 void with_workers(std::size_t threads, const std::function<void()>& body) {
   const std::size_t allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  tbb::task_arena(static_cast<int>(count_workers(threads, allowed, io::cpu_quota()))).execute(body);
+  const std::size_t workers = count_workers(threads, allowed, io::cpu_quota());
+  io::require_threads(workers - 1);
+  tbb::task_arena(static_cast<int>(workers)).execute(body);
 }
 
 void for_each_task(std::size_t count, const std::stop_token& stop, const std::function<void(std::size_t)>& task) {

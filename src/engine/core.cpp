@@ -14,6 +14,13 @@ namespace {
 Allocation allocate_or_refuse(Description& description, const OptionalTower& tower, const EngineOptions& options,
                               const io::MemoryStatus& memory) {
   Allocation allocation(description, tower.if_present(), options, memory);
+  const bool budget_is_fixed = options.budget_bytes > 0 || allocation.plan().streamed_trunk_bytes > 0;
+  if (!options.pipeline.trace_file.empty() && budget_is_fixed && options.on_note) {
+    options.on_note(
+        fmt::format("--trace takes {0} of the budget from the trunk and the cache; add {0} to --budget to trace the "
+                    "plan that runs without it",
+                    format_size(pipeline::Tracer::default_bytes)));
+  }
   require_floor(allocation.plan());
   return allocation;
 }
@@ -38,7 +45,7 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
                                   tokenizer_ ? &tokenizer_->vocabulary : nullptr)),
       trunk_on_disk_(description_.trunk(), *description_.container()),
       runtime_(options.pipeline, environment.runtime, options.on_note),
-      pipeline_(files_.open_experts(), host::to_settings(options.pipeline), allocation_.capacity(plan().batch),
+      pipeline_(files_.open_experts(), options.pipeline, allocation_.capacity(plan().batch),
                 allocation_.slots_in(allocation_.cache_room_bytes(1)), runtime_.context()),
       stream_(files_.stream_trunk(trunk_on_disk_, pipeline_, runtime_.executor(), allocation_.stream_buffers())),
       governor_(allocation_, pipeline_, environment.probe, environment.probe_interval,
@@ -52,7 +59,7 @@ Core::Core(const std::filesystem::path& path, const EngineOptions& options, cons
       queue_(options.sessions, [this](auto sequences) { steps_.run_generation_step(sequences); }) {
   for (const std::string& line : runtime_.notes()) note(line);
   for (const std::string& line :
-       opening_notes(options_, info_, plan(), inventory().state, pipeline_.counters().direct_io)) {
+       opening_notes(options_, info_, plan(), inventory().state, pipeline_.stats().direct_io)) {
     note(line);
   }
   load(stop);
@@ -110,7 +117,7 @@ Stats Core::stats() const {
   Stats stats = counters_.totals();
   stats.budget_bytes = plan().budget_bytes;
   stats.peak_rss_bytes = io::peak_rss_bytes();
-  stats.pipeline = runtime_.stats(pipeline_.counters());
+  stats.pipeline = pipeline_.stats();
   return stats;
 }
 

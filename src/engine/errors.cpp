@@ -3,7 +3,6 @@
 #include <new>
 #include <stdexcept>
 
-#include "io/error.hpp"
 #include "pipeline/layer.hpp"
 #include "waste/error.hpp"
 
@@ -12,9 +11,6 @@ namespace waste::host {
 void rethrow_as_error() {
   try {
     throw;
-  } catch (const io::Error& error) {
-    if (error.kind() == io::Error::Kind::unsupported) throw Error(ErrorCode::unsupported, error.what());
-    throw Error(error.kind() == io::Error::Kind::truncated ? ErrorCode::bad_file : ErrorCode::io, error.what());
   } catch (const pipeline::Cancelled& error) {
     throw Error(ErrorCode::cancelled, error.what());
   } catch (const std::invalid_argument& error) {

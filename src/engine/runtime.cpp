@@ -29,7 +29,7 @@ std::shared_ptr<io::Reader> open_reader(const PipelineOptions& options, std::vec
     try {
       return io::make_uring_reader(options.io_depth);
     } catch (const io::Error& error) {
-      if (options.io == IoBackend::uring) throw;
+      if (options.io == IoBackend::uring || error.code() != ErrorCode::unsupported) throw;
       notes.push_back(fmt::format("{}; reading on a thread pool instead", error.what()));
     }
   }
@@ -60,21 +60,6 @@ std::size_t choose_threads(const PipelineOptions& options) {
   return options.cpus.empty() ? io::usable_cores() : options.cpus.size();
 }
 
-pipeline::Settings to_settings(const PipelineOptions& options) {
-  if (options.io_threads < 1 || options.io_threads > io::max_depth) {
-    fail(ErrorCode::invalid_argument, "the I/O threads must number 1 to {}, not {}", io::max_depth, options.io_threads);
-  }
-  const pipeline::Settings settings{.io_depth = options.io_depth,
-                                    .fetch_queue = options.fetch_queue,
-                                    .ready_queue = options.ready_queue,
-                                    .merge_queue = options.merge_queue,
-                                    .prefetch_distance = options.prefetch_distance,
-                                    .prefetch_width = options.prefetch_width,
-                                    .serial = options.serial};
-  translating_errors([&] { pipeline::validate(settings); });
-  return settings;
-}
-
 std::uint64_t runtime_bytes(const PipelineOptions& options) {
   constexpr std::uint64_t touched_stack_bytes = 256 << 10;
   return (choose_threads(options) + options.io_threads + 1) * touched_stack_bytes +
@@ -93,15 +78,15 @@ struct Runtime::Trace {
 Runtime::Runtime(const PipelineOptions& options, Overrides overrides,
                  std::function<void(std::string_view)> on_trace_failure)
     : isa_(choose_isa(options)), executor_(std::move(overrides.executor)), reader_(std::move(overrides.reader)) {
-  to_settings(options);
   check_cpus(options.cpus);
   try {
+    pipeline::validate(options);
     if (!options.trace_file.empty()) trace_ = std::make_unique<Trace>(options.trace_file, std::move(on_trace_failure));
     if (!executor_) executor_ = pipeline::make_tbb_executor(choose_threads(options), options.cpus);
     if (!reader_) reader_ = open_reader(options, notes_);
     if (options.io_limit_bytes_per_s > 0) reader_ = io::limit_rate(reader_, options.io_limit_bytes_per_s);
   } catch (const std::system_error& error) {
-    fail(ErrorCode::out_of_memory, "cannot start the engine's threads: {}", error.what());
+    fail(ErrorCode::io, "cannot start reading: {}", io::describe_errno(error.code().value()));
   } catch (...) {
     rethrow_as_error();
   }
@@ -122,26 +107,5 @@ Runtime::~Runtime() {
 }
 
 pipeline::Tracer* Runtime::tracer() const { return trace_ ? &trace_->tracer : nullptr; }
-
-PipelineStats Runtime::stats(const pipeline::Counters& counters) const {
-  PipelineStats stats{.experts_hit = counters.experts_hit,
-                      .experts_prefetched = counters.experts_prefetched,
-                      .experts_missed = counters.experts_missed,
-                      .prefetch_wasted = counters.prefetch_wasted,
-                      .bytes_read = counters.bytes_read,
-                      .reads_retried = counters.reads_retried,
-                      .io_wait_s = counters.io_wait_s,
-                      .prediction_precision = counters.prediction_precision,
-                      .cache_bytes = counters.cache_bytes,
-                      .io_backend = std::string(reader_->name()),
-                      .direct_io = counters.direct_io,
-                      .isa = std::string(kernels::isa_name(isa_)),
-                      .threads = executor_->workers()};
-  for (std::size_t index = 0; index < counters.stages.size(); ++index) {
-    const pipeline::StageCounters& stage = counters.stages[index];
-    stats.stages.push_back({pipeline::stage_names[index], stage.busy_s, stage.blocked_s, stage.peak_queue});
-  }
-  return stats;
-}
 
 }  // namespace waste::host

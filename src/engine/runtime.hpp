@@ -1,5 +1,5 @@
 #pragma once
-// From the public options to the pipeline's parts, and from its counters to the public statistics.
+// From the public options to the pipeline's parts.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +12,6 @@
 
 #include "pipeline/pipeline.hpp"
 #include "waste/pipeline_options.hpp"
-#include "waste/stats.hpp"
 
 namespace waste::host {
 
@@ -20,7 +19,6 @@ namespace waste::host {
 kernels::Isa choose_isa(const PipelineOptions& options);
 /// No fewer than the executor will have.
 std::size_t choose_threads(const PipelineOptions& options);
-pipeline::Settings to_settings(const PipelineOptions& options);
 
 /// The memory of a Runtime: the threads' stacks and the tracer.
 std::uint64_t runtime_bytes(const PipelineOptions& options);
@@ -48,7 +46,6 @@ class Runtime {
 
   /// Fall-backs that a user would want to know of, a line each.
   const std::vector<std::string>& notes() const { return notes_; }
-  PipelineStats stats(const pipeline::Counters& counters) const;
 
  private:
   struct Trace;

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "io/error.hpp"
 #include "waste/error.hpp"
 
 namespace waste {
@@ -21,8 +22,7 @@ template <class... Args>
 
 /// As "cannot open FILE: Permission denied".
 [[noreturn]] inline void fail_with_errno(std::string_view action, const std::filesystem::path& path) {
-  const std::string cause = std::generic_category().message(errno);
-  fail(ErrorCode::io, "cannot {} {}: {}", action, path.string(), cause);
+  throw io::Error::from_errno(action, path.native(), errno);
 }
 
 }  // namespace waste

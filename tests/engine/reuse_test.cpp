@@ -115,14 +115,18 @@ TEST_CASE("a state directory takes snapshots too large for memory, privately, an
 TEST_CASE("a state directory stays under its cap and leaves other files alone") {
   const TinyModel model;
   const TempDir dir;
-  write_bytes(dir / "notes.txt", "");
+  const std::string ours = "0123456789abcdef-portable-matmul-f32-0123456789abcdef.waste-snapshot";
+  const std::vector<std::string> others{"notes.txt", "my.waste-snapshot", "about.waste-snapshot.txt", ours + ".bak"};
+  for (const std::string& name : others) write_bytes(dir / name, "");
+  write_bytes(dir / (ours + ".0123abcd.tmp"), "");
   EngineOptions options = with_snapshots(dir.path());
   options.state_dir_bytes = 100 * kib;
   Session session{Engine(model.path(), options)};
   for (unsigned seed = 1; seed <= 8; ++seed) session.prefill(conversation({seed}));
   CHECK(bytes_in(dir) > 50 * kib);
   CHECK(bytes_in(dir) <= options.state_dir_bytes);
-  CHECK(std::filesystem::exists(dir / "notes.txt"));
+  for (const std::string& name : others) CHECK(std::filesystem::exists(dir / name));
+  CHECK_FALSE(std::filesystem::exists(dir / (ours + ".0123abcd.tmp")));
 }
 
 TEST_CASE("a loaded session goes on exactly as the saved one, computing nothing again") {

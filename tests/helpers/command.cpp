@@ -89,7 +89,10 @@ Process::Process(const std::vector<std::string>& arguments, const Launch& launch
   std::vector<char*> argv = c_strings(words);
   std::vector<char*> envp = c_strings(environment);
   pid_ = fork();
-  if (pid_ == 0) become_command(streams, terminal_, argv.data(), envp.data());
+  if (pid_ == 0) {
+    for (const auto& [resource, limit] : launch.limits) setrlimit(resource, &limit);
+    become_command(streams, terminal_, argv.data(), envp.data());
+  }
   for (const int stream : streams) close(stream);
   if (pid_ < 0) throw std::runtime_error("cannot start the command");
 }

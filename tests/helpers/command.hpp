@@ -1,11 +1,13 @@
 #pragma once
 // Runs the built waste-pipe. Link waste_test_command.
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tests/helpers/files.hpp"
@@ -21,6 +23,7 @@ struct Outcome {
 struct Launch {
   std::vector<std::string> environment;  ///< NAME=VALUE, over a copy of this process's that has no WASTE_ variable
   bool terminal = false;                 ///< one pseudo-terminal for all three streams, which all arrive in `out`
+  std::vector<std::pair<int, rlimit>> limits;  ///< for setrlimit()
 };
 
 /// The command while it runs. It has cache and config directories of its own, and obeys file permissions even as root.

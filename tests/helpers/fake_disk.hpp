@@ -154,7 +154,7 @@ class FakeDisk final : public io::Reader {
       read.advance(read.cancel_requested ? -ECANCELED : -error_number_);
       return;
     }
-    const std::size_t most = read.source->direct() ? io::round_up(most_bytes_, io::block_bytes) : most_bytes_;
+    const std::size_t most = read.source->direct() ? round_up(most_bytes_, io::block_bytes) : most_bytes_;
     for (bool over = false; !over;) {
       if (most > 0) read.advance(-EINTR);
       const auto part = most > 0 ? read.rest().first(std::min(most, read.rest().size())) : read.rest();

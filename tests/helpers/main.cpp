@@ -4,9 +4,19 @@
 #include <string_view>
 
 #include "tests/helpers/catch.hpp"
+#include "tests/helpers/skip.hpp"
 #if WASTE_CATCH_VERSION >= 3
 #include <catch2/catch_session.hpp>
 #endif
+
+namespace {
+bool any_skipped = false;
+}
+
+void waste::test::skip(std::string_view reason) {
+  std::printf("skipped: %.*s\n", static_cast<int>(reason.size()), reason.data());
+  any_skipped = true;
+}
 
 int main(int argc, char** argv) {
   constexpr int skipped = 77;
@@ -14,5 +24,7 @@ int main(int argc, char** argv) {
     std::puts("skipped: WASTE_CONFORMANCE_DIR is not set");
     return skipped;
   }
-  return Catch::Session().run(argc, argv);
+  const int result = Catch::Session().run(argc, argv);
+  const bool one_tag = argc > 1 && argv[1][0] == '[';
+  return result == 0 && any_skipped && one_tag ? skipped : result;
 }

@@ -3,17 +3,17 @@
 #include <thread>
 #include <vector>
 
-#include "pipeline/executor/crew.hpp"
+#include "pipeline/executor/thread_team.hpp"
 
 namespace waste::test {
 
 /// The product's parallel regions on plain threads, which ThreadSanitizer can follow. Any number of them.
-class ThreadExecutor final : public pipeline::Crew {
+class ThreadExecutor final : public pipeline::ThreadTeam {
  public:
-  explicit ThreadExecutor(std::size_t threads) : Crew(threads) {}
+  explicit ThreadExecutor(std::size_t threads) : ThreadTeam(threads) {}
 
  private:
-  void muster(pipeline::FunctionRef<void()> lead, pipeline::FunctionRef<void(std::size_t)> help) override {
+  void fork_join(pipeline::FunctionRef<void()> lead, pipeline::FunctionRef<void(std::size_t)> help) override {
     std::vector<std::thread> helpers;
     for (std::size_t worker = 1; worker < workers(); ++worker) helpers.emplace_back(help, worker);
     lead();

@@ -1,1 +1,1 @@
-waste_test(io waste_io)
+waste_test(io waste_io MAY_SKIP uring direct tmpfs)

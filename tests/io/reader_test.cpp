@@ -1,6 +1,8 @@
 #include "io/reader.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <deque>
@@ -9,6 +11,7 @@
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/fake_disk.hpp"
 #include "tests/helpers/files.hpp"
+#include "tests/helpers/uring.hpp"
 
 namespace waste::io {
 namespace {
@@ -63,75 +66,95 @@ class Reads final : ReadHandler {
   std::size_t count_ = 0;
 };
 
-std::vector<std::shared_ptr<Reader>> every_reader() {
-  const auto stuttering = std::make_shared<test::FakeDisk>();
-  stuttering->shorten(1000);
-  stuttering->shuffle(1);
-  std::vector<std::shared_ptr<Reader>> readers{make_thread_reader(3), stuttering,
-                                               limit_rate(make_thread_reader(2), std::uint64_t{1} << 32)};
-  try {
-    readers.push_back(make_uring_reader(2));
-  } catch (const Error& error) {
-    CHECK(error.kind() == Error::Kind::unsupported);
-    WARN(error.what());
-  }
-  return readers;
-}
-
-TEST_CASE("every reader delivers a file's bytes, up to an unaligned end") {
+void check_bytes_up_to_an_unaligned_end(Reader& reader, File::Access access) {
   const NoiseFile noise(40 * block_bytes + 123);
-  const File file(noise.path, GENERATE(File::Access::buffered, File::Access::direct));
-  for (const auto& reader : every_reader()) {
-    CAPTURE(reader->name());
-    Reads reads;
-    for (std::uint64_t offset = 0; offset < file.size(); offset += block_bytes) {
-      reads.submit(*reader, file, offset, std::min<std::size_t>(3 * block_bytes, file.size() - offset));
-    }
-    for (const Read& read : reads.wait()) {
-      REQUIRE(read.status == Status::ok);
-      REQUIRE(noise.matches(read.offset, read.buffer.first(read.needed_bytes)));
-    }
+  const File file(noise.path, access);
+  Reads reads;
+  for (std::uint64_t offset = 0; offset < file.size(); offset += block_bytes) {
+    reads.submit(reader, file, offset, std::min<std::size_t>(3 * block_bytes, file.size() - offset));
+  }
+  for (const Read& read : reads.wait()) {
+    REQUIRE(read.status == Status::ok);
+    REQUIRE(noise.matches(read.offset, read.buffer.first(read.needed_bytes)));
   }
 }
 
-TEST_CASE("every reader reports a file that shrank after it was opened") {
+void check_a_file_that_shrank(Reader& reader, File::Access access) {
   const NoiseFile noise(8 * block_bytes);
-  const File file(noise.path, GENERATE(File::Access::buffered, File::Access::direct));
+  const File file(noise.path, access);
   std::filesystem::resize_file(noise.path, block_bytes + 100);
-  for (const auto& reader : every_reader()) {
-    Reads reads;
-    reads.submit(*reader, file, 0, 2 * block_bytes);
-    reads.submit(*reader, file, 4 * block_bytes, block_bytes);
-    for (const Read& read : reads.wait()) CHECK(read.status == Status::truncated);
-  }
+  Reads reads;
+  reads.submit(reader, file, 0, 2 * block_bytes);
+  reads.submit(reader, file, 4 * block_bytes, block_bytes);
+  for (const Read& read : reads.wait()) CHECK(read.status == Status::truncated);
 }
 
-TEST_CASE("every reader reports the errno of a failed read") {
-  struct Closed final : Source {
-    std::string name() const override { return "closed.bin"; }
-    std::uint64_t size() const override { return block_bytes; }
-    std::int64_t read_some(std::uint64_t, std::span<std::byte>) const noexcept override { return -EBADF; }
-  } closed;
-  for (const auto& reader : every_reader()) {
-    Reads reads;
-    const Read& read = reads.submit(*reader, closed, 0, block_bytes);
-    reads.wait();
-    CHECK(read.status == Status::failed);
-    CHECK(read.error_number == EBADF);
+/// Fails with an errno value some number of times, and then succeeds.
+struct FailingSource final : Source {
+  FailingSource(int number, int times) : error_number(number), failures(times) {}
+  std::string name() const override { return "failing.bin"; }
+  std::uint64_t size() const override { return block_bytes; }
+  std::int64_t read_some(std::uint64_t, std::span<std::byte> buffer) const noexcept override {
+    return failures-- > 0 ? -error_number : static_cast<std::int64_t>(buffer.size());
   }
-  CHECK_THAT(closed.read_error(EBADF, 0).what(), mentions("cannot read closed.bin: Bad file descriptor"));
+  int error_number;
+  mutable int failures;
+};
+
+void check_the_errno_of_a_failure(Reader& reader) {
+  const FailingSource closed(EBADF, 1);
+  Reads reads;
+  const Read& read = reads.submit(reader, closed, 0, block_bytes);
+  reads.wait();
+  CHECK(read.status == Status::failed);
+  CHECK_THAT(closed.read_error(read.error_number, 0).what(), mentions("cannot read failing.bin: Bad file descriptor"));
 }
 
-TEST_CASE("a cancelled read still completes, whole or not at all") {
+void check_cancelled_reads_complete(Reader& reader) {
   const NoiseFile noise(block_bytes);
   const File file(noise.path);
-  for (const auto& reader : every_reader()) {
-    Reads reads;
-    for (int i = 0; i < 50; ++i) reader->cancel(reads.submit(*reader, file, 0, block_bytes));
-    for (const Read& read : reads.wait()) {
-      REQUIRE((read.status == Status::cancelled || (read.status == Status::ok && noise.matches(0, read.buffer))));
-    }
+  Reads reads;
+  for (int i = 0; i < 50; ++i) reader.cancel(reads.submit(reader, file, 0, block_bytes));
+  for (const Read& read : reads.wait()) {
+    REQUIRE((read.status == Status::cancelled || (read.status == Status::ok && noise.matches(0, read.buffer))));
   }
+}
+
+void check_reader(Reader& reader) {
+  CAPTURE(reader.name());
+  for (const File::Access access : {File::Access::buffered, File::Access::direct}) {
+    check_bytes_up_to_an_unaligned_end(reader, access);
+    check_a_file_that_shrank(reader, access);
+  }
+  check_the_errno_of_a_failure(reader);
+  check_cancelled_reads_complete(reader);
+}
+
+TEST_CASE("readers deliver a file's bytes, or say why not") {
+  test::FakeDisk stuttering;
+  stuttering.shorten(1000);
+  stuttering.shuffle(1);
+  check_reader(stuttering);
+  check_reader(*make_thread_reader(3));
+  check_reader(*limit_rate(make_thread_reader(2), std::uint64_t{1} << 32));
+}
+
+TEST_CASE("io_uring delivers a file's bytes, or says why not", "[uring]") {
+  if (const auto reader = test::uring_or_skip(2)) check_reader(*reader);
+}
+
+TEST_CASE("EAGAIN is no failure of the read, unless it never ends") {
+  const FailingSource busy(EAGAIN, 5);
+  const auto reader = make_thread_reader(1);
+  Reads reads;
+  reads.submit(*reader, busy, 0, block_bytes);
+  CHECK(reads.wait().front().status == Status::ok);
+
+  Read endless;
+  int attempts = 1;
+  while (!endless.advance(-EAGAIN)) ++attempts;
+  CHECK(attempts > 100);
+  CHECK(endless.error_number == EAGAIN);
 }
 
 TEST_CASE("a rate limit is never exceeded, and passes cancellation on") {
@@ -185,6 +208,23 @@ TEST_CASE("direct access falls back where the filesystem refuses it") {
   std::array<char, 5> start{};
   file.read_exact(0, std::as_writable_bytes(std::span(start)));
   CHECK(std::string_view(start.data(), start.size()) == "Name:");
+}
+
+TEST_CASE("direct access is had where the filesystem has it, as the other cases assume", "[direct]") {
+  const NoiseFile noise(block_bytes);
+  const File file(noise.path, File::Access::direct);
+  if (!file.direct()) return test::skip("the temporary directory has no direct I/O; set TMPDIR to one on a disk");
+  CHECK((fcntl(file.descriptor(), F_GETFL) & O_DIRECT) != 0);
+}
+
+TEST_CASE("a file in RAM is not passed off as read directly", "[tmpfs]") {
+  std::string path = "/dev/shm/waste-test-XXXXXX";
+  const int descriptor = mkstemp(path.data());
+  if (descriptor < 0) return test::skip("/dev/shm cannot be written");
+  close(descriptor);
+  test::write_bytes(path, std::string(block_bytes, 'x'));
+  CHECK_FALSE(File(path, File::Access::direct).direct());
+  std::filesystem::remove(path);
 }
 #endif
 

@@ -62,6 +62,13 @@ TEST_CASE("without cgroups the machine's figures stand") {
   CHECK(memory_pressure(root.path()) == 0.125);
 }
 
+TEST_CASE("ZFS's cache counts as available down to its minimum") {
+  const FakeRoot root;
+  root.write("proc/spl/kstat/zfs/arcstats",
+             "9 1 0x01 147 39984 1 2\nname type data\nc_min 4 1048576\nsize 4 5242880\ndata_size 4 7\n");
+  CHECK(memory_status(root.path()).available_bytes == 12 << 20);
+}
+
 TEST_CASE("the tightest cgroup v2 ancestor decides, and its page cache counts as available") {
   const FakeRoot root;
   root.write("proc/self/cgroup", "0::/outer/inner\n");

@@ -1,5 +1,5 @@
 if(COMMAND waste_test)
-  waste_test(kernels waste_kernels)
+  waste_test(kernels waste_kernels MAY_SKIP isas)
   return()
 endif()
 

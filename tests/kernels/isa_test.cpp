@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tests/helpers/catch.hpp"
+#include "tests/helpers/skip.hpp"
 
 using namespace waste::kernels;
 
@@ -15,9 +16,11 @@ TEST_CASE("the supported instruction sets start with portable and are ordered") 
 }
 
 // Otherwise a run under an emulator could pass by testing the portable kernels alone.
-TEST_CASE("detection finds the instruction sets that WASTE_EXPECTED_ISAS lists, where it is set") {
+TEST_CASE("detection finds the instruction sets that WASTE_EXPECTED_ISAS lists", "[isas]") {
   std::string found;
   for (const Isa isa : supported_isas()) found.append(found.empty() ? "" : " ").append(isa_name(isa));
   if (has_neon_dot_product()) found += " dotprod";
-  if (const char* expected = std::getenv("WASTE_EXPECTED_ISAS")) CHECK(found == expected);
+  const char* expected = std::getenv("WASTE_EXPECTED_ISAS");
+  if (expected == nullptr) return waste::test::skip("WASTE_EXPECTED_ISAS is not set; only these are tested: " + found);
+  CHECK(found == expected);
 }

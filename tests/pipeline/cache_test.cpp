@@ -88,7 +88,7 @@ TEST_CASE("a lower slot limit keeps the best experts and gives memory back, and 
   const std::uint64_t before = io::current_rss_bytes();
   rig.pipeline.set_slot_limit(4);
   CHECK(io::current_rss_bytes() + 30 * rig.shape.record_bytes < before);
-  CHECK(rig.pipeline.counters().cache_bytes == 4 * rig.shape.record_bytes);
+  CHECK(rig.pipeline.stats().cache_bytes == 4 * rig.shape.record_bytes);
   CHECK(rig.run(step) == output);
   CHECK(rig.disk.reads() == 64);
 
@@ -109,7 +109,7 @@ TEST_CASE("a long prompt leaves most of generation's experts cached") {
 
 TEST_CASE("a long prompt cycles through a few slots of a large cache") {
   const NoiseModel model({.banks = 8, .experts = 32, .top_k = 4, .width = 32, .intermediate = 32});
-  Rig rig(model.experts, {.settings = {.ready_queue = 8}, .slots = 200});
+  Rig rig(model.experts, {.options = {.ready_queue = 8}, .slots = 200});
   rig.run(model.random_step(100, Arithmetic::matmul, 1));
   CHECK(rig.pipeline.resident_slots() < 64);
 }
@@ -124,11 +124,11 @@ TEST_CASE("the cache policy matches LRU and decayed frequency on real routing", 
   const std::pair<std::size_t, double> better_of_both[] = {
       {104, 21.8}, {312, 38.7}, {624, 52.9}, {1248, 67.0}, {2704, 83.4}};
   for (const auto& [slots, percent] : better_of_both) {
-    Rig rig(model.experts, {.settings = {.prefetch_distance = 0}, .slots = slots, .threads = 1});
+    Rig rig(model.experts, {.options = {.prefetch_distance = 0}, .slots = slots, .threads = 1});
     for (const StepInput& step : steps) rig.run(step);
-    const Counters counters = rig.pipeline.counters();
-    const auto hits = static_cast<double>(counters.experts_hit);
-    CHECK(100 * hits / (hits + static_cast<double>(counters.experts_missed)) >= percent - 0.5);
+    const PipelineStats stats = rig.pipeline.stats();
+    const auto hits = static_cast<double>(stats.experts_hit);
+    CHECK(100 * hits / (hits + static_cast<double>(stats.experts_missed)) >= percent - 0.5);
   }
 }
 

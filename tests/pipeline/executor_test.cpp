@@ -3,6 +3,7 @@
 
 #include "io/system.hpp"
 #include "tests/helpers/catch.hpp"
+#include "tests/helpers/skip.hpp"
 #include "tests/pipeline/rig.hpp"
 
 namespace waste::pipeline {
@@ -54,9 +55,9 @@ TEST_CASE("a region calls each task once, on oneTBB", "[tbb]") {
   check_regions(*make_tbb_executor(GENERATE(1U, 2U, 64U)));
 }
 
-TEST_CASE("threads are pinned only while they compute", "[tbb]") {
+TEST_CASE("threads are pinned only while they compute", "[pinning]") {
   const std::vector<int> allowed = io::allowed_cpus();
-  if (allowed.empty()) return;
+  if (allowed.empty()) return test::skip("this system does not pin threads");
   const std::vector<int> one{allowed.back()};
   std::atomic<int> pinned = 0;
   make_tbb_executor(2, one)->parallel_for(2, [&](std::size_t, std::size_t) { pinned += io::allowed_cpus() == one; });

@@ -8,7 +8,7 @@ struct FaultCase {
   NoiseModel model{{.banks = 3, .experts = 6, .width = 32, .intermediate = 128}};
   StepInput step;
   Floats expected = expected_output(model, step);
-  RigSpec spec{.settings = {.prefetch_distance = 2, .prefetch_width = 3}, .slots = 9};
+  RigSpec spec{.options = {.prefetch_distance = 2, .prefetch_width = 3}, .slots = 9};
 
   explicit FaultCase(Arithmetic arithmetic)
       : step(model.random_step(arithmetic == Arithmetic::matmul ? 20 : 1, arithmetic, 1)) {}
@@ -23,7 +23,7 @@ TEST_CASE("each read in turn fails or delivers a flipped bit once, and is made a
     rig.disk.shuffle(read);
     flip ? rig.disk.corrupt(FakeDisk::nth(read), 1000) : rig.disk.fail(FakeDisk::nth(read));
     CHECK(rig.run(fault.step) == fault.expected);
-    CHECK(rig.pipeline.counters().reads_retried == 1);
+    CHECK(rig.pipeline.stats().reads_retried == 1);
   }
 }
 
@@ -53,13 +53,13 @@ TEST_CASE("a mirror stands in for a drive that fails or corrupts every read") {
   const auto original = [](const FakeDisk::Entry& read) { return read.name.starts_with("bank"); };
   GENERATE(false, true) ? rig.disk.corrupt(original, 5) : rig.disk.fail(original);
   CHECK(rig.run(fault.step) == fault.expected);
-  CHECK(rig.pipeline.counters().reads_retried > 0);
+  CHECK(rig.pipeline.stats().reads_retried > 0);
 }
 
 TEST_CASE("cancellation before any task leaves the pipeline usable") {
   const FaultCase fault(GENERATE(Arithmetic::matvec, Arithmetic::matmul));
   RigSpec spec = fault.spec;
-  spec.settings.serial = GENERATE(false, true);
+  spec.options.serial = GENERATE(false, true);
   Rig rig(fault.model.experts, spec);
   rig.disk.shuffle(1);
   // Each expert is at least three tasks: two products and a merge.
@@ -78,7 +78,7 @@ TEST_CASE("cancellation and destruction do not wait for a disk that has stalled"
   rig.cancelled = [polls = 0]() mutable { return ++polls > 3; };
   CHECK_THROWS_AS(rig.run(fault.step), Cancelled);
   rig.pipeline.begin_step(100, Arithmetic::matmul);
-  CHECK(rig.pipeline.counters().bytes_read == 0);
+  CHECK(rig.pipeline.stats().bytes_read == 0);
 }
 
 TEST_CASE("an exception from the host's work passes through") {

@@ -2,6 +2,7 @@
 
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
+#include "tests/helpers/uring.hpp"
 #include "tests/pipeline/rig.hpp"
 
 namespace waste::pipeline {
@@ -52,9 +53,15 @@ TEST_CASE("no setting, cache size, thread count or completion order changes a bi
   }
   for (int variant = 0; variant < 6; ++variant) {
     CAPTURE(seed, variant);
-    const Settings settings{up_to(5), up_to(12), up_to(8), up_to(8), up_to(4) - 1, up_to(5) - 1, up_to(6) == 1};
+    const PipelineOptions options{.io_depth = up_to(5),
+                                  .fetch_queue = up_to(12),
+                                  .ready_queue = up_to(8),
+                                  .merge_queue = up_to(8),
+                                  .prefetch_distance = up_to(4) - 1,
+                                  .prefetch_width = up_to(5) - 1,
+                                  .serial = up_to(6) == 1};
     const std::size_t total = model.experts.shape.total_experts();
-    Rig rig(model.experts, {settings, up_to(total), up_to(5)});
+    Rig rig(model.experts, {options, up_to(total), up_to(5)});
     rig.disk.shuffle(random());
     rig.disk.shorten(up_to(2) == 1 ? 0 : 3000);
     for (const auto& [step, expected] : steps) {
@@ -63,17 +70,25 @@ TEST_CASE("no setting, cache size, thread count or completion order changes a bi
       REQUIRE(rig.run(step) == expected);
       REQUIRE(rig.pipeline.resident_slots() <= rig.pipeline.slot_limit());
     }
-    Counters counters = rig.pipeline.counters();
-    CHECK(rig.disk.peak_in_flight() <= settings.io_depth);
-    CHECK(counters[Stage::fetch].peak_queue <= settings.fetch_queue);
-    CHECK(counters[Stage::decode].peak_queue <= settings.ready_queue);
-    CHECK(counters[Stage::merge].peak_queue <= settings.merge_queue);
+    PipelineStats stats = rig.pipeline.stats();
+    CHECK(rig.disk.peak_in_flight() <= options.io_depth);
+    CHECK(stage_in(stats, Stage::fetch).peak_queue <= options.fetch_queue);
+    CHECK(stage_in(stats, Stage::decode).peak_queue <= options.ready_queue);
+    CHECK(stage_in(stats, Stage::merge).peak_queue <= options.merge_queue);
   }
 }
 
 TEST_CASE("every depth at 1 and the smallest cache still make progress") {
   const NoiseModel model({.banks = GENERATE(1U, 3U)});
-  Rig rig(model.experts, {{1, 1, 1, 1, 2, 3, GENERATE(false, true)}, 0, 3});
+  Rig rig(model.experts, {{.io_depth = 1,
+                           .fetch_queue = 1,
+                           .ready_queue = 1,
+                           .merge_queue = 1,
+                           .prefetch_distance = 2,
+                           .prefetch_width = 3,
+                           .serial = GENERATE(false, true)},
+                          0,
+                          3});
   CHECK(rig.pipeline.slot_limit() == 3);
   // With one bank, the cache is often full of experts that the layer needs only after one that is missing.
   for (unsigned seed = 0; seed < 6; ++seed) {
@@ -83,17 +98,11 @@ TEST_CASE("every depth at 1 and the smallest cache still make progress") {
   }
 }
 
-TEST_CASE("the real back ends give the same bits") {
+void check_back_end(const std::shared_ptr<io::Reader>& back_end) {
   const NoiseModel model;
   const test::TempDir directory;
   const Experts experts = in_files(model, directory);
-  std::vector<std::shared_ptr<io::Reader>> readers{io::make_thread_reader(3)};
-  try {
-    readers.push_back(io::make_uring_reader(4));
-  } catch (const io::Error& error) {
-    WARN(error.what());
-  }
-  readers.push_back(io::limit_rate(readers.back(), std::uint64_t{1} << 30));
+  const std::vector<std::shared_ptr<io::Reader>> readers{back_end, io::limit_rate(back_end, std::uint64_t{1} << 30)};
   for (const auto& reader : readers) {
     Rig rig(experts, {.slots = 10, .reader = reader.get()});
     for (const StepInput& step :
@@ -101,6 +110,12 @@ TEST_CASE("the real back ends give the same bits") {
       CHECK(rig.run(step) == expected_output(model, step));
     }
   }
+}
+
+TEST_CASE("the thread pool gives the same bits") { check_back_end(io::make_thread_reader(3)); }
+
+TEST_CASE("io_uring gives the same bits", "[uring]") {
+  if (const auto reader = test::uring_or_skip(4)) check_back_end(reader);
 }
 
 TEST_CASE("a token's output does not depend on what shares its step") {
@@ -138,7 +153,7 @@ TEST_CASE("misuse is refused before anything is read") {
   CHECK_THROWS_WITH(rig.run(model.random_step(5, Arithmetic::matvec, 1)), mentions("1 to 4 tokens, not 5"));
   CHECK(rig.disk.reads() == 0);
 
-  CHECK_THROWS_WITH(Rig(model.experts, {.settings = {.merge_queue = 0}}), mentions("merge queue"));
+  CHECK_THROWS_WITH(Rig(model.experts, {.options = {.merge_queue = 0}}), mentions("merge queue"));
   Experts overlong = model.experts;
   overlong.shape.scale_offsets[down_matrix] = overlong.shape.record_bytes - 1;
   CHECK_THROWS_WITH(Rig(overlong), mentions("reach past"));

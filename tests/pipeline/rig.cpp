@@ -21,7 +21,7 @@ Shape lay_out(const ModelSpec& spec) {
     shape.scale_offsets[matrix] = shape.record_bytes;
     shape.record_bytes += spec.format.scale_bytes(shape.rows(matrix), shape.cols(matrix));
   }
-  shape.record_bytes = io::round_up(shape.record_bytes, io::block_bytes);
+  shape.record_bytes = round_up(shape.record_bytes, io::block_bytes);
   return shape;
 }
 
@@ -147,7 +147,7 @@ Rig::Rig(const Experts& experts, const RigSpec& spec)
     : shape(experts.shape),
       threads(spec.threads),
       executor(spec.executor ? *spec.executor : threads),
-      pipeline(experts, spec.settings, {.matmul_tokens = 100, .matvec_tokens = 4}, spec.slots,
+      pipeline(experts, spec.options, {.matmul_tokens = 100, .matvec_tokens = 4}, spec.slots,
                {kernels::supported_isas().back(), executor, spec.reader ? *spec.reader : disk, spec.tracer}) {}
 
 Floats Rig::layer(const StepInput& step, std::size_t bank) {
@@ -185,7 +185,7 @@ Floats Rig::run(const StepInput& step) {
 }
 
 Floats expected_output(const NoiseModel& model, const StepInput& step) {
-  return Rig(model.experts, {.settings = {.serial = true}, .threads = 1}).run(step);
+  return Rig(model.experts, {.options = {.serial = true}, .threads = 1}).run(step);
 }
 
 }  // namespace waste::pipeline

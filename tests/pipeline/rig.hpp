@@ -52,7 +52,7 @@ struct NoiseModel {
 };
 
 struct RigSpec {
-  Settings settings;
+  PipelineOptions options;
   std::size_t slots = 1000;
   std::size_t threads = 2;
   Tracer* tracer = nullptr;

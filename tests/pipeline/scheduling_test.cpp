@@ -2,7 +2,7 @@
 #include <set>
 
 #include "pipeline/fetch/drives.hpp"
-#include "pipeline/predict/pace.hpp"
+#include "pipeline/predict/layer_timer.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/pipeline/rig.hpp"
 
@@ -16,7 +16,7 @@ std::size_t reads_from(const FakeDisk& disk, std::string_view prefix) {
 TEST_CASE("the next layers are read before this one merges, and then used") {
   const std::size_t distance = GENERATE(1, 2, 3);
   const NoiseModel model;
-  Rig rig(model.experts, {.settings = {.prefetch_distance = distance, .prefetch_width = 3}});
+  Rig rig(model.experts, {.options = {.prefetch_distance = distance, .prefetch_width = 3}});
   const StepInput step = model.step_choosing({2, 5, 7});
   rig.disk.hold(model.reads_of({0, 2}));
   rig.meanwhile = [&] {
@@ -32,18 +32,18 @@ TEST_CASE("the next layers are read before this one merges, and then used") {
   rig.guess_error.reset();
   for (std::size_t bank = 1; bank <= distance; ++bank) rig.layer(step, bank);
 
-  const Counters counters = rig.pipeline.counters();
+  const PipelineStats stats = rig.pipeline.stats();
   CHECK(rig.disk.reads() == 3 + 3 * distance);
-  CHECK(counters.experts_missed == 3);
-  CHECK(counters.experts_prefetched == 3 * distance);
-  CHECK(counters.prefetch_wasted == 0);
-  CHECK(counters.bytes_read == rig.disk.reads() * rig.shape.record_bytes);
-  CHECK(counters.prediction_precision == std::vector<double>(distance, 1.0));
+  CHECK(stats.experts_missed == 3);
+  CHECK(stats.experts_prefetched == 3 * distance);
+  CHECK(stats.prefetch_wasted == 0);
+  CHECK(stats.bytes_read == rig.disk.reads() * rig.shape.record_bytes);
+  CHECK(stats.prediction_precision == std::vector<double>(distance, 1.0));
 }
 
 TEST_CASE("a demand for an expert already being prefetched reads it once") {
   const NoiseModel model({.banks = 2});
-  Rig rig(model.experts, {.settings = {.prefetch_width = 3}});
+  Rig rig(model.experts, {.options = {.prefetch_width = 3}});
   const StepInput step = model.step_choosing({2, 5, 7});
   rig.disk.hold([](const FakeDisk::Entry& read) { return read.name == "bank-1"; });
   rig.layer(step, 0);
@@ -51,12 +51,12 @@ TEST_CASE("a demand for an expert already being prefetched reads it once") {
   rig.meanwhile = [&] { rig.disk.hold({}); };
   rig.layer(step, 1);
   CHECK(rig.disk.reads() == 6);
-  CHECK(rig.pipeline.counters().experts_prefetched == 3);
+  CHECK(rig.pipeline.stats().experts_prefetched == 3);
 }
 
 TEST_CASE("hints leave a lane for demands, and stale ones are cancelled or dropped") {
   const NoiseModel model({.banks = 2});
-  Rig rig(model.experts, {.settings = {.io_depth = 2, .prefetch_width = 3}});
+  Rig rig(model.experts, {.options = {.io_depth = 2, .prefetch_width = 3}});
   const StepInput step = model.step_choosing({0, 1, 2});
   rig.guess_error = 6;
   rig.disk.hold(model.reads_of({1, 6}));
@@ -65,11 +65,11 @@ TEST_CASE("hints leave a lane for demands, and stale ones are cancelled or dropp
   rig.layer(step, 1);
   rig.settle();
 
-  const Counters counters = rig.pipeline.counters();
+  const PipelineStats stats = rig.pipeline.stats();
   CHECK(reads_from(rig.disk, "bank-1") == 4);
-  CHECK(counters.prefetch_wasted == 1);
-  CHECK(counters.bytes_read == 6 * rig.shape.record_bytes);
-  CHECK(counters.prediction_precision == std::vector{0.0});
+  CHECK(stats.prefetch_wasted == 1);
+  CHECK(stats.bytes_read == 6 * rig.shape.record_bytes);
+  CHECK(stats.prediction_precision == std::vector{0.0});
 }
 
 TEST_CASE("each queue reaches its depth and no more") {
@@ -78,33 +78,33 @@ TEST_CASE("each queue reaches its depth and no more") {
   const StepInput step = model.random_step(1, Arithmetic::matvec, 1);
 
   SECTION("the reads in flight and the fetch queue, behind a stalled disk") {
-    Rig rig(model.experts, {.settings = {.io_depth = depth, .fetch_queue = depth}});
+    Rig rig(model.experts, {.options = {.io_depth = depth, .fetch_queue = depth}});
     rig.disk.hold(FakeDisk::all());
     rig.meanwhile = [&] { rig.disk.hold({}); };
     rig.run(step);
     CHECK(rig.disk.peak_in_flight() == depth);
-    CHECK(rig.pipeline.counters()[Stage::fetch].peak_queue == depth);
+    CHECK(stage_in(rig.pipeline.stats(), Stage::fetch).peak_queue == depth);
   }
   SECTION("the ready queue, before any worker starts") {
-    Rig rig(model.experts, {.settings = {.io_depth = 16, .ready_queue = depth}});
+    Rig rig(model.experts, {.options = {.io_depth = 16, .ready_queue = depth}});
     rig.meanwhile = [&] { CHECK(rig.disk.reads() == depth); };
     rig.run(step);
-    CHECK(rig.pipeline.counters()[Stage::decode].peak_queue == depth);
+    CHECK(stage_in(rig.pipeline.stats(), Stage::decode).peak_queue == depth);
   }
   SECTION("the merge queue, while later experts are computed ahead of a slow first one") {
-    Rig rig(model.experts, {.settings = {.merge_queue = depth}});
+    Rig rig(model.experts, {.options = {.merge_queue = depth}});
     rig.disk.hold(model.reads_of({0, 0}));
     std::thread observer([&] {
       rig.disk.await_reads(16);
-      while (rig.pipeline.counters()[Stage::merge].peak_queue + 1 < depth) std::this_thread::yield();
-      for (const double waited = rig.pipeline.counters().io_wait_s; rig.pipeline.counters().io_wait_s == waited;) {
+      while (stage_in(rig.pipeline.stats(), Stage::merge).peak_queue + 1 < depth) std::this_thread::yield();
+      for (const double waited = rig.pipeline.stats().io_wait_s; rig.pipeline.stats().io_wait_s == waited;) {
         std::this_thread::yield();
       }
       rig.disk.hold({});
     });
     rig.run(step);
     observer.join();
-    CHECK(rig.pipeline.counters()[Stage::merge].peak_queue == depth);
+    CHECK(stage_in(rig.pipeline.stats(), Stage::merge).peak_queue == depth);
   }
 }
 
@@ -115,7 +115,7 @@ TEST_CASE("a serial pipeline neither predicts nor reads while it computes") {
   model.experts.check = [&](ExpertId id, std::span<const std::byte>, const io::Source&) {
     if (disk.reads() != 3 * (id.bank + std::size_t{1})) ++early_checks;
   };
-  Rig rig(model.experts, {.settings = {.io_depth = 1, .serial = true}, .reader = &disk});
+  Rig rig(model.experts, {.options = {.io_depth = 1, .serial = true}, .reader = &disk});
   disk.delay(std::chrono::microseconds(200));
   rig.meanwhile = [&] { CHECK(disk.reads() % 3 == 0); };
   rig.run(model.step_choosing({1, 2, 3}));
@@ -127,11 +127,11 @@ TEST_CASE("the predictor is left alone when it cannot help") {
   const NoiseModel model;
   const StepInput step = model.step_choosing({1, 2, 3});
   SECTION("everything is cached") {
-    Rig rig(model.experts, {.settings = {.prefetch_width = 3}});
+    Rig rig(model.experts, {.options = {.prefetch_width = 3}});
     rig.pipeline.preload(model.all_experts());
     rig.run(step);
     CHECK(rig.predictions == 0);
-    CHECK(rig.pipeline.counters().experts_hit == 12);
+    CHECK(rig.pipeline.stats().experts_hit == 12);
   }
   SECTION("nothing has missed for a while") {
     Rig rig(model.experts);
@@ -148,22 +148,22 @@ TEST_CASE("left to adapt, prefetch gives up on a predictor that is always wrong"
   rig.guess_error = 1;
   std::uint64_t wasted = 0;
   for (unsigned token = 0; token < 40; ++token) {
-    if (token == 20) wasted = rig.pipeline.counters().prefetch_wasted;
+    if (token == 20) wasted = rig.pipeline.stats().prefetch_wasted;
     rig.run(model.step_choosing({token % 8 * 8, token % 8 * 8 + 2, token % 8 * 8 + 4}));
   }
   CHECK(wasted > 0);
-  CHECK(rig.pipeline.counters().prefetch_wasted == wasted);
+  CHECK(rig.pipeline.stats().prefetch_wasted == wasted);
 }
 
 TEST_CASE("a hint must be surer the less of its read the disk has time for") {
-  Pace pace;
-  pace.begin_layer(0, 1, Arithmetic::matvec);
-  pace.end_layer(1);
-  pace.begin_layer(3, 1, Arithmetic::matvec);
-  CHECK(pace.idle_s(3, 0) == 3);
-  CHECK(pace.idle_s(3, 100) == 2);
-  pace.end_layer(4);
-  CHECK(pace.idle_s(4.5, 0) == 1.5);
+  LayerTimer timer;
+  timer.begin_layer(0, 1, Arithmetic::matvec);
+  timer.end_layer(1);
+  timer.begin_layer(3, 1, Arithmetic::matvec);
+  CHECK(timer.idle_s(3, 0) == 3);
+  CHECK(timer.idle_s(3, 100) == 2);
+  timer.end_layer(4);
+  CHECK(timer.idle_s(4.5, 0) == 1.5);
 
   CHECK(hint_pays(0.3, 1, 2));
   CHECK_FALSE(hint_pays(0.8, 20, 2));
@@ -174,13 +174,13 @@ TEST_CASE("a hint must be surer the less of its read the disk has time for") {
 TEST_CASE("a large batch starts reading at begin_step and reads each expert once through any cache") {
   const NoiseModel model;
   const StepInput step = model.random_step(60, Arithmetic::matmul, 1);
-  Rig rig(model.experts, {.settings = {.ready_queue = 2}, .slots = GENERATE(3U, 8U, 20U, 48U)});
+  Rig rig(model.experts, {.options = {.ready_queue = 2}, .slots = GENERATE(3U, 8U, 20U, 48U)});
   if (GENERATE(false, true)) rig.guess_error.reset();
   rig.pipeline.begin_step(step.tokens, step.arithmetic);
   CHECK(rig.disk.reads() > 0);
   for (std::size_t bank = 0; bank < 4; ++bank) rig.layer(step, bank);
   CHECK(rig.disk.reads() == 48);
-  CHECK(rig.pipeline.counters().experts_prefetched > 0);
+  CHECK(rig.pipeline.stats().experts_prefetched > 0);
 }
 
 TEST_CASE("reads are shared between drives by their speed") {
@@ -211,7 +211,7 @@ TEST_CASE("a partial mirror serves the records that it has") {
   const StepInput step = model.random_step(60, Arithmetic::matmul, 1);
   CHECK(rig.run(step) == expected_output(model, step));
   CHECK(reads_from(rig.disk, "mirror") > 0);
-  CHECK(rig.pipeline.counters().reads_retried == 0);
+  CHECK(rig.pipeline.stats().reads_retried == 0);
 }
 
 TEST_CASE("the trace is JSON with the stages, reads and queues, and its memory is bounded") {
@@ -220,7 +220,7 @@ TEST_CASE("the trace is JSON with the stages, reads and queues, and its memory i
   Tracer tracer(bytes);
   {
     const TraceSpan span(&tracer, "step");
-    Rig(model.experts, {.settings = {.prefetch_width = 3}, .tracer = &tracer}).run(model.step_choosing({1, 2, 3}));
+    Rig(model.experts, {.options = {.prefetch_width = 3}, .tracer = &tracer}).run(model.step_choosing({1, 2, 3}));
   }
   std::string text;
   tracer.write([&](std::string_view piece) { text += piece; });

@@ -8,8 +8,8 @@ namespace {
 
 /// Streams unaligned pieces of a file whose size is unaligned too.
 struct StreamCase {
-  explicit StreamCase(std::size_t buffers, const Settings& settings = {})
-      : rig(model.experts, {settings}), stream(rig.pipeline, {file}, extents, buffers) {}
+  explicit StreamCase(std::size_t buffers, const PipelineOptions& options = {})
+      : rig(model.experts, {options}), stream(rig.pipeline, {file}, extents, buffers) {}
 
   bool delivers(std::size_t index) {
     const auto lease = stream.acquire(index);
@@ -33,7 +33,7 @@ TEST_CASE("a trunk stream reads ahead in order, into the next lap, and no furthe
     REQUIRE(streamed.rig.disk.await_reads(turn + 4));
     CHECK(streamed.rig.disk.reads() == turn + 4);
   }
-  CHECK(streamed.rig.pipeline.counters().bytes_read > 2 * 35386);
+  CHECK(streamed.rig.pipeline.stats().bytes_read > 2 * 35386);
 }
 
 TEST_CASE("a trunk stream gives any extent in any order, beside the experts") {
@@ -66,7 +66,7 @@ TEST_CASE("a trunk stream survives failed reads and cancellation") {
   disk.hold(FakeDisk::all());
   int polls = 0;
   CHECK_THROWS_AS(streamed.stream.acquire(4, [&] { return ++polls > 1; }), Cancelled);
-  CHECK(streamed.rig.pipeline.counters().io_wait_s > 0);
+  CHECK(streamed.rig.pipeline.stats().io_wait_s > 0);
   disk.hold({});
   CHECK(streamed.delivers(4));
   disk.hold(FakeDisk::all());
@@ -86,7 +86,7 @@ TEST_CASE("a pipeline without banks serves a trunk stream") {
   const auto file = std::make_shared<test::MemorySource>("trunk.bin", std::vector<std::byte>(10, std::byte{7}));
   TrunkStream stream(rig.pipeline, {file}, {{3, 4}}, 2);
   CHECK(stream.acquire(0).bytes()[3] == std::byte{7});
-  CHECK(rig.pipeline.counters().cache_bytes == 0);
+  CHECK(rig.pipeline.stats().cache_bytes == 0);
 }
 
 }  // namespace

@@ -45,6 +45,16 @@ void SpeedEstimate::measure_disk(const engine::Description& description, const P
     console.note(fmt::format("{}; the estimate leaves out the disk, so give --disk DIR", error.what()));
   }
   interrupt.check();
+  if (!disk_ || disk_->direct) return;
+  // A file that has just been written is all in the cache. The model's own files are read as a run would read them.
+  if ((description.container() == nullptr || !directory_.empty()) && options.io_limit_bytes_per_s == 0) {
+    disk_.reset();
+    console.note(
+        "reads in that directory do not bypass the page cache, so the estimate leaves out the disk; give a --disk DIR "
+        "where they do");
+  } else {
+    console.note("the page cache was not bypassed, so the rate measured may be RAM's and not the disk's");
+  }
 }
 
 void SpeedEstimate::measure(const std::filesystem::path& model, const MemoryPlan& memory,
@@ -58,7 +68,6 @@ void SpeedEstimate::measure(const std::filesystem::path& model, const MemoryPlan
                                       disk_ ? disk_->bytes_per_s : 0, options.serial);
 
   if (!disk_ || estimate_->disk_s == 0) return;
-  if (!disk_->direct) console.note("the page cache was not bypassed, so the disk may be slower than measured");
   if (disk_->bytes_per_s < slow_disk_bytes_per_s && estimate_->disk_s > estimate_->compute_s) {
     console.note(
         fmt::format("this disk is slow ({}) and will set the pace; an internal NVMe drive reads 2 GiB/s or more",
@@ -72,7 +81,8 @@ void SpeedEstimate::add_to(Json& plan) const {
                       {"hit_rate", estimate_->hit_rate},
                       {"compute_s", estimate_->compute_s},
                       {"disk_s", estimate_->disk_s},
-                      {"disk_bytes_per_s", disk_ ? Json(disk_->bytes_per_s) : Json()}};
+                      {"disk_bytes_per_s", disk_ ? Json(disk_->bytes_per_s) : Json()},
+                      {"disk_direct", disk_ ? Json(disk_->direct) : Json()}};
 }
 
 void SpeedEstimate::print(Console& console) const {

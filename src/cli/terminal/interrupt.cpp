@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <cerrno>
-#include <system_error>
 
+#include "io/threads.hpp"
 #include "support/fail.hpp"
 
 namespace waste::cli {
@@ -31,11 +31,11 @@ void on_stop_signal(int signal) {
 
 Interrupt::Interrupt() {
   if (::pipe(pipe_.data()) != 0) {
-    fail(ErrorCode::io, "cannot watch for Ctrl-C: {}", std::generic_category().message(errno));
+    fail(ErrorCode::io, "cannot watch for Ctrl-C: {}", io::describe_errno(errno));
   }
   caught_signal = 0;
   wake_descriptor = pipe_[1];
-  watcher_ = std::thread([this] {
+  watcher_ = io::start_thread([this] {
     char byte = 0;
     ssize_t count = 0;
     do {

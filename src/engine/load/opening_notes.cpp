@@ -16,7 +16,9 @@ std::vector<std::string> opening_notes(const EngineOptions& options, const Model
                     plan.context, info.trained_context));
   }
   if (options.pipeline.direct_io && info.expert_bytes > 0 && !has_direct_io) {
-    notes.emplace_back("the filesystem refuses direct I/O, so experts are read through the page cache");
+    notes.emplace_back(
+        "the filesystem refuses or ignores direct I/O, so experts are read through its cache, which is outside the "
+        "budget");
   }
   if (plan.usable_ram_bytes > 0 && plan.budget_bytes > plan.usable_ram_bytes / 4 * 3) {
     notes.emplace_back(

@@ -47,7 +47,7 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
                        const io::MemoryStatus& memory)
     : network_(description.network()),
       shape_(description.expert_shape()),
-      settings_(host::to_settings(options.pipeline)),
+      pipeline_(options.pipeline),
       isa_(host::choose_isa(options.pipeline)),
       workers_(host::choose_threads(options.pipeline)),
       sessions_(checked("the number of sessions", options.sessions, most_sessions)),
@@ -122,7 +122,7 @@ void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) 
 }
 
 pipeline::Footprint Allocation::footprint(std::size_t batch) const {
-  return pipeline::Pipeline::footprint(shape_, settings_, capacity(batch), isa_, workers_);
+  return pipeline::Pipeline::footprint(shape_, pipeline_, capacity(batch), isa_, workers_);
 }
 
 std::uint64_t Allocation::step_bytes(std::size_t batch) const {

@@ -56,7 +56,7 @@ class Allocation {
 
   const model::Network& network_;
   pipeline::Shape shape_;
-  pipeline::Settings settings_;
+  PipelineOptions pipeline_;
   kernels::Isa isa_;
   std::size_t workers_;
   std::size_t sessions_;

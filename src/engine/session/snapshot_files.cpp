@@ -1,5 +1,9 @@
 #include "engine/session/snapshot_files.hpp"
 
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,12 +19,28 @@ constexpr std::string_view snapshot_extension = ".waste-snapshot";
 /// More than a file holds beside its keys and values.
 constexpr std::uint64_t snapshot_overhead_bytes = 128;
 
+/// Whether this class could have made the file, as a snapshot or as the temporary file that a crash leaves. Another
+/// user's is neither trusted nor deleted.
+bool is_own_snapshot(const fs::path& file) {
+  const auto hex = [](std::size_t digits) {
+    std::string pattern;
+    while (digits-- > 0) pattern += "[0-9a-f]";
+    return pattern;
+  };
+  const std::string whole = fmt::format("{0}-*-{0}{1}", hex(16), snapshot_extension);
+  const auto matches = [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), file.filename().c_str(), 0) == 0;
+  };
+  struct stat status = {};
+  return (matches(whole) || matches(whole + "." + hex(8) + ".tmp")) && lstat(file.c_str(), &status) == 0 &&
+         S_ISREG(status.st_mode) && status.st_uid == geteuid();
+}
+
 std::vector<fs::directory_entry> snapshots_in(const fs::path& directory) {
   std::vector<fs::directory_entry> files;
   std::error_code unreadable;
   for (const fs::directory_entry& file : fs::directory_iterator(directory, unreadable)) {
-    // Also matches the temporary files that a crash leaves, so that they count against the cap.
-    if (file.path().filename().string().find(snapshot_extension) != std::string::npos) files.push_back(file);
+    if (is_own_snapshot(file.path())) files.push_back(file);
   }
   return files;
 }

@@ -15,7 +15,7 @@
 namespace waste::engine {
 
 /// Snapshots in a directory, the least recently used going first when they outgrow its cap. Several models may share
-/// the directory and its cap. Only files named as this class names them are ever deleted.
+/// the directory and its cap. Only this user's files, named as this class names them, are ever deleted.
 class SnapshotFiles {
  public:
   /// Creates the options' state_dir, or throws. `rounding` names the settings that change a state's bits; snapshots

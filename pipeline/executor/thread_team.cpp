@@ -1,15 +1,15 @@
-#include "pipeline/executor/crew.hpp"
+#include "pipeline/executor/thread_team.hpp"
 
 #include <utility>
 
 namespace waste::pipeline {
 namespace {
 
-constexpr std::chrono::milliseconds crew_patience(1000);
+constexpr std::chrono::milliseconds longest_sleep(1000);
 
 }  // namespace
 
-void Crew::run(FunctionRef<void()> body) {
+void ThreadTeam::run(FunctionRef<void()> body) {
   if (running_) return body();
   std::exception_ptr failure;
   const auto lead = [&] {
@@ -22,11 +22,11 @@ void Crew::run(FunctionRef<void()> body) {
     region_opened_.raise();
   };
   running_ = true;
-  muster(lead, [this](std::size_t worker) { help(worker); });
+  fork_join(lead, [this](std::size_t worker) { help(worker); });
   if (failure) std::rethrow_exception(failure);
 }
 
-void Crew::parallel_for(std::size_t tasks, FunctionRef<void(std::size_t, std::size_t)> task) {
+void ThreadTeam::parallel_for(std::size_t tasks, FunctionRef<void(std::size_t, std::size_t)> task) {
   if (tasks <= 1 || workers_ == 1) {
     for (std::size_t index = 0; index < tasks; ++index) task(index, 0);
     return;
@@ -40,19 +40,19 @@ void Crew::parallel_for(std::size_t tasks, FunctionRef<void(std::size_t, std::si
   region_opened_.raise();
   take_tasks(0);
   for (auto seen = region_closed_.count(); unfinished_ > 0; seen = region_closed_.count()) {
-    region_closed_.wait(seen, crew_patience);
+    region_closed_.wait(seen, longest_sleep);
   }
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void Crew::help(std::size_t worker) {
+void ThreadTeam::help(std::size_t worker) {
   for (auto seen = region_opened_.count(); running_; seen = region_opened_.count()) {
     take_tasks(worker);
-    region_opened_.wait(seen, crew_patience);
+    region_opened_.wait(seen, longest_sleep);
   }
 }
 
-void Crew::take_tasks(std::size_t worker) {
+void ThreadTeam::take_tasks(std::size_t worker) {
   std::ptrdiff_t taken = 0;
   while (unclaimed_ > 0) {
     const std::ptrdiff_t left = unclaimed_--;

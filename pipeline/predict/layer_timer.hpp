@@ -10,18 +10,18 @@
 
 namespace waste::pipeline {
 
-/// Learns the rhythm of the layers, to tell how long the disk will be left alone. Times are in seconds on a clock that
+/// Learns how long layers take, to tell how long the disk will be left alone. Times are in seconds on a clock that
 /// stops while the computation waits for a read.
-class Pace {
+class LayerTimer {
  public:
   void begin_step() { layer_began_s_ = layer_ended_s_ = std::nullopt; }
 
   void begin_layer(double now_s, std::size_t tokens, kernels::Arithmetic arithmetic) {
     if (layer_began_s_ && layer_ended_s_) {
-      Rhythm& rhythm = rhythms_[kind_];
-      const double weight = rhythm.layer_s > 0 ? 0.125 : 1;
-      rhythm.layer_s += weight * ((now_s - *layer_began_s_) / tokens_ - rhythm.layer_s);
-      rhythm.gap_s += weight * ((now_s - *layer_ended_s_) / tokens_ - rhythm.gap_s);
+      Durations& usual = durations_[kind_];
+      const double weight = usual.layer_s > 0 ? 0.125 : 1;
+      usual.layer_s += weight * ((now_s - *layer_began_s_) / tokens_ - usual.layer_s);
+      usual.gap_s += weight * ((now_s - *layer_ended_s_) / tokens_ - usual.gap_s);
     }
     kind_ = static_cast<std::size_t>(arithmetic);
     tokens_ = static_cast<double>(tokens);
@@ -33,22 +33,22 @@ class Pace {
 
   /// The time from when the disk has served `backlog_s` of demands until the next layer makes its own.
   double idle_s(double now_s, double backlog_s) const {
-    const Rhythm& rhythm = rhythms_[kind_];
-    if (!layer_began_s_ || rhythm.layer_s == 0) return std::numeric_limits<double>::infinity();
-    const double gap_s = rhythm.gap_s * tokens_;
+    const Durations& usual = durations_[kind_];
+    if (!layer_began_s_ || usual.layer_s == 0) return std::numeric_limits<double>::infinity();
+    const double gap_s = usual.gap_s * tokens_;
     // A gap that has outlasted the usual one is not taken to be over.
     if (layer_ended_s_) return std::max(gap_s - (now_s - *layer_ended_s_), gap_s / 8);
-    return std::max(rhythm.layer_s * tokens_ - (now_s - *layer_began_s_) - backlog_s, gap_s);
+    return std::max(usual.layer_s * tokens_ - (now_s - *layer_began_s_) - backlog_s, gap_s);
   }
 
  private:
   /// Per token.
-  struct Rhythm {
+  struct Durations {
     double layer_s = 0;  ///< from one layer's routes to the next one's
     double gap_s = 0;    ///< the part of that after the merge
   };
 
-  std::array<Rhythm, 2> rhythms_;  ///< by arithmetic
+  std::array<Durations, 2> durations_;  ///< by arithmetic
   std::size_t kind_ = 0;
   double tokens_ = 1;
   std::optional<double> layer_began_s_;

@@ -11,18 +11,18 @@ namespace waste::pipeline {
 
 /// An executor whose helpers stay in one loop for the length of run() and claim tasks from a counter. A region waits
 /// for its tasks, never for a helper, so helpers may come late or not at all. A subclass supplies the threads.
-class Crew : public Executor {
+class ThreadTeam : public Executor {
  public:
   std::size_t workers() const final { return workers_; }
   void run(FunctionRef<void()> body) final;
   void parallel_for(std::size_t tasks, FunctionRef<void(std::size_t, std::size_t)> task) final;
 
  protected:
-  explicit Crew(std::size_t workers) : workers_(workers) {}
+  explicit ThreadTeam(std::size_t workers) : workers_(workers) {}
 
   /// Calls lead() on this thread, and help(worker) on others for each worker from 1. Returns when all have.
   /// Neither throws.
-  virtual void muster(FunctionRef<void()> lead, FunctionRef<void(std::size_t)> help) = 0;
+  virtual void fork_join(FunctionRef<void()> lead, FunctionRef<void(std::size_t)> help) = 0;
 
  private:
   void help(std::size_t worker);
