@@ -8,7 +8,7 @@
 namespace waste::model {
 namespace {
 
-/// The residual stream, and a block's input and output.
+/// The residual stream, and a block's input and output. The stream comes first, for residual().
 Buffers<3> stream_buffers(const Network& network) {
   return {{network.inventory().scratch.stream_width, network.spec().hidden, network.spec().hidden}};
 }
@@ -28,6 +28,10 @@ std::uint64_t ForwardPass::bytes(const Network& network, kernels::Isa isa, std::
   return step_scratch_bytes(network, rows) + compute_shape(network, isa, rows).bytes(workers) + partly_used_huge_pages;
 }
 
+std::size_t ForwardPass::residual_bytes(const Network& network, std::size_t rows) {
+  return rows * Buffers<1>::stride(network.inventory().scratch.stream_width) * sizeof(float);
+}
+
 ForwardPass::ForwardPass(const Network& network, std::size_t rows, const pipeline::Context& context,
                          pipeline::Pipeline& pipeline, pipeline::TrunkStream* stream)
     : network_(network),
@@ -38,14 +42,14 @@ ForwardPass::ForwardPass(const Network& network, std::size_t rows, const pipelin
       route_ids_(rows * network.inventory().experts().top_k),
       route_weights_(route_ids_.size()) {}
 
-void ForwardPass::run(const Request& request) {
+std::optional<std::size_t> ForwardPass::run(const Request& request) {
   const std::size_t rows = request.positions.size();
   compute_.begin(request.arithmetic, request.cancelled);
   pipeline_.begin_step(rows, request.arithmetic);
 
   Scratch scratch(scratch_.as<float>().data(), rows);
   const auto [stream, x, y] = scratch.take(stream_buffers(network_));
-  for (std::size_t row = 0; row < rows; ++row) {
+  for (std::size_t row = 0; row < rows && request.first_sublayer == 0; ++row) {
     const std::span<float> embedding = stream[row].first(x.width);
     request.embed(row, embedding);
     compute_.floats().scale(network_.spec().embedding.scale, embedding, embedding);
@@ -66,9 +70,12 @@ void ForwardPass::run(const Request& request) {
                   std::span(route_weights_).first(routes),
                   predict};
 
-  for (std::size_t layer = 0; layer < network_.layers().size(); ++layer) {
-    if (request.before_layer) request.before_layer(layer);
+  for (std::size_t layer = 0, next = 0; layer < network_.layers().size(); ++layer) {
+    if (request.before_layer && next >= request.first_sublayer) request.before_layer(layer);
     for (const Sublayer& sublayer : network_.layers()[layer]) {
+      const std::size_t index = next++;
+      if (index < request.first_sublayer) continue;
+      if (index > request.first_sublayer && request.pause && request.pause()) return index;
       const pipeline::TraceSpan span(tracer_, sublayer.block->kind());
       current = &sublayer;
       residual.read(compute_, sublayer, stream, x);
@@ -78,6 +85,7 @@ void ForwardPass::run(const Request& request) {
   }
   residual.finish(compute_, network_.final_norm(), stream, x);
   normalised_ = x;
+  return std::nullopt;
 }
 
 void ForwardPass::logits(std::size_t first_row, Rows out, pipeline::CancelCheck cancelled) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,16 +22,26 @@ class ForwardPass {
     pipeline::CancelCheck cancelled;
     /// Optional; called before each layer, when the pipeline is at rest.
     pipeline::FunctionRef<void(std::size_t layer)> before_layer;
+    /// Optional; asked before each sublayer but the first that this call runs. True ends the call there.
+    pipeline::FunctionRef<bool()> pause;
+    /// Where a paused step goes on. residual() must hold what it did then.
+    std::size_t first_sublayer = 0;
   };
 
   /// The most memory that steps of up to `rows` rows touch, whatever larger size the pass was made for.
   static std::uint64_t bytes(const Network& network, kernels::Isa isa, std::size_t rows, std::size_t workers);
+  static std::size_t residual_bytes(const Network& network, std::size_t rows);
 
   ForwardPass(const Network& network, std::size_t rows, const pipeline::Context& context, pipeline::Pipeline& pipeline,
               pipeline::TrunkStream* stream);
 
   /// Advances the positions' states. If it throws, recurrent state is left between two positions and is useless.
-  void run(const Request& request);
+  /// If it pauses, it returns the sublayer to go on with.
+  std::optional<std::size_t> run(const Request& request);
+  /// All that a step of `rows` rows carries from one sublayer to the next, beside its positions' states.
+  std::span<std::byte> residual(std::size_t rows) const {
+    return scratch_.bytes().first(residual_bytes(network_, rows));
+  }
   /// The logits after rows first_row onward of the last step. Always by matvec, since one row is the usual case.
   /// Throws if any is not finite.
   void logits(std::size_t first_row, Rows out, pipeline::CancelCheck cancelled);

@@ -111,7 +111,7 @@ void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) 
 
   if (options.budget_bytes == 0) {  // an automatic budget stops growing when the whole model and large images fit
     const std::uint64_t surplus =
-        spare - std::min(spare, most_cache_bytes_ + 4 * plan_.vision_bytes - plan_.expert_cache_bytes);
+        spare - std::min(spare, most_cache_bytes_ + 4 * plan_.vision_bytes + paused_bytes() - plan_.expert_cache_bytes);
     plan_.budget_bytes -= surplus;
     spare -= surplus;
   }
@@ -127,6 +127,10 @@ pipeline::Footprint Allocation::footprint(std::size_t batch) const {
 
 std::uint64_t Allocation::step_bytes(std::size_t batch) const {
   return model::ForwardPass::bytes(network_, isa_, step_rows(batch), workers_) + footprint(batch).working_bytes;
+}
+
+std::uint64_t Allocation::paused_bytes() const {
+  return sessions_ == 1 ? 0 : sessions_ * model::ForwardPass::residual_bytes(network_, plan_.batch);
 }
 
 std::uint64_t Allocation::working_cache_bytes() const {
@@ -152,6 +156,9 @@ std::uint64_t Allocation::stream_trunk(TrunkPlacement& trunk, const EngineOption
   stream_buffers_ = least_stream_buffers + more_buffers;
   spare -= more_buffers * stream_buffer_bytes_;
   spare -= grow_batch(spare / 8, options);
+  const std::uint64_t for_pauses = std::min(spare / 4, paused_bytes());
+  plan_.expert_cache_bytes += for_pauses;
+  spare -= for_pauses;
   const std::uint64_t for_snapshots = keeps_snapshots(options) ? spare / 8 : 0;
 
   const std::uint64_t least_trunk_bytes = trunk.resident_bytes();

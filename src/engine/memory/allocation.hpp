@@ -44,6 +44,8 @@ class Allocation {
  private:
   pipeline::Footprint footprint(std::size_t batch) const;
   std::uint64_t step_bytes(std::size_t batch) const;
+  /// What paused prompts borrow from the cache while another session's step runs.
+  std::uint64_t paused_bytes() const;
   /// Room for a layer's experts and the next one's.
   std::uint64_t working_cache_bytes() const;
   /// These place the trunk, and return the bytes that are still spare.

@@ -34,15 +34,25 @@ void CacheGovernor::make_room_for_batch(std::size_t rows) {
   apply();
 }
 
-void CacheGovernor::lend(std::uint64_t bytes, std::string_view purpose) {
+std::uint64_t CacheGovernor::lendable_bytes() const {
   const MemoryPlan& plan = allocation_.plan();
-  const std::uint64_t lendable = allocation_.cache_room_bytes(plan.batch) - plan.min_expert_cache_bytes - lent_bytes_;
+  return allocation_.cache_room_bytes(plan.batch) - plan.min_expert_cache_bytes - lent_bytes_;
+}
+
+CacheGovernor::Loan CacheGovernor::lend(std::uint64_t bytes, std::string_view purpose) {
+  const std::uint64_t lendable = lendable_bytes();
   if (bytes > lendable) {
     fail(ErrorCode::out_of_memory, "{} needs {} but the budget leaves {}; raise --budget or lower --image-patches",
          purpose, format_size(bytes), format_size(lendable));
   }
   lent_bytes_ += bytes;
+  Loan loan(this, {bytes});
   apply();
+  return loan;
+}
+
+CacheGovernor::Loan CacheGovernor::lend_if_spare(std::uint64_t bytes) {
+  return bytes + allocation_.plan().vision_bytes <= lendable_bytes() ? lend(bytes, {}) : Loan();
 }
 
 void CacheGovernor::poll() {

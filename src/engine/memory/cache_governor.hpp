@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <string_view>
 
 #include "engine/memory/allocation.hpp"
@@ -28,14 +29,21 @@ class CacheGovernor {
 
   /// Call before a step of `rows` prompt positions.
   void make_room_for_batch(std::size_t rows);
-  /// Takes bytes from the cache until they are repaid. Throws, naming `purpose`, if it is too small.
-  void lend(std::uint64_t bytes, std::string_view purpose);
-  /// May be called from any thread at any time; the cache regrows at the next poll().
-  void repay(std::uint64_t bytes) noexcept { lent_bytes_ -= bytes; }
+  /// Bytes taken from the cache. It may end on any thread at any time; the cache regrows at the next poll().
+  struct Repay {
+    std::uint64_t bytes;
+    void operator()(CacheGovernor* governor) const { governor->lent_bytes_ -= bytes; }
+  };
+  using Loan = std::unique_ptr<CacheGovernor, Repay>;
+  /// Throws, naming `purpose`, if the cache is too small.
+  Loan lend(std::uint64_t bytes, std::string_view purpose);
+  /// For what can be done without: null unless enough would be left for an image.
+  Loan lend_if_spare(std::uint64_t bytes);
   /// Shrinks the cache if the machine is short of memory, and lets it regrow if not. Cheap enough for every layer.
   void poll();
 
  private:
+  std::uint64_t lendable_bytes() const;
   std::size_t slots_for_machine();
   void apply();
 

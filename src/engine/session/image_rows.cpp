@@ -16,17 +16,10 @@ ImageRows::ImageRows(Core& core, const Prompt& prompt, const PromptLayout& layou
     const Image& image = prompt.images[index];
     const model::Tower& tower = *core.tower().for_prompt(prompt);
     const StepQueue::Turn turn = core.queue().take_turn(stop);
-    const auto borrow = [&](std::uint64_t bytes) {
-      try {
-        core.governor().lend(bytes, "the image " + image.name);
-      } catch (const Error& error) {
-        throw Error(error.code(), error.what(), image.name);
-      }
-      return Loan(&core.governor(), {bytes});
-    };
+    const auto borrow = [&](std::uint64_t bytes) { return core.governor().lend(bytes, "the image " + image.name); };
     const std::size_t bytes = rows.count * width_ * sizeof(float);
     encoded_.push_back({borrow(bytes), rows, io::Memory(bytes)});
-    const Loan for_tower = borrow(tower.working_bytes(&image, core.runtime().isa(), executor.workers()));
+    const CacheGovernor::Loan for_tower = borrow(tower.working_bytes(&image, core.runtime().isa(), executor.workers()));
     executor.run([&] {
       tower.encode(image, core.runtime().isa(), executor, cancelled,
                    {encoded_.back().values.as<float>().data(), rows.count, width_, width_});

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <stop_token>
 #include <vector>
@@ -22,13 +21,8 @@ class ImageRows {
   std::span<const float> at(std::size_t position) const;
 
  private:
-  struct Repay {
-    std::uint64_t bytes;
-    void operator()(CacheGovernor* governor) const { governor->repay(bytes); }
-  };
-  using Loan = std::unique_ptr<CacheGovernor, Repay>;
   struct Encoded {
-    Loan loan;
+    CacheGovernor::Loan loan;
     PromptLayout::Range rows;
     io::Memory values;
   };

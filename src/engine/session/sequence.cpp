@@ -45,8 +45,10 @@ std::size_t Sequence::prefill(const Prompt& prompt, const PrefillOptions& option
   const std::span<const Key> wanted = std::span(layout.keys).first(layout.keys.size() - (is_ready ? 0 : 1));
   const std::size_t kept =
       options.on_logits ? 0 : reusable(computed_keys(), wanted, core_->inventory().state.can_rewind());
+  const bool resumes = paused_ && !options.on_logits && reusable(layout_.keys, layout.keys, true) >= paused_->end();
 
   adopt(prompt, std::move(layout));
+  if (!resumes) paused_.reset();
   computed_ = kept;
   has_logits_ = is_ready;
   const std::size_t reused = is_ready ? kept : catch_up(options, stop);
@@ -62,7 +64,8 @@ void Sequence::append(Token token) {
 
 std::span<const float> Sequence::logits(const std::stop_token& stop) {
   if (layout_.keys.empty()) fail(ErrorCode::invalid_argument, "the session is empty; prefill a prompt first");
-  if (!has_logits_ && computed_ > 0 && computed_ + 1 == layout_.keys.size() && !is_image(layout_.keys.back())) {
+  if (!has_logits_ && !paused_ && computed_ > 0 && computed_ + 1 == layout_.keys.size() &&
+      !is_image(layout_.keys.back())) {
     run_generation_step(stop);
   } else if (!has_logits_) {
     catch_up({}, stop);
@@ -72,23 +75,35 @@ std::span<const float> Sequence::logits(const std::stop_token& stop) {
 
 std::size_t Sequence::catch_up(const PrefillOptions& options, const std::stop_token& stop) {
   const std::size_t total = layout_.keys.size();
+  const std::vector<std::size_t> snapshot_at = snapshot_positions();
+  const auto take_turn = [&] {
+    if (stop.stop_requested()) throw pipeline::Cancelled();
+    return core_->queue().take_turn(stop);
+  };
+
+  std::size_t reused = 0;
   if (!options.on_logits) {
-    const StepQueue::Turn turn = core_->queue().take_turn(stop);
-    computed_ =
-        core_->snapshots().restore(std::span(layout_.keys).first(total - 1), std::exchange(computed_, 0), state_);
+    const StepQueue::Turn turn = take_turn();
+    if (const auto step = std::exchange(paused_, {}); step && is_worth_resuming(*step)) {
+      reused = computed_ = step->first();
+      run_prompt_step(step, nullptr, options, reused, stop);
+    } else {
+      reused = computed_ =
+          core_->snapshots().restore(std::span(layout_.keys).first(total - 1), std::exchange(computed_, 0), state_);
+    }
   }
   if (computed_ == 0) state_.clear();
 
-  const std::size_t reused = computed_;
-  const std::vector<std::size_t> snapshot_at = snapshot_positions();
-  const ImageRows images(*core_, content_, layout_, reused, stop);
+  const ImageRows images(*core_, content_, layout_, computed_, stop);
   while (computed_ < total) {
     const auto forced_end = std::ranges::find_if(snapshot_at, [&](std::size_t position) {
       return position > computed_ && core_->snapshots().fits_only_on_disk(position);
     });
     // Steps of equal size: a short last one would read nearly as many experts as a full one.
     const std::size_t left = (forced_end != snapshot_at.end() ? *forced_end : total) - computed_;
-    run_prompt_step(divide_up(left, divide_up(left, core_->plan().batch)), images, snapshot_at, options, reused, stop);
+    const std::size_t rows = divide_up(left, divide_up(left, core_->plan().batch));
+    const StepQueue::Turn turn = take_turn();
+    run_prompt_step(begin_prompt_step(rows, snapshot_at), &images, options, reused, stop);
   }
   has_logits_ = true;
   if (options.on_progress) options.on_progress(total - reused, total - reused);
@@ -108,18 +123,40 @@ std::vector<std::size_t> Sequence::snapshot_positions() const {
   return positions;
 }
 
-void Sequence::run_prompt_step(std::size_t rows, const ImageRows& images, std::span<const std::size_t> snapshot_at,
+/// Not if another session has since left a snapshot that saves more.
+bool Sequence::is_worth_resuming(const PromptStep& step) const {
+  std::size_t sublayers = 0;
+  for (const auto& layer : core_->model().layers) sublayers += layer.size();
+  const std::size_t worth = step.first() + step.positions.size() * step.next_sublayer / sublayers;
+  return !step.lost && core_->snapshots().most_served(std::span(layout_.keys).first(layout_.keys.size() - 1)) <= worth;
+}
+
+std::shared_ptr<PromptStep> Sequence::begin_prompt_step(std::size_t rows, std::span<const std::size_t> snapshot_at) {
+  auto step = std::make_shared<PromptStep>();
+  step->positions.reserve(rows);
+  for (std::size_t count = computed_ + 1; count <= computed_ + rows; ++count) {
+    const bool wanted = std::ranges::binary_search(snapshot_at, count);
+    step->positions.push_back(
+        {&state_, count - 1, wanted ? core_->snapshots().begin(std::span(layout_.keys).first(count), step) : nullptr});
+  }
+  return step;
+}
+
+void Sequence::run_prompt_step(const std::shared_ptr<PromptStep>& step, const ImageRows* images,
                                const PrefillOptions& options, std::size_t first_position, const std::stop_token& stop) {
-  const std::size_t first = computed_;
+  const std::size_t first = step->first();
+  const std::size_t rows = step->positions.size();
   const std::size_t total = layout_.keys.size();
   const auto embed = [&](std::size_t row, std::span<float> out) {
     if (const Key key = layout_.keys[first + row]; is_image(key)) {
-      std::ranges::copy(images.at(first + row), out.begin());
+      std::ranges::copy(images->at(first + row), out.begin());
     } else {
       core_->steps().embed(static_cast<Token>(key), out);
     }
   };
-  const auto cancelled = [&] { return stop.stop_requested(); };
+  // A caller that wants every position's logits starts again anyway, so its step need not end its sublayer.
+  const auto cancelled = [&] { return options.on_logits && stop.stop_requested(); };
+  const auto pause = [&] { return !options.on_logits && stop.stop_requested(); };
   const auto before_layer = [&](std::size_t layer) {
     core_->governor().poll();
     if (options.on_progress)
@@ -131,24 +168,18 @@ void Sequence::run_prompt_step(std::size_t rows, const ImageRows& images, std::s
   };
   const std::size_t first_logits_row = options.on_logits ? 0 : total - 1 - first;
 
-  std::vector<model::Position> positions(rows);
-  const StepQueue::Turn turn = core_->queue().take_turn(stop);
-  SnapshotStore& snapshots = core_->snapshots();
   try {
-    for (std::size_t row = 0; row < rows; ++row) {
-      const std::size_t count = first + row + 1;
-      const bool wanted = std::ranges::binary_search(snapshot_at, count);
-      positions[row] = {&state_, count - 1, wanted ? snapshots.begin(std::span(layout_.keys).first(count)) : nullptr};
+    if (!core_->steps().run_prompt_step(
+            step, {.embed = embed, .cancelled = cancelled, .before_layer = before_layer, .pause = pause},
+            first_logits_row, on_logits)) {
+      paused_ = step;
+      throw pipeline::Cancelled();
     }
-    core_->steps().run_prompt_step(
-        {.positions = positions, .embed = embed, .cancelled = cancelled, .before_layer = before_layer},
-        first_logits_row, on_logits);
-    snapshots.commit(state_);
-    if (std::ranges::binary_search(snapshot_at, first + rows)) {
-      snapshots.write(std::span(layout_.keys).first(first + rows), state_);
+    core_->snapshots().commit(state_, step.get());
+    if (std::ranges::binary_search(snapshot_positions(), step->end())) {
+      core_->snapshots().write(std::span(layout_.keys).first(step->end()), state_);
     }
   } catch (...) {
-    snapshots.abandon();
     drop_spoilt_state();
     throw;
   }
@@ -199,6 +230,7 @@ std::string Sequence::load(const std::filesystem::path& file) {
   std::string note = summary.note;
   adopt(summary.content,
         PromptLayout(summary.content, core_->model().vocab, core_->tower().for_prompt(summary.content)));
+  paused_.reset();
   computed_ = 0;
   has_logits_ = false;
 

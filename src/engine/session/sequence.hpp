@@ -15,7 +15,8 @@
 namespace waste::engine {
 
 /// A session's content, and the state of as much of it as has been computed. The content is the truth: a state that
-/// an error or a stop spoilt is dropped, and rebuilt when next needed.
+/// an error spoilt is dropped, and rebuilt when next needed. A stop pauses a prompt between two sublayers, so that each
+/// try advances however short it is; it goes on if the content up to the end of that step stays the same.
 class Sequence {
  public:
   explicit Sequence(std::shared_ptr<Core> core);
@@ -39,8 +40,11 @@ class Sequence {
   void adopt(Prompt prompt, PromptLayout layout);
   std::size_t catch_up(const PrefillOptions& options, const std::stop_token& stop);
   std::vector<std::size_t> snapshot_positions() const;
-  void run_prompt_step(std::size_t rows, const ImageRows& images, std::span<const std::size_t> snapshot_at,
-                       const PrefillOptions& options, std::size_t first_position, const std::stop_token& stop);
+  bool is_worth_resuming(const PromptStep& step) const;
+  std::shared_ptr<PromptStep> begin_prompt_step(std::size_t rows, std::span<const std::size_t> snapshot_at);
+  /// In a turn. `images` may be null for a step that has begun.
+  void run_prompt_step(const std::shared_ptr<PromptStep>& step, const ImageRows* images, const PrefillOptions& options,
+                       std::size_t first_position, const std::stop_token& stop);
   void run_generation_step(const std::stop_token& stop);
   void drop_spoilt_state();
   std::vector<std::span<std::byte>> saved_parts(std::size_t positions, bool with_logits) const;
@@ -50,7 +54,8 @@ class Sequence {
   Prompt content_;
   PromptLayout layout_;
   model::State state_;
-  std::size_t computed_ = 0;  ///< positions that the state holds
+  std::size_t computed_ = 0;            ///< positions that the state holds
+  std::shared_ptr<PromptStep> paused_;  ///< the state also holds the positions before it, and its finished sublayers
   io::Memory logits_;
   bool has_logits_ = false;  ///< if so, all positions are computed
 };

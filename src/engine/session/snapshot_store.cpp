@@ -64,7 +64,14 @@ std::size_t SnapshotStore::restore(std::span<const Key> wanted, std::size_t serv
   return in_memory;
 }
 
-model::State* SnapshotStore::begin(std::span<const Key> keys) {
+std::size_t SnapshotStore::most_served(std::span<const Key> wanted) const {
+  std::size_t most = files_ ? files_->find(wanted, shape_.can_rewind()).positions : 0;
+  for (const Snapshot& kept : kept_) most = std::max(most, reusable(kept.keys, wanted, shape_.can_rewind()));
+  return most;
+}
+
+model::State* SnapshotStore::begin(std::span<const Key> keys, const std::shared_ptr<const void>& step) {
+  begun_.remove_if([](const Snapshot& begun) { return begun.step.expired(); });
   const auto covers = [&](std::span<const Key> held, std::span<const Key> wanted) {
     return reusable(held, wanted, shape_.can_rewind()) == wanted.size();
   };
@@ -74,15 +81,17 @@ model::State* SnapshotStore::begin(std::span<const Key> keys) {
 
   kept_.remove_if([&](const Snapshot& kept) { return covers(keys, kept.keys); });
   while (bytes(kept_) + needed > cap_bytes_) kept_.pop_back();
-  begun_.push_back({{keys.begin(), keys.end()}, model::State(shape_, keys.size(), kv_f16_)});
+  begun_.push_back({{keys.begin(), keys.end()}, model::State(shape_, keys.size(), kv_f16_), step});
   return &begun_.back().state;
 }
 
-void SnapshotStore::commit(const model::State& state) {
-  while (!begun_.empty()) {
-    Snapshot& snapshot = begun_.front();
+void SnapshotStore::commit(const model::State& state, const void* step) {
+  for (auto next = begun_.begin(); next != begun_.end();) {
+    const auto begun = next++;
+    if (begun->step.lock().get() != step) continue;
+    Snapshot& snapshot = *begun;
     copy_parts(state, snapshot.state, snapshot.keys.size(), 1);
-    kept_.splice(kept_.begin(), begun_, begun_.begin());
+    kept_.splice(kept_.begin(), begun_, begun);
     write(snapshot.keys, snapshot.state);
   }
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -26,12 +27,14 @@ class SnapshotStore {
   /// now serves: 0 if a damaged file spoilt it.
   std::size_t restore(std::span<const Key> wanted, std::size_t served, model::State& state);
 
-  /// Makes room for a snapshot of `keys`, whose recurrent state the coming step is to fill. Null if there is one
-  /// already or it cannot fit.
-  model::State* begin(std::span<const Key> keys);
-  /// Completes the snapshots begun, from the state that the step advanced.
-  void commit(const model::State& state);
-  void abandon() noexcept { begun_.clear(); }
+  /// The most positions of `wanted` that a snapshot serves.
+  std::size_t most_served(std::span<const Key> wanted) const;
+
+  /// Makes room for a snapshot of `keys`, whose recurrent state `step` is to fill. Null if there is one already or it
+  /// cannot fit. It is abandoned if `step` ends uncommitted.
+  model::State* begin(std::span<const Key> keys, const std::shared_ptr<const void>& step);
+  /// Completes the snapshots begun for `step`, from the state that it advanced.
+  void commit(const model::State& state, const void* step);
 
   /// Whether a snapshot this long can only go to disk, by write(), which needs a step to end there.
   bool fits_only_on_disk(std::size_t positions) const { return files_ && bytes(positions) > cap_bytes_; }
@@ -42,6 +45,7 @@ class SnapshotStore {
   struct Snapshot {
     std::vector<Key> keys;
     model::State state;
+    std::weak_ptr<const void> step;  ///< while it is begun
   };
   std::uint64_t bytes(std::size_t positions) const;
   std::uint64_t bytes(const std::list<Snapshot>& snapshots) const;
