@@ -68,7 +68,7 @@ TEST_CASE("generating agrees with prefilling the same tokens") {
   CHECK(relative_error(session.logits(), fresh_logits(model.path(), session.content(), options)) < 1e-4);
 }
 
-TEST_CASE("sessions that generate together share steps and get the logits they get alone") {
+TEST_CASE("sessions that generate together share steps and get the logits they get alone", "[threads]") {
   const TinyModel model(GENERATE(tiny_kimi_linear, tiny_k3, tiny_qwen3_moe));
   constexpr std::size_t clients = 4;
   EngineOptions options = small_options();
@@ -96,7 +96,7 @@ TEST_CASE("sessions that generate together share steps and get the logits they g
   for (std::size_t i = 0; i < clients; ++i) CHECK((together[i] == client(i, nullptr)));
 }
 
-TEST_CASE("two engines with different models run at once, each with the logits it gives alone") {
+TEST_CASE("two engines with different models run at once, each with the logits it gives alone", "[threads]") {
   const std::array<TinyModel, 2> models{TinyModel(tiny_k3), TinyModel(tiny_granite_moe)};
   const auto run = [&](std::size_t index) {
     Session session{Engine(models[index].path(), small_options())};

@@ -1,5 +1,7 @@
 // A prompt that is stopped, and asked for again.
 
+#include <thread>
+
 #include "tests/engine/helpers.hpp"
 
 namespace waste::test {
@@ -46,6 +48,38 @@ TEST_CASE("every try of a prompt advances, whatever runs between them, and the b
   CHECK(engine.stats().prefill_tokens == 2 + 30 + 30);
   CHECK((copy_of(first.logits()) == fresh_logits(model.path(), prompts[0], options)));
   CHECK((copy_of(second.logits()) == fresh_logits(model.path(), prompts[1], options)));
+}
+
+TEST_CASE("sessions that pause, resume and generate at once get the logits they get alone", "[threads]") {
+  const TinyModel model(GENERATE(tiny_k3, tiny_granite_moe));
+  constexpr unsigned clients = 3;
+  EngineOptions options = for_retries();
+  options.sessions = clients + 1;
+  options.snapshots = true;
+  Rig rig(model.path(), options);
+  const auto client = [&](unsigned index) {
+    engine::Sequence sequence(rig.core);
+    const Prompt prompt = random_prompt(10 + 7 * index, index);
+    for (bool done = false; !done;) {
+      std::stop_source stop;
+      const PrefillOptions give_up{[&](std::uint64_t, std::uint64_t) { stop.request_stop(); }};
+      done = !error_from([&] { sequence.prefill(prompt, give_up, stop.get_token()); });
+    }
+    engine::generate(sequence, exactly(6), {}, {});
+    return copy_of(sequence.logits({}));
+  };
+
+  std::vector<Logits> together(clients);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(clients);
+    for (unsigned i = 0; i < clients; ++i) threads.emplace_back([&, i] { together[i] = client(i); });
+  }
+  for (unsigned i = 0; i < clients; ++i) {
+    Rig alone(model.path(), options);
+    alone.reply(random_prompt(10 + 7 * i, i), 6);
+    CHECK((together[i] == copy_of(alone.sequence->logits({}))));
+  }
 }
 
 TEST_CASE("at the floor a paused prompt goes on alone, and is computed again after another's step") {

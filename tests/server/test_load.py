@@ -51,6 +51,7 @@ def resident_kib(server):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
 
 
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
 def test_a_thousand_mixed_requests_leave_right_answers_and_flat_memory(model):
     with Server(model, "--batch", "1", "--ctx", "256") as server, ThreadPoolExecutor(16) as clients:
         answers = {question: ask(server, question) for question in QUESTIONS}
@@ -64,7 +65,7 @@ def test_a_thousand_mixed_requests_leave_right_answers_and_flat_memory(model):
         warm = resident_after(range(400))
         later = resident_after(range(400, 1000))
         print(f"resident: {warm} KiB after 400 requests, {later} KiB after 1,000")
-        assert later - warm < 3 * 1024
+        assert SANITIZED or later - warm < 3 * 1024
         assert server.metric("disconnects_total") > 0
         assert 'status="5' not in server.call("/metrics").data.decode()
 
@@ -81,7 +82,7 @@ def test_replies_that_nobody_reads_stay_inside_the_budget(tmp_path, stream):
         eventually(lambda: server.metric("requests_running") + server.metric("requests_waiting") == 0)
         assert 10 << 20 < server.metric("reply_bytes") <= 20 << 20
         assert server.json(CHAT, chat("a"))["choices"]
-        assert SANITIZED or server.metric("peak_rss_bytes") < 100 << 20
+        assert server.metric("peak_rss_bytes") < 100 << 20
         for client in clients:
             client.close()
         server.await_metric("reply_bytes", 0)
