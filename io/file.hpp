@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 
 #include "io/error.hpp"
@@ -33,20 +36,25 @@ class Source {
   Error read_error(int error_number, std::uint64_t end_offset) const;
 };
 
-/// A regular file, open for reading.
+/// A regular file, read and written by position from any number of threads. Every failure throws Error, naming it.
 class File final : public Source {
  public:
-  enum class Access { buffered, direct };
+  enum class Access {
+    buffered,
+    direct,
+    update,  ///< buffered, and for writing too; created if missing, and never emptied
+  };
 
-  /// Direct access is tried with a real read and falls back to buffered; direct() tells which it is. Throws Error.
+  /// Direct access is tried with a real read and falls back to buffered; direct() tells which it is.
   explicit File(std::filesystem::path path, Access access = Access::buffered);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override;
 
   std::string name() const override { return path_.string(); }
-  /// As it was when opened.
-  std::uint64_t size() const override { return size_; }
+  const std::filesystem::path& path() const { return path_; }
+  /// As it was when opened, unless that was for update.
+  std::uint64_t size() const override;
   std::int64_t read_some(std::uint64_t offset, std::span<std::byte> buffer) const noexcept override;
   bool direct() const override { return direct_; }
   int descriptor() const override { return descriptor_; }
@@ -54,9 +62,16 @@ class File final : public Source {
   /// Whether the file has been written to since it was opened.
   bool was_modified() const;
 
-  /// Fills `buffer` or throws Error. Blocks. Any alignment: direct access goes through a bounce buffer of up to 1 MiB
-  /// where it must.
-  void read_exact(std::uint64_t offset, std::span<std::byte> buffer) const;
+  /// Fills `buffer`; meeting the end of the file first is an error. Any alignment: direct access goes through a bounce
+  /// buffer of up to 1 MiB where it must.
+  void read(std::uint64_t offset, std::span<std::byte> buffer) const;
+  /// Reads a range in blocks of 1 MiB, the last perhaps shorter. Throws ErrorCode::cancelled if stopped.
+  void scan(std::uint64_t offset, std::uint64_t count, const std::stop_token& stop,
+            const std::function<void(std::span<const std::byte>)>& on_block) const;
+
+  void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  void resize(std::uint64_t bytes) const;
+  void sync() const;
 
  private:
   bool try_direct();
@@ -67,6 +82,10 @@ class File final : public Source {
   std::uint64_t size_ = 0;
   std::int64_t modified_ns_ = 0;
   bool direct_ = false;
+  bool updating_;
 };
+
+/// A whole file or pipe, or nothing if it holds more than `limit_bytes`. Throws Error.
+std::optional<std::string> read_whole(const std::filesystem::path& path, std::uint64_t limit_bytes);
 
 }  // namespace waste::io

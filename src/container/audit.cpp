@@ -3,8 +3,8 @@
 #include "container/bytes.hpp"
 #include "container/checksums.hpp"
 #include "container/codebooks.hpp"
-#include "container/file.hpp"
 #include "container/sealed_files.hpp"
+#include "io/file.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -49,7 +49,7 @@ class Auditor {
   }
 
   void check_trunk() {
-    const File file(container_.trunk_path());
+    const io::File file(container_.trunk_path());
     for (const TrunkTensor& tensor : manifest_.trunk) {
       ++report_.tensors;
       if (!tensor.code_crc) ++report_.without_checksum;
@@ -57,7 +57,7 @@ class Auditor {
     }
   }
 
-  void check_tensor(const File& file, const TrunkTensor& tensor) const {
+  void check_tensor(const io::File& file, const TrunkTensor& tensor) const {
     std::uint32_t code_crc = 0;
     std::uint32_t scale_crc = 0;
     bool finite = true;
@@ -83,7 +83,7 @@ class Auditor {
   }
 
   void check_bank(const Bank& bank) {
-    const File file(container_.bank_path(bank));
+    const io::File file(container_.bank_path(bank));
     record_.resize(manifest_.record.stride);
     for (std::size_t expert = 0; expert < bank.experts; ++expert) {
       ++report_.records;
@@ -99,7 +99,7 @@ class Auditor {
     }
   }
 
-  void read_record(const File& file, const Bank& bank, std::size_t expert) {
+  void read_record(const io::File& file, const Bank& bank, std::size_t expert) {
     try {
       file.read(expert * bank.stride, record_);
     } catch (const Error& error) {

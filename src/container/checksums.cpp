@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "container/file.hpp"
+#include "io/file.hpp"
 #include "io/memory.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -45,7 +45,7 @@ void checksum_blocks(const io::File& trunk, const TrunkTensor& tensor, std::span
   std::uint32_t crc = 0;
   for (std::uint64_t done = 0; done < tensor.code_bytes(); done += read_bytes) {
     const auto codes = buffer.bytes().first(std::min<std::uint64_t>(read_bytes, tensor.code_bytes() - done));
-    trunk.read_exact(tensor.code_offset + done, codes);
+    trunk.read(tensor.code_offset + done, codes);
     for (std::size_t at = 0; at < codes.size(); at += block_bytes) {
       crc = crc32(codes.subspan(at, std::min(block_bytes, codes.size() - at)), crc);
       checksums[(done + at) / block_bytes] = crc;
@@ -68,7 +68,7 @@ std::string format_checksums(std::span<const std::uint32_t> checksums) {
 std::uint64_t checksums_file_bytes(const Manifest& manifest) { return blocks_offset(manifest, manifest.trunk.size()); }
 
 std::vector<std::uint32_t> read_record_checksums(const std::filesystem::path& file, const Manifest& manifest) {
-  const File opened(file);
+  const io::File opened(file);
   std::string header(checksums_header.size(), '\0');
   opened.read(0, std::as_writable_bytes(std::span(header)));
   if (header != checksums_header || opened.size() != checksums_file_bytes(manifest)) {
@@ -81,7 +81,7 @@ std::vector<std::uint32_t> read_record_checksums(const std::filesystem::path& fi
 
 void read_block_checksums(const std::filesystem::path& file, const Manifest& manifest, const TrunkTensor& tensor,
                           std::span<std::uint32_t> checksums) {
-  File(file).read(blocks_offset(manifest, &tensor - manifest.trunk.data()), std::as_writable_bytes(checksums));
+  io::File(file).read(blocks_offset(manifest, &tensor - manifest.trunk.data()), std::as_writable_bytes(checksums));
   if (checksums.back() != tensor.code_crc) {
     fail(ErrorCode::bad_file, "{} disagrees with the manifest about tensor {}", file.string(), tensor.name);
   }

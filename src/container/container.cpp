@@ -2,8 +2,8 @@
 
 #include "container/checksums.hpp"
 #include "container/codebooks.hpp"
-#include "container/file.hpp"
 #include "container/sealed_files.hpp"
+#include "io/file.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -32,14 +32,14 @@ void require_manifest(const std::filesystem::path& directory) {
 
 Manifest read_manifest(const std::filesystem::path& directory) {
   require_manifest(directory);
-  const File regular(directory / manifest_file);
+  const io::File regular(directory / manifest_file);
   const std::string source = regular.path().string();
   return parse_manifest(decode_text(read_file(regular.path(), max_manifest_bytes), source), source);
 }
 
 /// Returns the file's size.
 std::uint64_t require_size(const std::filesystem::path& path, std::uint64_t needed) {
-  const std::uint64_t size = File(path).size();
+  const std::uint64_t size = io::File(path).size();
   if (size >= needed) return size;
   const bool look_alike = format_size(size) == format_size(needed);
   const auto describe = [&](std::uint64_t bytes) {
@@ -70,7 +70,7 @@ std::vector<float> Container::read_codebooks(const Bank& bank) const {
   const kernels::ExpertFormat& format = manifest_.record.format;
   std::vector<std::byte> block(codebook_block_bytes(format));
   if (block.empty()) return {};
-  const File file(directory_ / codebooks_file);
+  const io::File file(directory_ / codebooks_file);
   file.read(codebook_block_offset(format, bank), block);
   return decode_codebooks(format, bank, block, file.path().string());
 }

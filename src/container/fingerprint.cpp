@@ -5,14 +5,14 @@
 #include <array>
 
 #include "container/container.hpp"
-#include "container/file.hpp"
 #include "container/value_hash.hpp"
+#include "io/file.hpp"
 
 namespace waste::container {
 namespace {
 
 /// Adds the beginning of a range.
-void add_sample(ValueHash& hash, const File& file, std::uint64_t offset, std::uint64_t count) {
+void add_sample(ValueHash& hash, const io::File& file, std::uint64_t offset, std::uint64_t count) {
   std::array<std::byte, 512> buffer{};
   const auto bytes = std::span(buffer).first(std::min<std::uint64_t>(count, buffer.size()));
   file.read(offset, bytes);
@@ -26,7 +26,7 @@ std::uint64_t Container::fingerprint() const {
   hash.add_json(*manifest_.config);
 
   const std::size_t sampled_every = 1 + manifest_.trunk.size() / 256;
-  const File trunk(trunk_path());
+  const io::File trunk(trunk_path());
   for (std::size_t at = 0; at < manifest_.trunk.size(); ++at) {
     const TrunkTensor& tensor = manifest_.trunk[at];
     hash.add_text(tensor.name);
@@ -39,7 +39,7 @@ std::uint64_t Container::fingerprint() const {
     hash.add_number(bank.layer);
     hash.add_number(bank.codebooks_crc.value_or(0));
     // A record's header holds its checksum, so this stands for a whole expert.
-    if (!manifest_.is_sealed()) add_sample(hash, File(bank_path(bank)), 0, bank.stride);
+    if (!manifest_.is_sealed()) add_sample(hash, io::File(bank_path(bank)), 0, bank.stride);
   }
   if (manifest_.is_sealed()) hash.add_number(manifest_.sealed_files.at(std::string(checksums_file)).crc);
   return hash.value();

@@ -4,12 +4,12 @@
 
 #include "container/checksums.hpp"
 #include "container/codebooks.hpp"
-#include "container/file.hpp"
 #include "container/sealed_files.hpp"
+#include "io/atomic_file.hpp"
+#include "io/file.hpp"
 #include "io/memory.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
 
 namespace waste::container {
 namespace {
@@ -29,7 +29,7 @@ class Sealer {
     for (const Bank& bank : manifest_.banks) read_back_records(bank);
     read_back_trunk();
     if (manifest_.codebooks_bytes() > 0) read_back_codebooks();
-    write_file_atomically(directory_ / checksums_file, format_checksums(checksums_));
+    io::write_file_atomically(directory_ / checksums_file, format_checksums(checksums_));
     manifest_.sealed_files = checksum_small_files(directory_);
     if (on_progress_) on_progress_(total_bytes_, total_bytes_);
   }
@@ -37,7 +37,7 @@ class Sealer {
  private:
   /// WASTE refuses a tensor with more elements than the file has bytes.
   void pad_trunk() const {
-    const File file(directory_ / trunk_file, File::Mode::update);
+    const io::File file(directory_ / trunk_file, io::File::Access::update);
     if (manifest_.version != FormatVersion::v0 || file.size() < manifest_.trunk_bytes()) return;
     for (const TrunkTensor& tensor : manifest_.trunk) {
       if (file.size() < tensor.elements()) file.resize(tensor.elements());
@@ -45,7 +45,7 @@ class Sealer {
   }
 
   void make_durable(std::string_view name, std::uint64_t bytes) const {
-    const File file(directory_ / name);
+    const io::File file(directory_ / name);
     if (file.size() < bytes) {
       fail(ErrorCode::bad_file, "{} is unfinished: it has {} of its {} bytes", file.path().string(), file.size(),
            bytes);
@@ -61,7 +61,7 @@ class Sealer {
     const io::Memory buffer(manifest_.record.stride);
     const std::span<std::byte> record = buffer.bytes().first(manifest_.record.stride);
     for (std::size_t expert = 0; expert < bank.experts; ++expert) {
-      file.read_exact(expert * bank.stride, record);
+      file.read(expert * bank.stride, record);
       const std::string_view fault = record_fault(manifest_.record, bank, expert, record);
       if (!fault.empty()) refuse_record(file.name(), bank, expert, fault);
       checksums_.push_back(claimed_checksum(manifest_.record, record));
@@ -96,7 +96,7 @@ class Sealer {
     std::uint32_t crc = 0;
     for (std::uint64_t done = 0; done < count; done += buffer.size()) {
       const auto piece = std::span(buffer).first(std::min<std::uint64_t>(buffer.size(), count - done));
-      file.read_exact(offset + done, piece);
+      file.read(offset + done, piece);
       crc = crc32(piece, crc);
       advance(piece.size());
     }
@@ -134,7 +134,7 @@ void publish(const std::filesystem::path& directory, Manifest manifest, const st
   const std::filesystem::path path = directory / manifest_file;
   const std::string text = format_manifest(manifest);
   parse_manifest(text, path.string());  // never publish what no reader would take
-  write_file_atomically(path, text);
+  io::write_file_atomically(path, text);
 }
 
 }  // namespace waste::container

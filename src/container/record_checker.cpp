@@ -71,7 +71,7 @@ std::uint32_t RecordChecker::stored_checksum(std::size_t bank, std::size_t exper
 
 std::vector<std::byte> RecordChecker::read_stored(std::size_t bank, std::size_t expert, std::size_t bytes) const {
   std::vector<std::byte> start(bytes);
-  banks_[bank]->read_exact(expert * manifest_.banks[bank].stride, start);
+  banks_[bank]->read(expert * manifest_.banks[bank].stride, start);
   return start;
 }
 

@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "container/file.hpp"
+#include "io/file.hpp"
+#include "support/checksum.hpp"
 #include "support/fail.hpp"
 
 namespace waste::container {
@@ -29,8 +30,8 @@ bool is_absent(const std::filesystem::path& file) {
 /// Users write their own chat.json, or delete it. Damage keeps a file's size, and an edit seldom does.
 void check_chat_file(const std::filesystem::path& path, FileChecksum expected) {
   if (is_absent(path)) return;
-  const File file(path);
-  if (file.size() != expected.bytes || file.checksum(0, expected.bytes) == expected.crc) return;
+  const io::File file(path);
+  if (file.size() != expected.bytes || crc32(file, 0, expected.bytes) == expected.crc) return;
   fail(ErrorCode::bad_file,
        "{} is damaged: it has its first size but not its checksum; if you edited it, add a blank line to it",
        path.string());
@@ -42,8 +43,8 @@ std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::
   std::map<std::string, FileChecksum> files;
   for (const std::string_view name : small_files) {
     if (is_absent(directory / name)) continue;
-    const File file(directory / name);
-    files.emplace(name, FileChecksum{file.size(), file.checksum(0, file.size())});
+    const io::File file(directory / name);
+    files.emplace(name, FileChecksum{file.size(), crc32(file, 0, file.size())});
   }
   return files;
 }
@@ -53,8 +54,8 @@ void check_sealed_file(const std::filesystem::path& file, FileChecksum expected)
   if (is_absent(file)) {
     fail(ErrorCode::bad_file, "{} is missing but the manifest lists it; the copy is incomplete", file.string());
   }
-  const File opened(file);
-  if (opened.size() == expected.bytes && opened.checksum(0, expected.bytes) == expected.crc) return;
+  const io::File opened(file);
+  if (opened.size() == expected.bytes && crc32(opened, 0, expected.bytes) == expected.crc) return;
   fail(ErrorCode::bad_file, "{} is damaged, edited or another model's: its checksum does not match; {}", file.string(),
        restore_advice);
 }

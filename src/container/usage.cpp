@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "container/bytes.hpp"
-#include "container/file.hpp"
+#include "io/file.hpp"
 #include "support/output_file.hpp"
 #include "support/sizes.hpp"
 #include "waste/error.hpp"
@@ -49,7 +49,7 @@ std::vector<ExpertUsage> parse_usage(std::span<const std::byte> bytes, const Man
 
 std::vector<ExpertUsage> read_usage(const std::filesystem::path& path, const Manifest& manifest) {
   try {
-    const File file(path);
+    const io::File file(path);
     std::vector<std::byte> bytes(std::min(file.size(), usage_list::max_bytes));
     file.read(0, bytes);
     return parse_usage(bytes, manifest);

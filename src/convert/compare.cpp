@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "container/file.hpp"
 #include "convert/read_ahead.hpp"
 #include "convert/workers.hpp"
 #include "families/families.hpp"
+#include "io/file.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
 #include "support/fail.hpp"
 
@@ -65,7 +65,7 @@ class Comparer {
   void read_stored(const Step& step) {
     if (step.kind == Step::Kind::experts && step.first_expert == 0) codebooks_ = container_.read_codebooks(*step.bank);
     const auto placements = place(step, manifest_);
-    const container::File file(container_.directory() / placements[0].file);
+    const io::File file(container_.directory() / placements[0].file);
     checkpoint::grow(stored_, output_bytes(step, manifest_));
     pieces_ = cut_into_pieces(stored_, placements);
     for (std::size_t i = 0; i < pieces_.size(); ++i) file.read(placements[i].offset, pieces_[i]);

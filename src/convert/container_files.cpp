@@ -8,6 +8,7 @@
 
 #include "container/manifest.hpp"
 #include "convert/sidecars.hpp"
+#include "io/atomic_file.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -69,12 +70,12 @@ std::vector<std::string> container_files(const fs::path& directory) {
 void remove_container_files(const fs::path& directory) {
   for (const std::string& name : container_files(directory)) {
     remove_file(directory / name);
-    if (name == container::manifest_file) sync_directory(directory);
+    if (name == container::manifest_file) io::sync_directory(directory);
   }
 }
 
 void remove_leftovers(const fs::path& directory) {
-  constexpr std::size_t tag_length = 9;  // of the dot and eight digits that AtomicFile adds before .tmp
+  constexpr std::size_t tag_length = 9;  // of the dot and eight digits that io::AtomicFile adds before .tmp
   for (const fs::path name : list_names(directory)) {
     const bool temporary = name.extension() == ".tmp" && name.stem().extension().string().size() == tag_length;
     if (temporary && is_container_name(name.stem().stem().string())) remove_file(directory / name);
@@ -87,7 +88,7 @@ void remove_file(const fs::path& path) {
 
 void make_directory(const fs::path& path) {
   std::error_code error;
-  if (fs::create_directories(path, error)) sync_directory(path / "..");
+  if (fs::create_directories(path, error)) io::sync_directory(path / "..");
   if (error) fail(ErrorCode::io, "cannot create {}: {}", path.string(), error.message());
 }
 

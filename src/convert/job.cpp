@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "container/codebooks.hpp"
-#include "container/file.hpp"
 #include "container/sealed_files.hpp"
 #include "convert/agreement.hpp"
 #include "convert/container_files.hpp"
 #include "convert/resume.hpp"
 #include "convert/sidecar_trial.hpp"
+#include "io/file.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -142,7 +142,7 @@ const std::string* Job::reclaimed_source(const Step& step) const {
 
 void Job::restore_codebooks(const container::Bank& bank) {
   if (encoder.sample_weights() == 0) return;
-  const container::File file(destination() / container::codebooks_file);
+  const io::File file(destination() / container::codebooks_file);
   std::vector<std::byte> block(container::codebook_block_bytes(format));
   file.read(container::codebook_block_offset(format, bank), block);
   encoder.restore_codebooks(container::decode_codebooks(format, bank, block, file.path().string()));

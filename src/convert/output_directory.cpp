@@ -11,6 +11,7 @@
 
 #include "container/manifest.hpp"
 #include "convert/container_files.hpp"
+#include "io/atomic_file.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -127,7 +128,7 @@ void OutputDirectory::begin(const Journal& journal, std::span<const std::string>
 }
 
 void OutputDirectory::save(const Journal& journal) const {
-  write_file_atomically(work_ / journal_file, format_journal(journal));
+  io::write_file_atomically(work_ / journal_file, format_journal(journal));
 }
 
 void OutputDirectory::finish(Journal journal, const checkpoint::Notes& note) const {

@@ -19,7 +19,7 @@ std::optional<std::span<const std::byte>> ReadBack::read(std::span<const Placeme
   try {
     const io::File file(job_.destination() / placements[0].file, io::File::Access::direct);
     for (std::size_t i = 0; i < pieces.size(); ++i) {
-      if (!pieces[i].empty()) file.read_exact(placements[i].offset, pieces[i]);
+      if (!pieces[i].empty()) file.read(placements[i].offset, pieces[i]);
     }
   } catch (const io::Error&) {
     return std::nullopt;

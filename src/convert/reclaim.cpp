@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "container/file.hpp"
 #include "convert/container_files.hpp"
+#include "io/atomic_file.hpp"
+#include "io/file.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
 
 namespace waste::convert {
 namespace {
@@ -30,7 +30,7 @@ class PartlyReclaimedSource final : public checkpoint::Source {
 
   void read(const std::string& file, std::uint64_t offset, std::span<std::byte> out) const override {
     if (reclaimed_.contains(file)) {
-      container::File(output_.kept_opening(file)).read(offset, out);
+      io::File(output_.kept_opening(file)).read(offset, out);
     } else {
       source_.read(file, offset, out);
     }
@@ -87,7 +87,7 @@ void reclaim_shard(const checkpoint::Source& directory, const checkpoint::Shard&
   require_unchanged(directory, shard);
   std::string opening(shard.opening_bytes, '\0');
   directory.read(shard.file, 0, std::as_writable_bytes(std::span(opening)));
-  write_file_atomically(output.kept_opening(shard.file), opening);
+  io::write_file_atomically(output.kept_opening(shard.file), opening);
   remove_file(directory.name_of(shard.file));
 }
 

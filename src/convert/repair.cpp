@@ -3,8 +3,8 @@
 #include <optional>
 #include <set>
 
-#include "container/file.hpp"
 #include "convert/read_back.hpp"
+#include "io/file.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -61,7 +61,7 @@ class Repairer {
 
   void write(const Step& step, std::span<const std::byte> bytes) {
     const std::vector<Placement> placements = place(step, job_.manifest);
-    const container::File file(job_.destination() / placements[0].file, container::File::Mode::update);
+    const io::File file(job_.destination() / placements[0].file, io::File::Access::update);
     if (noted_.insert(placements[0].file).second) {
       job_.options.on_note(fmt::format("{} is damaged; making that part again", file.path().string()));
     }

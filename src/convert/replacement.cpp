@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "convert/container_files.hpp"
+#include "io/atomic_file.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
 
 namespace waste::convert {
 namespace {
@@ -83,7 +83,7 @@ bool Replacement::link_old_files(std::span<const std::string> names) const {
                            : ::link(file.c_str(), kept.c_str());
     if (!made_link(result, kept)) return false;
   }
-  sync_directory(old_);
+  io::sync_directory(old_);
   return made_link(::symlink(old_.filename().c_str(), current_.c_str()), current_);
 }
 
@@ -98,19 +98,19 @@ void Replacement::swap(const checkpoint::Notes& note) const {
   std::set<std::string> names(old_names.begin(), old_names.end());
   for (const std::string& name : container_files(staging_)) {
     names.insert(name);
-    if (fs::is_symlink(staging_ / name)) sync_directory(fs::read_symlink(staging_ / name).parent_path());
+    if (fs::is_symlink(staging_ / name)) io::sync_directory(fs::read_symlink(staging_ / name).parent_path());
   }
 
   if (link_old_files(old_names)) {
-    sync_directory(work_);
+    io::sync_directory(work_);
     for (const std::string& name : names) point(directory_ / name, work_folder / current_.filename() / name);
-    sync_directory(directory_);
+    io::sync_directory(directory_);
     point(current_, staging_.filename());
-    sync_directory(work_);
+    io::sync_directory(work_);
   } else {
     remove_container_files(directory_);
-    sync_directory(directory_);
-    write_file_atomically(current_, "");
+    io::sync_directory(directory_);
+    io::write_file_atomically(current_, "");
   }
   settle();
   for (const std::string& file : left_behind) {
@@ -135,7 +135,7 @@ void Replacement::settle() const {
   for (const std::string& name : list_names(directory_)) {
     if (is_stand_in(directory_ / name)) remove_file(directory_ / name);
   }
-  sync_directory(directory_);
+  io::sync_directory(directory_);
 }
 
 void Replacement::tidy() const {

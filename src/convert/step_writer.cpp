@@ -3,7 +3,7 @@
 #include "container/container.hpp"
 #include "container/publish.hpp"
 #include "container/sealed_files.hpp"
-#include "support/files.hpp"
+#include "io/atomic_file.hpp"
 #include "waste/error.hpp"
 
 namespace waste::convert {
@@ -28,8 +28,8 @@ StepWriter::StepWriter(Job& job) : job_(job), journal_(job.journal), read_back_(
   if (can_reclaim()) commit();
 }
 
-const container::File& StepWriter::open(std::string_view name) {
-  return unsynced_.try_emplace(name, job_.destination() / name, container::File::Mode::update).first->second;
+const io::File& StepWriter::open(std::string_view name) {
+  return unsynced_.try_emplace(name, job_.destination() / name, io::File::Access::update).first->second;
 }
 
 bool StepWriter::can_reclaim() const {
@@ -68,7 +68,7 @@ void StepWriter::commit() {
   sound_ = false;
   for (const auto& [name, file] : unsynced_) file.sync();
   unsynced_.clear();
-  sync_directory(job_.destination());
+  io::sync_directory(job_.destination());
   job_.output.save(journal_);
   for (; can_reclaim(); ++next_shard_) {
     const ShardUse& use = job_.shards[next_shard_];
@@ -94,7 +94,7 @@ void StepWriter::seal() {
     if (job_.steps[index].kind != Step::Kind::experts) read_back_.require(index, journal_);
   }
   for (const auto& [file, bytes] : job_.sidecars) {
-    write_file_atomically(job_.destination() / file, bytes);
+    io::write_file_atomically(job_.destination() / file, bytes);
     read_back_.require_file(file, bytes);
   }
   container::publish(

@@ -7,9 +7,9 @@
 #include <span>
 #include <string_view>
 
-#include "container/file.hpp"
 #include "convert/job.hpp"
 #include "convert/read_back.hpp"
+#include "io/file.hpp"
 
 namespace waste::convert {
 
@@ -32,7 +32,7 @@ class StepWriter {
   std::uint64_t reclaimed_bytes() const { return reclaimed_bytes_; }
 
  private:
-  const container::File& open(std::string_view name);
+  const io::File& open(std::string_view name);
   bool can_reclaim() const;
   void require_output_of(const ShardUse& use);
   void seal();
@@ -40,7 +40,7 @@ class StepWriter {
   const Job& job_;
   Journal journal_;
   ReadBack read_back_;
-  std::map<std::string_view, container::File> unsynced_;
+  std::map<std::string_view, io::File> unsynced_;
   std::chrono::steady_clock::time_point committed_at_ = std::chrono::steady_clock::now();
   std::size_t next_shard_ = 0;
   std::uint64_t reclaimed_bytes_ = 0;

@@ -11,6 +11,7 @@
 #include <system_error>
 #include <utility>
 
+#include "io/atomic_file.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 
@@ -68,7 +69,7 @@ void require_replaceable(const std::filesystem::path& path, const FileKind& kind
        path.string(), kind.name);
 }
 
-OutputFile::OutputFile(std::filesystem::path path, FileKind kind, AtomicFile::Readers readers)
+OutputFile::OutputFile(std::filesystem::path path, FileKind kind, io::AtomicFile::Readers readers)
     : path_(std::move(path)), kind_(std::move(kind)) {
   require_replaceable(path_, kind_);
   const Destination destination = follow_links(path_);
@@ -82,8 +83,8 @@ OutputFile::OutputFile(std::filesystem::path path, FileKind kind, AtomicFile::Re
   } else if (is_stream(found)) {
     stream_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY);
   } else {
-    if (exists(found) && readers == AtomicFile::Readers::anyone) kept_permissions_ = found.permissions();
-    replacement_.emplace(destination.path, kept_permissions_ ? AtomicFile::Readers::owner : readers);
+    if (exists(found) && readers == io::AtomicFile::Readers::anyone) kept_permissions_ = found.permissions();
+    replacement_.emplace(destination.path, kept_permissions_ ? io::AtomicFile::Readers::owner : readers);
     return;
   }
   if (stream_ < 0) fail_with_errno("write", path_);

@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "support/files.hpp"
+#include "io/atomic_file.hpp"
 
 namespace waste {
 
@@ -31,7 +31,8 @@ void require_replaceable(const std::filesystem::path& path, const FileKind& kind
 class OutputFile {
  public:
   /// With Readers::anyone, a file that is replaced keeps its permissions.
-  OutputFile(std::filesystem::path path, FileKind kind, AtomicFile::Readers readers = AtomicFile::Readers::anyone);
+  OutputFile(std::filesystem::path path, FileKind kind,
+             io::AtomicFile::Readers readers = io::AtomicFile::Readers::anyone);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -43,7 +44,7 @@ class OutputFile {
  private:
   std::filesystem::path path_;
   FileKind kind_;
-  std::optional<AtomicFile> replacement_;
+  std::optional<io::AtomicFile> replacement_;
   std::optional<std::filesystem::perms> kept_permissions_;
   int stream_ = -1;
 };

@@ -179,18 +179,18 @@ TEST_CASE("a rate limit is never exceeded, and passes cancellation on") {
   CHECK(ahead.status == Status::cancelled);
 }
 
-TEST_CASE("read_exact takes any offset, length and address") {
+TEST_CASE("read takes any offset, length and address") {
   const NoiseFile noise((2 << 20) + 777);
   const File file(noise.path, GENERATE(File::Access::buffered, File::Access::direct));
   const Memory memory(file.size() + 1);
   for (const std::size_t offset : {0, 1, 4096, 5000}) {
     for (const std::size_t shift : {0, 1}) {
       const auto buffer = memory.bytes().subspan(shift, file.size() - offset);
-      file.read_exact(offset, buffer);
+      file.read(offset, buffer);
       CHECK(noise.matches(offset, buffer));
     }
   }
-  CHECK_THROWS_WITH(file.read_exact(0, memory.bytes()), mentions("noise.bin ends before byte"));
+  CHECK_THROWS_WITH(file.read(0, memory.bytes()), mentions("noise.bin ends before byte"));
 }
 
 TEST_CASE("what is not a regular file is refused by name") {
@@ -206,7 +206,7 @@ TEST_CASE("direct access falls back where the filesystem refuses it") {
   const File file("/proc/self/status", File::Access::direct);
   CHECK_FALSE(file.direct());
   std::array<char, 5> start{};
-  file.read_exact(0, std::as_writable_bytes(std::span(start)));
+  file.read(0, std::as_writable_bytes(std::span(start)));
   CHECK(std::string_view(start.data(), start.size()) == "Name:");
 }
 

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "io/atomic_file.hpp"
 #include "support/checksum.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
@@ -84,7 +85,7 @@ TEST_CASE("a checksum can be continued") {
 
 TEST_CASE("a write that fails at any point leaves the old file and nothing else") {
   const TempDir dir;
-  write_file_atomically(dir / "file", "old");
+  io::write_file_atomically(dir / "file", "old");
   rlimit before{};
   getrlimit(RLIMIT_FSIZE, &before);
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
@@ -93,7 +94,7 @@ TEST_CASE("a write that fails at any point leaves the old file and nothing else"
     std::string error;
     setrlimit(RLIMIT_FSIZE, &limit);
     try {
-      write_file_atomically(dir / "file", "new text");
+      io::write_file_atomically(dir / "file", "new text");
     } catch (const std::exception& thrown) {
       error = thrown.what();
     }

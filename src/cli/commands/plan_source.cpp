@@ -8,6 +8,7 @@
 
 #include "checkpoint/hub_cache.hpp"
 #include "checkpoint/source.hpp"
+#include "io/atomic_file.hpp"
 #include "support/files.hpp"
 
 namespace waste::cli {
@@ -20,7 +21,7 @@ std::filesystem::path fetch_config(std::string name) {
   const std::filesystem::path directory = user_cache_dir() / "configs";
   std::filesystem::create_directories(directory);
   std::filesystem::path file = directory / (name + ".json");
-  write_file_atomically(file, config.dump(2));
+  io::write_file_atomically(file, config.dump(2));
   return file;
 }
 

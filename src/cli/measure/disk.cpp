@@ -11,10 +11,10 @@
 
 #include "convert/encoder/noise.hpp"
 #include "engine/runtime.hpp"
+#include "io/atomic_file.hpp"
 #include "io/memory.hpp"
 #include "io/reader.hpp"
 #include "support/fail.hpp"
-#include "support/files.hpp"
 
 namespace waste::measure {
 namespace {
@@ -145,7 +145,7 @@ DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_
   do {
     path = directory / fmt::format(".waste-pipe-disk-test-{:08x}", std::random_device()());
   } while (exists(symlink_status(path, reported_by_the_write)));
-  AtomicFile file(path);
+  io::AtomicFile file(path);
   std::vector<std::byte> record(record_bytes);
   for (std::uint64_t written = 0; written < file_bytes; written += record_bytes) {
     encoder::Noise(written).fill(record);

@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "container/codebooks.hpp"
-#include "container/file.hpp"
 #include "container/publish.hpp"
 #include "convert/synth/noise_weights.hpp"
 #include "convert/synth/tokenizer_files.hpp"
 #include "families/families.hpp"
+#include "io/file.hpp"
 #include "model/container_spec.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -18,7 +18,7 @@ namespace waste::synth {
 namespace {
 
 namespace fs = std::filesystem;
-using container::File;
+using io::File;
 
 /// An empty directory with room for the container. Unless it is kept, it goes back to how it was found.
 class Destination {
@@ -72,7 +72,7 @@ class NoiseWriter {
         total_bytes_(manifest.total_bytes()) {}
 
   void write() {
-    const File trunk(destination_.add(container::trunk_file), File::Mode::update);
+    const File trunk(destination_.add(container::trunk_file), File::Access::update);
     for (const model::TensorNeed& need : inventory_.trunk) {
       const auto tensor =
           std::ranges::lower_bound(manifest_.trunk, manifest_.prefix + need.name, {}, &container::TrunkTensor::name);
@@ -102,7 +102,7 @@ class NoiseWriter {
   }
 
   void write_codebooks() {
-    const File file(destination_.add(container::codebooks_file), File::Mode::update);
+    const File file(destination_.add(container::codebooks_file), File::Access::update);
     const kernels::ExpertFormat& format = manifest_.record.format;
     for (const container::Bank& bank : manifest_.banks) {
       const auto block = container::encode_codebooks(format, bank, draw_codebooks(format, noise_));
@@ -112,7 +112,7 @@ class NoiseWriter {
   }
 
   void write_bank(const container::Bank& bank, float output_gain) {
-    const File file(destination_.add(bank.file), File::Mode::update);
+    const File file(destination_.add(bank.file), File::Access::update);
     const container::RecordLayout& layout = manifest_.record;
     const std::array gains{1.0F, 1.0F, output_gain};
     buffer_.resize(layout.stride);
@@ -160,7 +160,7 @@ container::Manifest synthesise(std::string_view config_json, std::string_view so
   Destination destination(directory, needed_bytes);
   NoiseWriter(inventory, manifest, destination, options).write();
   for (const auto& [name, bytes] : tokenizer) {
-    const File file(destination.add(name), File::Mode::update);
+    const File file(destination.add(name), File::Access::update);
     file.write(0, std::as_bytes(std::span(bytes)));
     file.sync();
   }

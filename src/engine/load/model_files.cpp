@@ -23,8 +23,8 @@ bool samples_agree(const io::File& original, const io::File& copy) {
   std::array<std::byte, io::block_bytes> theirs{};
   const std::size_t bytes = std::min<std::uint64_t>(size, ours.size());
   return std::ranges::all_of(std::array{std::uint64_t{0}, (size - bytes) / 2, size - bytes}, [&](std::uint64_t offset) {
-    original.read_exact(offset, std::span(ours).first(bytes));
-    copy.read_exact(offset, std::span(theirs).first(bytes));
+    original.read(offset, std::span(ours).first(bytes));
+    copy.read(offset, std::span(theirs).first(bytes));
     return ours == theirs;
   });
 }

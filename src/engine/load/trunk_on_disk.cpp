@@ -63,7 +63,7 @@ void TrunkOnDisk::read_row(const model::Matrix& matrix, std::size_t row, std::sp
   const std::size_t first_row = row / block_rows * block_rows;
   block_.resize(block_rows * row_bytes);
   const auto codes = std::span(block_).first(std::min(block_rows, tensor.rows - first_row) * row_bytes);
-  rows_file_.read_exact(tensor.code_offset + first_row * row_bytes, codes);
+  rows_file_.read(tensor.code_offset + first_row * row_bytes, codes);
   if (!container::blocks_match(tensor, block_checksums_[bound - matrices.begin()], first_row, codes)) {
     container::refuse_tensor(rows_file_.name(), tensor);
   }

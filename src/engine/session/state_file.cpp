@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "io/atomic_file.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/output_file.hpp"
@@ -123,7 +124,7 @@ void write_state_file(const std::filesystem::path& path, const StateSummary& sum
     header.value_bytes += part.size();
     header.value_crc = crc32(part, header.value_crc);
   }
-  OutputFile file(path, saved_session_kind(), AtomicFile::Readers::owner);
+  OutputFile file(path, saved_session_kind(), io::AtomicFile::Readers::owner);
   file.write(std::as_bytes(std::span(&header, 1)));
   file.write(std::as_bytes(std::span(text)));
   for (const std::span<std::byte> part : parts) file.write(part);
@@ -150,7 +151,7 @@ StateFile::StateFile(const std::filesystem::path& path, std::uint64_t limit_byte
          path.string(), format_size(header.summary_bytes), format_size(limit_bytes));
   }
 
-  require(file_.checksum(sizeof header, header.summary_bytes) == header.summary_crc, "its checksum does not match");
+  require(crc32(file_, sizeof header, header.summary_bytes) == header.summary_crc, "its checksum does not match");
   std::string text(header.summary_bytes, '\0');
   file_.read(sizeof header, std::as_writable_bytes(std::span(text)));
 
@@ -162,7 +163,7 @@ void StateFile::require(bool sound, std::string_view cause) const {
 }
 
 void StateFile::verify() const {
-  require(file_.checksum(value_offset_, value_bytes_) == value_crc_, "its checksum does not match");
+  require(crc32(file_, value_offset_, value_bytes_) == value_crc_, "its checksum does not match");
 }
 
 void StateFile::read(std::span<const std::span<std::byte>> parts) const {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "container/file.hpp"
 #include "engine/session/keys.hpp"
+#include "io/file.hpp"
 #include "support/sizes.hpp"
 #include "waste/tokenizer.hpp"
 
@@ -55,7 +55,7 @@ class StateFile {
  private:
   void require(bool sound, std::string_view cause) const;
 
-  container::File file_;
+  io::File file_;
   StateSummary summary_;
   std::uint64_t value_offset_ = 0;
   std::uint64_t value_bytes_ = 0;

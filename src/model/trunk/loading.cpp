@@ -14,8 +14,8 @@ void read_vector(const container::Container& container, const io::File& file, co
                  const Vector& vector, std::span<float> out) {
   std::vector<std::byte> codes(tensor.code_bytes());
   std::vector<std::byte> scales(tensor.scale_bytes());
-  file.read_exact(tensor.code_offset, codes);
-  if (!scales.empty()) file.read_exact(tensor.scale_offset, scales);
+  file.read(tensor.code_offset, codes);
+  if (!scales.empty()) file.read(tensor.scale_offset, scales);
   container.check_tensor(tensor, crc32(codes), crc32(scales));
   std::vector<float> values(tensor.elements());
   dequantise({tensor.row, tensor.rows, codes.data(), scales.data()}, values);
@@ -65,7 +65,7 @@ io::Memory load_trunk(const TrunkBinding& trunk, const container::Container& con
   for (std::size_t first = 0; first < reads.size(); first += wave) {
     report(reads[first].second.data());
     executor.parallel_for(std::min(wave, reads.size() - first), [&](std::size_t task, std::size_t) {
-      file.read_exact(reads[first + task].first, reads[first + task].second);
+      file.read(reads[first + task].first, reads[first + task].second);
     });
   }
   for (std::size_t first = 0; first < trunk.matrices.size(); first += wave) {
