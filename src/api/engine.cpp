@@ -7,6 +7,7 @@
 #include "engine/errors.hpp"
 #include "engine/session/generation.hpp"
 #include "engine/tokenizer_parts.hpp"
+#include "support/context_advice.hpp"
 
 namespace waste {
 
@@ -96,8 +97,10 @@ Reply Session::reply(const Conversation& conversation, const GenerateOptions& op
   if (conversation.messages.empty()) chat::refuse("messages", "is empty");
   if (!conversation.wants_reply) chat::refuse("wants_reply", "is false");
   const engine::Core& core = impl_->core();
-  const Prompt prompt =
-      translating_errors([&] { return tokenizer_of(core).usable_format().prompt(conversation, core.plan().context); });
+  const std::size_t context = core.plan().context;
+  const Prompt prompt = with_context_advice(context, core.info().trained_context, [&] {
+    return translating_errors([&] { return tokenizer_of(core).usable_format().prompt(conversation, context); });
+  });
   return reply_to(prompt, options, on_event, stop);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "support/context_advice.hpp"
 #include "support/fail.hpp"
 
 namespace waste::server {
@@ -11,7 +12,7 @@ ServedModel::ServedModel(Engine engine)
     : engine_(std::move(engine)), context_(engine_.plan().context), tokenizer_(engine_.tokenizer()) {}
 
 Job ServedModel::prepare(const Request& request) const {
-  Prompt prompt = encode(request);
+  Prompt prompt = with_context_advice(context_, engine_.info().trained_context, [&] { return encode(request); });
   const std::size_t positions = engine_.positions(prompt);
   if (positions >= context_) {
     fail(ErrorCode::context_full, "the prompt is too long: it has {} tokens, and with the reply must fit in {}{}",

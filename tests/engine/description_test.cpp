@@ -80,6 +80,8 @@ TEST_CASE("nothing runs past the trained length unless that is asked for") {
     CHECK(plan(model.path(), options).context == 24);
     Session session{Engine(model.path(), options)};
     check_refusal([&] { session.prefill(random_prompt(25)); }, ErrorCode::context_full, "trained length is 24");
+    const Conversation far_too_long{.messages = {{.role = "user", .text = std::string(9000, 'a')}}};
+    check_refusal([&] { session.reply(far_too_long); }, ErrorCode::context_full, "trained length is 24");
     session.prefill(random_prompt(20));
     const Reply reply = session.generate(exactly(100));
     CHECK(reply.reason == StopReason::context_full);
