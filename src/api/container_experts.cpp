@@ -48,7 +48,7 @@ ExpertSet experts_of(const std::filesystem::path& model, bool check_at_once) {
   if (manifest.banks.empty()) fail(ErrorCode::invalid_argument, "{} has no experts", model.string());
   const pipeline::Shape shape = description.expert_shape();
   ExpertSet experts{.layout = public_layout(manifest.record), .top_k = shape.top_k};
-  if (host::to_format(experts.layout) != manifest.record.format) {
+  if (api::to_format(experts.layout) != manifest.record.format) {
     fail(ErrorCode::unsupported, "{} lays out its experts in a way that only Engine reads", model.string());
   }
   if (shape.activation.kind == kernels::Activation::Kind::situ) {
@@ -69,7 +69,7 @@ ExpertSet experts_of(const std::filesystem::path& model, bool check_at_once) {
 }  // namespace
 
 ExpertSet container_experts(const std::filesystem::path& model, bool verify) {
-  return host::translating_errors([&] { return experts_of(model, verify); });
+  return engine::translating_errors([&] { return experts_of(model, verify); });
 }
 
 }  // namespace waste

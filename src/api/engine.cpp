@@ -11,7 +11,7 @@
 
 namespace waste {
 
-using host::translating_errors;
+using engine::translating_errors;
 
 namespace {
 

@@ -22,7 +22,7 @@ PipelineOptions with_backend_for(const ExpertSet& experts, PipelineOptions optio
 std::size_t slots_within(const ExpertPipelineOptions& options, const pipeline::Footprint& footprint) {
   const std::uint64_t budget =
       options.budget_bytes > 0 ? options.budget_bytes : io::memory_status().available_bytes / 2;
-  const std::uint64_t fixed = footprint.working_bytes + host::runtime_bytes(options.pipeline);
+  const std::uint64_t fixed = footprint.working_bytes + engine::runtime_bytes(options.pipeline);
   const std::uint64_t floor = fixed + footprint.min_slots * footprint.slot_bytes;
   if (budget < floor) {
     fail(ErrorCode::out_of_memory,
@@ -59,7 +59,7 @@ struct ExpertPipeline::Impl {
   Impl(const ExpertSet& experts, const ExpertPipelineOptions& options)
       : width(experts.layout.width),
         runtime(with_backend_for(experts, options.pipeline)),
-        pipeline(open_pipeline(host::open_experts(experts, options.pipeline.direct_io, reader_failure), options,
+        pipeline(open_pipeline(api::open_experts(experts, options.pipeline.direct_io, reader_failure), options,
                                runtime.context())) {}
 
   void check_sizes(const ExpertLayer& layer) const {
@@ -100,13 +100,13 @@ struct ExpertPipeline::Impl {
   std::size_t width;
   std::size_t tokens = 0;
   kernels::Arithmetic arithmetic = kernels::Arithmetic::matvec;
-  host::ReaderFailure reader_failure;
-  host::Runtime runtime;
+  api::ReaderFailure reader_failure;
+  engine::Runtime runtime;
   pipeline::Pipeline pipeline;
 };
 
 ExpertPipeline::ExpertPipeline(const ExpertSet& experts, const ExpertPipelineOptions& options)
-    : impl_(host::translating_errors([&] { return std::make_unique<Impl>(experts, options); })) {}
+    : impl_(engine::translating_errors([&] { return std::make_unique<Impl>(experts, options); })) {}
 
 ExpertPipeline::ExpertPipeline(ExpertPipeline&&) noexcept = default;
 ExpertPipeline& ExpertPipeline::operator=(ExpertPipeline&&) noexcept = default;
@@ -115,15 +115,15 @@ ExpertPipeline::~ExpertPipeline() = default;
 void ExpertPipeline::begin_step(std::size_t tokens, StepKind kind) {
   impl_->tokens = tokens;
   impl_->arithmetic = kind == StepKind::prefill ? kernels::Arithmetic::matmul : kernels::Arithmetic::matvec;
-  host::translating_errors([&] { impl_->pipeline.begin_step(tokens, impl_->arithmetic); });
+  engine::translating_errors([&] { impl_->pipeline.begin_step(tokens, impl_->arithmetic); });
 }
 
 void ExpertPipeline::forward(const ExpertLayer& layer) {
-  host::translating_errors([&] { impl_->forward(layer); });
+  engine::translating_errors([&] { impl_->forward(layer); });
 }
 
 PipelineStats ExpertPipeline::stats() const {
-  return host::translating_errors([&] { return impl_->pipeline.stats(); });
+  return engine::translating_errors([&] { return impl_->pipeline.stats(); });
 }
 
 }  // namespace waste

@@ -6,7 +6,7 @@
 #include "container/record.hpp"
 #include "support/fail.hpp"
 
-namespace waste::host {
+namespace waste::api {
 namespace {
 
 using SharedReader = std::shared_ptr<const decltype(ExpertSet::read)>;
@@ -112,4 +112,4 @@ pipeline::Experts open_experts(const ExpertSet& experts, bool direct_io, ReaderF
   return opened;
 }
 
-}  // namespace waste::host
+}  // namespace waste::api

@@ -8,7 +8,7 @@
 #include "pipeline/experts.hpp"
 #include "waste/pipeline.hpp"
 
-namespace waste::host {
+namespace waste::api {
 
 /// Carries the latest exception of a host's reader from an I/O thread to the caller.
 class ReaderFailure {
@@ -32,4 +32,4 @@ kernels::ExpertFormat to_format(const ExpertLayout& layout);
 /// Opens the banks' files, or throws. The result borrows the codebooks of `experts`, and `failure`.
 pipeline::Experts open_experts(const ExpertSet& experts, bool direct_io, ReaderFailure& failure);
 
-}  // namespace waste::host
+}  // namespace waste::api

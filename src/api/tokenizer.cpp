@@ -11,14 +11,14 @@ namespace {
 std::vector<Token> encode_in(text::Mode mode, const text::Vocabulary& vocabulary, std::string_view text) {
   chat::require_utf8(text, "text");
   std::vector<Token> tokens;
-  host::translating_errors([&] { vocabulary.encode(text, mode, tokens); });
+  engine::translating_errors([&] { vocabulary.encode(text, mode, tokens); });
   return tokens;
 }
 
 }  // namespace
 
 Tokenizer::Tokenizer(const std::filesystem::path& model)
-    : parts_(host::translating_errors([&] { return std::make_shared<const TokenizerParts>(model); })) {}
+    : parts_(engine::translating_errors([&] { return std::make_shared<const TokenizerParts>(model); })) {}
 
 std::vector<Token> Tokenizer::encode(std::string_view text) const {
   return encode_in(text::Mode::plain, parts_->vocabulary, text);
@@ -37,7 +37,7 @@ std::vector<Token> Tokenizer::encode_image(const Image& image) const {
   if (!parts_->image_markup) {
     fail(ErrorCode::unsupported, "{} cannot be used: this model's vocabulary has no tokens for images", image.name);
   }
-  return host::translating_errors([&] { return encode_markup(parts_->image_markup(image)); });
+  return engine::translating_errors([&] { return encode_markup(parts_->image_markup(image)); });
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens) const {
@@ -46,7 +46,7 @@ std::string Tokenizer::decode(std::span<const Token> tokens) const {
     if (token < 0 || static_cast<std::size_t>(token) >= parts_->ids) {
       fail(ErrorCode::invalid_argument, "the id {} is outside this model's vocabulary of {}", token, parts_->ids);
     }
-    host::translating_errors([&] { bytes += parts_->vocabulary.bytes(token); });
+    engine::translating_errors([&] { bytes += parts_->vocabulary.bytes(token); });
   }
   return bytes;
 }
@@ -67,19 +67,19 @@ bool Tokenizer::has_chat_format() const { return parts_->format != nullptr; }
 const ChatFormat& Tokenizer::chat_format() const { return parts_->usable_format().description(); }
 
 Prompt Tokenizer::render(const Conversation& conversation, std::size_t context) const {
-  return host::translating_errors([&] { return parts_->usable_format().prompt(conversation, context); });
+  return engine::translating_errors([&] { return parts_->usable_format().prompt(conversation, context); });
 }
 
 std::string Tokenizer::render_text(const Conversation& conversation) const {
-  return host::translating_errors([&] { return parts_->usable_format().render(conversation).joined_text(); });
+  return engine::translating_errors([&] { return parts_->usable_format().render(conversation).joined_text(); });
 }
 
 Prompt Tokenizer::chat_prompt(std::span<const Message> messages) const {
-  return host::translating_errors([&] { return render({{messages.begin(), messages.end()}}); });
+  return engine::translating_errors([&] { return render({{messages.begin(), messages.end()}}); });
 }
 
 std::vector<Token> Tokenizer::chat_stop_tokens() const {
-  return host::translating_errors([&] { return parts_->usable_format().reply_syntax({}).end_tokens; });
+  return engine::translating_errors([&] { return parts_->usable_format().reply_syntax({}).end_tokens; });
 }
 
 }  // namespace waste

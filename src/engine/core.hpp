@@ -25,7 +25,7 @@ namespace waste::engine {
 
 /// What an engine asks of the machine. Tests put stand-ins here.
 struct Environment {
-  host::Overrides runtime;
+  Overrides runtime;
   HeadroomProbe probe = [] { return Headroom{io::memory_status(), io::memory_pressure().value_or(0)}; };
   std::chrono::milliseconds probe_interval{250};
 };
@@ -52,7 +52,7 @@ class Core {
   StepRunner& steps() { return steps_; }
   SnapshotStore& snapshots() { return snapshots_; }
   CacheGovernor& governor() { return governor_; }
-  const host::Runtime& runtime() const { return runtime_; }
+  const Runtime& runtime() const { return runtime_; }
 
   Counters& counters() { return counters_; }
   Stats stats() const;
@@ -73,7 +73,7 @@ class Core {
   std::vector<Token> end_tokens_;
   io::Memory resident_trunk_;
   TrunkOnDisk trunk_on_disk_;
-  host::Runtime runtime_;
+  Runtime runtime_;
   pipeline::Pipeline pipeline_;
   std::unique_ptr<pipeline::TrunkStream> stream_;
   CacheGovernor governor_;

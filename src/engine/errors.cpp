@@ -6,7 +6,7 @@
 #include "pipeline/layer.hpp"
 #include "waste/error.hpp"
 
-namespace waste::host {
+namespace waste::engine {
 
 void rethrow_as_error() {
   try {
@@ -20,4 +20,4 @@ void rethrow_as_error() {
   }
 }
 
-}  // namespace waste::host
+}  // namespace waste::engine

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace waste::host {
+namespace waste::engine {
 
 /// Inside a catch block: rethrows what io/ and pipeline/ throw, and std::bad_alloc, as Error, and the rest unchanged.
 [[noreturn]] void rethrow_as_error();
@@ -15,4 +15,4 @@ decltype(auto) translating_errors(const Body& body) {
   }
 }
 
-}  // namespace waste::host
+}  // namespace waste::engine

@@ -10,7 +10,7 @@
 #include "support/fail.hpp"
 #include "support/output_file.hpp"
 
-namespace waste::host {
+namespace waste::engine {
 namespace {
 
 constexpr std::size_t most_threads = 1024;
@@ -108,4 +108,4 @@ Runtime::~Runtime() {
 
 pipeline::Tracer* Runtime::tracer() const { return trace_ ? &trace_->tracer : nullptr; }
 
-}  // namespace waste::host
+}  // namespace waste::engine

@@ -13,7 +13,7 @@
 #include "pipeline/pipeline.hpp"
 #include "waste/pipeline_options.hpp"
 
-namespace waste::host {
+namespace waste::engine {
 
 /// These throw Error for an option that cannot be honoured.
 kernels::Isa choose_isa(const PipelineOptions& options);
@@ -57,4 +57,4 @@ class Runtime {
   std::shared_ptr<io::Reader> reader_;
 };
 
-}  // namespace waste::host
+}  // namespace waste::engine

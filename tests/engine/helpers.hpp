@@ -65,7 +65,7 @@ inline double relative_error(std::span<const float> got, std::span<const float> 
 template <class Body>
 std::optional<Error> error_from(const Body& body) {
   try {
-    host::translating_errors(body);
+    engine::translating_errors(body);
   } catch (const Error& error) {
     return error;
   }

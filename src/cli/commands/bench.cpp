@@ -36,7 +36,7 @@ MachineLimits measure_limits(const engine::Description& description, const Memor
   if (!description.manifest().banks.empty())
     limits.disk = measure::measure_disk(*description.container(), options, disk_s, stop);
   measure::Workbench workbench(options,
-                               measure::uncached_bytes(host::choose_threads(options), memory.budget_bytes / 2));
+                               measure::uncached_bytes(engine::choose_threads(options), memory.budget_bytes / 2));
   limits.ram_bytes_per_s = measure::median_of(passes, [&] { return workbench.read_bytes_per_s(); });
   limits.memory_s = static_cast<double>(measure::token_bytes(memory)) / limits.ram_bytes_per_s;
   return limits;

@@ -64,7 +64,7 @@ void print_kernels(const Json& json, Console& console) {
 void bench_kernels(const EngineOptions& options, bool as_json, const Interrupt& interrupt, Console& console) {
   const std::uint64_t most_bytes = options.budget_bytes != 0 ? std::max(mib, options.budget_bytes / 4) : gib;
   measure::Workbench workbench(options.pipeline,
-                               2 * measure::uncached_bytes(host::choose_threads(options.pipeline), most_bytes));
+                               2 * measure::uncached_bytes(engine::choose_threads(options.pipeline), most_bytes));
   Json json{{"isa", kernels::isa_name(workbench.isa())},
             {"threads", workbench.threads()},
             {"ram_bytes_per_s", median_of(matvec_passes, [&] { return workbench.read_bytes_per_s(); })}};

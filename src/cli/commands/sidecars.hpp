@@ -8,9 +8,6 @@
 
 namespace waste::cli {
 
-/// Throws, naming the cause, unless the container can take images.
-void require_tower(const container::Container& container);
-
 /// Opens the tokenizer, chat format and vision settings that the container has, and reports each that fails.
 void check_sidecars(const container::Container& container, const std::function<void(std::string_view)>& on_problem);
 

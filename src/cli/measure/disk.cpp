@@ -105,7 +105,7 @@ class RandomReads final : io::ReadHandler {
   Clock::time_point deadline_;
   std::atomic<std::uint64_t> completed_ = 0;
   std::atomic<std::size_t> in_flight_ = 0;
-  host::Runtime runtime_;
+  engine::Runtime runtime_;
 };
 
 io::File::Access access_for(const PipelineOptions& options) {

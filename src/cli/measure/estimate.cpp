@@ -26,7 +26,7 @@ std::uint64_t token_bytes(const MemoryPlan& memory) { return memory.trunk_bytes 
 Workbench workbench_for(const ModelInfo& info, const MemoryPlan& memory, const PipelineOptions& options) {
   const std::uint64_t most_bytes = std::min(token_bytes(memory), memory.budget_bytes / 2);
   return {options,
-          std::max<std::uint64_t>(info.record_bytes, uncached_bytes(host::choose_threads(options), most_bytes))};
+          std::max<std::uint64_t>(info.record_bytes, uncached_bytes(engine::choose_threads(options), most_bytes))};
 }
 
 double compute_seconds(const engine::Description& description, Workbench& workbench) {

@@ -42,7 +42,7 @@ class Workbench {
   kernels::ExpertMatrix noise(std::size_t task, std::size_t task_bytes, std::size_t rows, std::size_t cols) const;
   std::byte* scratch(std::size_t worker) const;
 
-  host::Runtime runtime_;
+  engine::Runtime runtime_;
   io::Memory codes_;
   io::Memory scales_;
   io::Memory scratch_;

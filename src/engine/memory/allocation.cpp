@@ -48,9 +48,9 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
     : network_(description.network()),
       shape_(description.expert_shape()),
       pipeline_(options.pipeline),
-      isa_(host::choose_isa(options.pipeline)),
-      workers_(host::choose_threads(options.pipeline)),
-      sessions_(checked("the number of sessions", options.sessions, most_sessions)),
+      isa_(choose_isa(options.pipeline)),
+      workers_(choose_threads(options.pipeline)),
+      sessions_(checked("the number of sessions", options.sessions, max_sessions)),
       experts_(footprint(1)),
       most_cache_bytes_(shape_.total_experts() * experts_.slot_bytes) {
   const std::size_t context = checked("the context", description.context_for(options), std::size_t{1} << 30);
@@ -67,7 +67,7 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
   plan_.state_bytes =
       sessions_ * (model::State::bytes(network_.inventory().state, context, options.kv_f16) + logits_bytes +
                    network_.spec().vocab * text::Sampler::bytes_per_logit + context * bookkeeping_bytes_per_position);
-  plan_.scratch_bytes = program_bytes + options.host_bytes + host::runtime_bytes(options.pipeline) +
+  plan_.scratch_bytes = program_bytes + options.host_bytes + runtime_bytes(options.pipeline) +
                         std::max(logit_rows, sessions_) * logits_bytes;
   if (const auto* container = description.container()) {
     plan_.scratch_bytes += text::vocabulary_peak_bytes(container->directory());

@@ -15,7 +15,6 @@ namespace waste::engine {
 
 /// Rows whose logits are computed together when every position's are wanted.
 inline constexpr std::size_t logit_rows = 16;
-inline constexpr std::size_t most_sessions = max_sessions;
 
 inline bool keeps_snapshots(const EngineOptions& options) { return options.snapshots || !options.state_dir.empty(); }
 
