@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <memory>
@@ -22,11 +23,12 @@ namespace waste::io {
 
 namespace {
 
-std::int64_t modified_ns(const struct stat& status) {
+/// The time of the last change to the inode, which unlike the time of modification no program can set back.
+std::int64_t changed_ns(const struct stat& status) {
 #ifdef __APPLE__
-  const timespec& time = status.st_mtimespec;
+  const timespec& time = status.st_ctimespec;
 #else
-  const timespec& time = status.st_mtim;
+  const timespec& time = status.st_ctim;
 #endif
   return std::int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
@@ -49,7 +51,9 @@ File::File(std::filesystem::path path, Access access) : path_(std::move(path)), 
     }
     if (!S_ISREG(status.st_mode)) throw Error(ErrorCode::io, name() + " is not a regular file");
     size_ = static_cast<std::uint64_t>(status.st_size);
-    modified_ns_ = modified_ns(status);
+    // File times are as coarse as 2 s, so a second write soon after the first could leave no trace.
+    const auto settled = std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(2);
+    if (std::chrono::nanoseconds(changed_ns(status)) < settled) changed_ns_ = changed_ns(status);
     direct_ = access == Access::direct && try_direct();
   } catch (...) {
     ::close(descriptor_);
@@ -59,9 +63,9 @@ File::File(std::filesystem::path path, Access access) : path_(std::move(path)), 
 
 File::~File() { ::close(descriptor_); }
 
-bool File::was_modified() const {
+bool File::may_have_changed() const {
   struct stat status = {};
-  return fstat(descriptor_, &status) != 0 || modified_ns(status) != modified_ns_ ||
+  return fstat(descriptor_, &status) != 0 || changed_ns(status) != changed_ns_ ||
          static_cast<std::uint64_t>(status.st_size) != size_;
 }
 

@@ -59,8 +59,8 @@ class File final : public Source {
   bool direct() const override { return direct_; }
   int descriptor() const override { return descriptor_; }
 
-  /// Whether the file has been written to since it was opened.
-  bool was_modified() const;
+  /// False only if the file is known not to have been written to since it was opened.
+  bool may_have_changed() const;
 
   /// Fills `buffer`; meeting the end of the file first is an error. Any alignment: direct access goes through a bounce
   /// buffer of up to 1 MiB where it must.
@@ -80,7 +80,7 @@ class File final : public Source {
   std::filesystem::path path_;
   int descriptor_ = -1;
   std::uint64_t size_ = 0;
-  std::int64_t modified_ns_ = 0;
+  std::int64_t changed_ns_ = -1;  ///< −1 if it was too recent to rely on
   bool direct_ = false;
   bool updating_;
 };

@@ -37,8 +37,8 @@ struct EngineOptions {
   std::filesystem::path state_dir;  ///< if set, turns snapshots on and keeps them here too, across restarts
   std::uint64_t state_dir_bytes = std::uint64_t{8} << 30;
 
-  /// Every byte is checked before it is used. This also checks the trunk left on disk, and the first record of each
-  /// bank, while opening.
+  /// Every byte is checked before it is first used, and a record again if its file changes or five minutes pass. This
+  /// checks a record at every read, and the trunk left on disk while opening.
   bool verify = false;
   bool lock_trunk = false;                     ///< pin the resident trunk in RAM where allowed
   std::vector<std::filesystem::path> mirrors;  ///< full or partial copies of the container on other drives

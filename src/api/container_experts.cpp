@@ -56,9 +56,11 @@ ExpertSet experts_of(const std::filesystem::path& model, bool check_at_once) {
     experts.up_beta = shape.activation.up_beta;
   }
   for (const container::Bank& bank : manifest.banks) experts.banks.push_back(public_bank(*opened, bank));
-  std::vector<std::shared_ptr<const io::File>> banks;
-  for (const ExpertBank& bank : experts.banks) banks.push_back(std::make_shared<const io::File>(bank.files.front()));
-  const auto checker = std::make_shared<const container::RecordChecker>(*opened, std::move(banks));
+  std::vector<container::RecordChecker::Copies> banks;
+  for (const ExpertBank& bank : experts.banks) banks.push_back({std::make_shared<const io::File>(bank.files.front())});
+  // The host may read a record from anywhere, so none is taken on trust.
+  const auto checker =
+      std::make_shared<const container::RecordChecker>(*opened, std::move(banks), std::chrono::seconds(0));
   for (std::size_t bank = 0; check_at_once && bank < experts.banks.size(); ++bank) checker->check_stored(bank, 0);
   experts.check = [opened, checker](std::size_t bank, std::size_t expert, std::span<const std::byte> record) {
     checker->check(bank, expert, record);

@@ -1,8 +1,10 @@
 // With default options, damage and other models' files give an error that names them, or else the right answer.
 
 #include <chrono>
+#include <thread>
 
 #include "container/audit.hpp"
+#include "container/record_checker.hpp"
 #include "tests/engine/helpers.hpp"
 #include "tests/helpers/edit_container.hpp"
 #include "waste/pipeline.hpp"
@@ -159,6 +161,39 @@ TEST_CASE("a bank copied over one that is in use is named, and the first works a
   check_refusal([&] { session.prefill(every_token()); }, ErrorCode::bad_file, "belongs to another container");
   copy_over(same / "experts-L2.bin", model / "experts-L2.bin");
   CHECK((logits_after(session, every_token()) == expected));
+}
+
+TEST_CASE("a record is known by its header only while its file is unchanged and nothing has failed") {
+  const TinyModel model;
+  const container::Container opened(model.path());
+  std::this_thread::sleep_for(std::chrono::milliseconds(2100));  // until the files' times can be relied on
+  const auto checker = [&](std::chrono::seconds trust) {
+    std::vector<container::RecordChecker::Copies> banks;
+    for (const container::Bank& bank : opened.manifest().banks) {
+      banks.push_back({std::make_shared<io::File>(opened.bank_path(bank))});
+    }
+    return std::make_unique<container::RecordChecker>(opened, banks, trust);
+  };
+  const std::string sound = read_bytes(model / "experts-L1.bin");
+  std::string flipped = sound;
+  flipped[500] ^= 1;
+  const auto passes = [](const auto& by, const std::string& record) {
+    return !error_from([&] { by->check(0, 0, std::as_bytes(std::span(record))); });
+  };
+  const auto usual = checker(container::RecordChecker::usual_trust);
+  const auto failed = checker(container::RecordChecker::usual_trust);
+  const auto verifying = checker(std::chrono::seconds(0));
+  CHECK_FALSE(passes(checker(container::RecordChecker::usual_trust), flipped));
+  CHECK((passes(usual, sound) && passes(failed, sound) && passes(verifying, sound)));
+  CHECK(passes(usual, flipped));
+  CHECK_FALSE(passes(verifying, flipped));
+  CHECK_FALSE(passes(failed, sound.substr(opened.manifest().record.stride)));
+  CHECK_FALSE(passes(failed, flipped));
+
+  const auto modified = last_write_time(model / "experts-L1.bin");
+  write_bytes(model / "experts-L1.bin", flipped);
+  last_write_time(model / "experts-L1.bin", modified);
+  CHECK_FALSE(passes(usual, flipped));
 }
 
 TEST_CASE("a host's pipeline gets the same checks") {

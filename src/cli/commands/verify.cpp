@@ -35,13 +35,19 @@ class VerifyCommand final : public Command {
       console.note(fmt::format("{} tensors and codebooks have no checksum; they were only seen to be finite",
                                audit.without_checksum));
     }
+    const container::Manifest& manifest = container.manifest();
+    if (!manifest.is_sealed()) {
+      console.note(
+          "this container has no seal, so a changed config or another model's bank could not be told; converting it "
+          "again gives it one");
+    }
     std::optional<convert::Comparison> comparison;
     if (source_ && problems_.empty()) {
       comparison = convert::compare(
           container, {*source_, threads_, on_problem, phase_progress(console, "comparing"), interrupt.token()});
     }
 
-    if (json_) print_json(audit, comparison, console);
+    if (json_) print_json(manifest, audit, comparison, console);
     if (!problems_.empty()) {
       fail(ErrorCode::bad_file, "{}: {} of its parts {}", model_.string(), problems_.size(),
            comparison ? "failed the comparison with " + *source_ : "failed the check");
@@ -49,14 +55,21 @@ class VerifyCommand final : public Command {
     if (json_) return;
     console.print(
         fmt::format("{}: {} records and {} tensors are sound\n", model_.string(), audit.records, audit.tensors));
+    if (!manifest.source.commit.empty()) {
+      console.print(fmt::format("it was made from {} at commit {}\n", manifest.source.name, manifest.source.commit));
+    }
     if (!comparison) return;
     console.print(fmt::format("it matches {}, with an error of {:.1f}% in the experts and {:.1f}% in the trunk\n",
                               *source_, 100 * comparison->expert_error, 100 * comparison->trunk_error));
   }
 
-  void print_json(const container::AuditReport& audit, const std::optional<convert::Comparison>& comparison,
-                  Console& console) const {
+  void print_json(const container::Manifest& manifest, const container::AuditReport& audit,
+                  const std::optional<convert::Comparison>& comparison, Console& console) const {
     Json result = {{"ok", problems_.empty()},
+                   {"format_version", manifest.format_version()},
+                   {"sealed", manifest.is_sealed()},
+                   {"source", manifest.source.name},
+                   {"commit", manifest.source.commit},
                    {"records", audit.records},
                    {"tensors", audit.tensors},
                    {"without_checksum", audit.without_checksum},

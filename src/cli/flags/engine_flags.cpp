@@ -112,7 +112,9 @@ void EngineFlags::declare_mirror(Flags& flags) {
 void EngineFlags::declare(Flags& flags) {
   declare_for_planning(flags);
   flags.group("Files");
-  flags.add_switch("--verify", "Check the trunk left on disk at the start too, not only as it is read", options.verify);
+  flags.add_switch("--verify",
+                   "Also check a record each time it is read again, and the trunk left on disk at the start",
+                   options.verify);
   flags.add_switch("--mlock", "Pin the trunk in RAM where allowed", options.lock_trunk);
   declare_mirror(flags);
   flags.add_text("--usage", "FILE", "The experts to preload (default: MODEL/usage.waste)", options.usage_file);

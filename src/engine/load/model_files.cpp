@@ -44,7 +44,7 @@ ModelFiles::ModelFiles(const Description& description, const EngineOptions& opti
       mirrors_(options.mirrors),
       usage_file_(options.usage_file),
       access_(options.pipeline.direct_io ? io::File::Access::direct : io::File::Access::buffered),
-      check_at_once_(options.verify),
+      verify_(options.verify),
       on_note_(options.on_note) {
   container::check_sealed_files(container_.directory(), container_.manifest());
   for (const std::filesystem::path& mirror : mirrors_) check_mirror(mirror);
@@ -97,16 +97,19 @@ std::unique_ptr<pipeline::TrunkStream> ModelFiles::stream_trunk(const TrunkOnDis
 pipeline::Experts ModelFiles::open_experts() {
   const container::Manifest& manifest = container_.manifest();
   pipeline::Experts experts{.shape = description_.expert_shape()};
-  std::vector<std::shared_ptr<const io::File>> own_banks;
+  std::vector<container::RecordChecker::Copies> banks;
   for (const container::Bank& bank : manifest.banks) {
     const std::span<const float> books = codebooks_.emplace_back(container_.read_codebooks(bank));
     const std::size_t each = books.size() / container::matrix_kinds;
     experts.banks.push_back(
         {open(bank.file), {books.first(each), books.subspan(each, each), books.last(each)}, bank.stride});
-    own_banks.push_back(std::static_pointer_cast<const io::File>(experts.banks.back().copies.front()));
+    banks.emplace_back();
+    for (const auto& copy : experts.banks.back().copies)
+      banks.back().push_back(std::static_pointer_cast<const io::File>(copy));
   }
-  checker_.emplace(container_, std::move(own_banks));
-  for (std::size_t bank = 0; check_at_once_ && bank < experts.banks.size(); ++bank) checker_->check_stored(bank, 0);
+  checker_.emplace(container_, std::move(banks),
+                   verify_ ? std::chrono::seconds(0) : container::RecordChecker::usual_trust);
+  for (std::size_t bank = 0; verify_ && bank < experts.banks.size(); ++bank) checker_->check_stored(bank, 0);
   experts.check = [this](pipeline::ExpertId id, std::span<const std::byte> record, const io::Source& source) {
     noting_damage([&] { checker_->check(id.bank, id.expert, record, &source); });
   };

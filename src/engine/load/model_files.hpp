@@ -50,7 +50,7 @@ class ModelFiles {
   std::vector<std::filesystem::path> mirrors_;
   std::filesystem::path usage_file_;
   io::File::Access access_;
-  bool check_at_once_;
+  bool verify_;
   std::function<void(std::string_view)> on_note_;
   std::optional<container::RecordChecker> checker_;
   std::atomic<bool> told_of_damage_ = false;
