@@ -62,6 +62,7 @@ def stolen_seconds() -> float:
 class Runner:
     def __init__(self, binary: Path, peer: Path | None, directory: Path, scratch: Path) -> None:
         self.binary, self.peer, self.directory, self.scratch = binary, peer, directory, scratch
+        self.baseline: Path | None = None
         self.pair = 0
         # Defaults are what is measured: no saved tuning, preload list or variable of the user's applies.
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("WASTE_")}
@@ -145,12 +146,12 @@ class Runner:
     def text(self, job: Job) -> bytes:
         return self.once(("text", job), lambda: self._run((self.binary,), job).output)
 
-    def ours(self, job: Job, *, any_pair: bool = False) -> dict[str, Any]:
+    def ours(self, job: Job, *, any_pair: bool = False, baseline: bool = False) -> dict[str, Any]:
         """The run's --stats-json, with `seconds` for prompt and generation together and the system's own peak RSS."""
 
         def run() -> dict[str, Any]:
             file = self.scratch / "stats.json"
-            finished = self._run((self.binary,), job, "--stats-json", file)
+            finished = self._run((self.baseline if baseline else self.binary,), job, "--stats-json", file)
             stats: dict[str, Any] = json.loads(file.read_text())
             return stats | {
                 "seconds": stats["prefill_s"] + stats["decode_s"],
@@ -158,7 +159,7 @@ class Runner:
                 "peak_rss_bytes": finished.peak_rss_bytes,
             }
 
-        return self.once(("ours", job, 0 if any_pair else self.pair), run)
+        return self.once(("ours", baseline, job, 0 if any_pair else self.pair), run)
 
     def theirs(self, job: Job) -> PeerRun:
         """The peer passes every token it prints through the model, the last one too. Its rate, like ours, is

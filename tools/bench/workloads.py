@@ -55,6 +55,17 @@ class Workloads:
         yield "plan's estimate / measured", self._estimate(job)["tok_per_s"] / rate
         yield from self._memory(run)
 
+    def against_baseline(self, job: Job) -> Figures:
+        """The two builds take turns to go first, since the second finds the drive's own cache warmer."""
+        order = (False, True) if self.runner.pair % 2 else (True, False)
+        runs = {baseline: self.runner.ours(job, baseline=baseline) for baseline in order}
+        ours, theirs = runs[False], runs[True]
+        yield "decode, tok/s", ours["decode_tok_per_s"]
+        yield "decode speed / the baseline's", ours["decode_tok_per_s"] / theirs["decode_tok_per_s"]
+        yield "speed with the prompt / the baseline's", theirs["seconds"] / ours["seconds"]
+        extra_s = ours["stages"]["decode"]["busy_s"] - theirs["stages"]["decode"]["busy_s"]
+        yield "more time checking records, % of the cores' time", 100 * extra_s / ours["threads"] / ours["seconds"]
+
     def prefill(self) -> Figures:
         job = self._prompt(LINEAR, PREFILL_TOKENS)
         run = self.runner.ours(job)
@@ -212,6 +223,10 @@ WORKLOADS = {
         "stream-8G, limited so that disk time is compute time", {LINEAR}, Workloads.balanced_disk
     ),
     "stream-2G": Workload("stream-8G in a budget of 2G", {LINEAR}, lambda w: w.stream(replace(STREAM, budget="2G"))),
+    "baseline-warm": Workload("warm, against --baseline", {LINEAR}, lambda w: w.against_baseline(WARM)),
+    "baseline-2G": Workload(
+        "stream-2G, against --baseline", {LINEAR}, lambda w: w.against_baseline(replace(STREAM, budget="2G"))
+    ),
     "prefill": Workload("a prompt of 512 tokens from a cold cache", {LINEAR}, Workloads.prefill),
     "nibble": Workload("stream-8G, stream-2G and prefill on nibble experts", {LINEAR, NIBBLE}, Workloads.nibble),
     "long-prompt": Workload("a prompt of 5,120 tokens", {LINEAR}, Workloads.long_prompt),
