@@ -20,7 +20,7 @@ namespace waste {
 /// How one expert, down · φ(gate · x, up · x), lies in its record. docs/formats.md gives each encoding's bytes.
 /// Arrays are in the order gate, up, down.
 struct ExpertLayout {
-  enum class Encoding { mxfp4, nibble, vq };
+  enum class Encoding { mxfp4, nibble, vq, bf16, f16, f32, fp8, int4 };
   Encoding encoding = Encoding::mxfp4;
   std::size_t stages = 0;      ///< vq: 3 for VQ3R; nibble: twice the bits per weight
   std::size_t entries = 256;   ///< vq: in each stage's codebook
@@ -31,6 +31,10 @@ struct ExpertLayout {
   std::size_t record_bytes = 0;  ///< a multiple of 4,096 allows direct I/O
   std::array<std::size_t, 3> code_offsets{};
   std::array<std::size_t, 3> scale_offsets{};
+
+  std::size_t group_rows = 128;          ///< fp8: the rows that share a scale, a divisor of 128
+  std::size_t group_cols = 128;          ///< fp8 and int4: the columns that share a scale
+  Encoding scale_type = Encoding::bf16;  ///< int4: bf16, f16 or f32. Those of fp8 are always f32
 };
 
 /// The experts of one MoE layer.
@@ -40,7 +44,7 @@ struct ExpertBank {
   /// A copy may be short, and an empty path stands for none.
   std::vector<std::filesystem::path> files;
   std::uint64_t stride_bytes = 0;               ///< from one record to the next; 0 means record_bytes
-  std::array<std::vector<float>, 3> codebooks;  ///< each [stage][entry][8]; none for mxfp4
+  std::array<std::vector<float>, 3> codebooks;  ///< each [stage][entry][8]; only for nibble and vq
   std::size_t layer = 0;                        ///< its place in the model, for the host's own use
 };
 

@@ -1,19 +1,38 @@
 #include "kernels/experts/expert_format.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "kernels/experts/expert_layout.hpp"
 
 namespace waste::kernels {
 
+ExpertFormat ExpertFormat::floats(NumberType type) {
+  const ExpertEncoding narrow = type == NumberType::bf16 ? ExpertEncoding::bf16 : ExpertEncoding::f16;
+  return {type == NumberType::f32 ? ExpertEncoding::f32 : narrow, 0, 1, 0, 0, 0};
+}
+
+NumberType ExpertFormat::number_type() const {
+  if (encoding == ExpertEncoding::bf16) return NumberType::bf16;
+  if (encoding == ExpertEncoding::f16) return NumberType::f16;
+  return encoding == ExpertEncoding::fp8 ? NumberType::fp8 : NumberType::f32;
+}
+
+std::size_t ExpertFormat::bits_per_weight() const {
+  if (has_codebooks()) return stages * static_cast<std::size_t>(std::bit_width(entries - 1)) / vec_dim;
+  return holds_numbers() ? 8 * number_bytes(number_type()) : 4;
+}
+
 std::size_t ExpertFormat::code_bytes(std::size_t rows, std::size_t cols) const {
-  if (encoding == ExpertEncoding::mxfp4) return rows * (cols / 2);
+  if (!has_codebooks()) return rows * (cols * bits_per_weight() / 8);
   return (index_block == 0 ? rows : round_up(rows, block_rows)) * (cols / vec_dim) * cell_bytes(*this);
 }
 
 std::size_t ExpertFormat::scale_bytes(std::size_t rows, std::size_t cols) const {
-  return encoding == ExpertEncoding::mxfp4 ? rows * (cols / mxfp4_group) : 2 * rows;
+  if (has_codebooks()) return 2 * rows;
+  if (has_groups()) return whole_units(rows, group_rows) * whole_units(cols, group_cols) * number_bytes(scale_type);
+  return encoding == ExpertEncoding::mxfp4 ? rows * (cols / mxfp4_group) : 0;
 }
 
 void pack_indices(const ExpertFormat& format, std::size_t rows, std::size_t cols, std::span<const std::uint8_t> indices,

@@ -19,6 +19,29 @@ void decode_mxfp4_row(const ExpertMatrix& w, std::size_t first_weight, std::span
   }
 }
 
+/// The weights of a row of numbers or of int4 codes, before their scales.
+void decode_unscaled(const ExpertFormat& format, const std::byte* codes, std::size_t first_weight,
+                     std::span<float> out) {
+  if (format.holds_numbers()) {
+    const NumberType type = format.number_type();
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = load_number(type, codes, first_weight + i);
+    return;
+  }
+  for (std::size_t i = 0, at = first_weight; i < out.size(); ++i, ++at) {
+    out[i] = static_cast<float>((std::to_integer<int>(codes[at / 2]) >> (at % 2 * 4) & 15) - 8);
+  }
+}
+
+void apply_group_scales(const ExpertFormat& format, const ExpertMatrix& w, std::size_t row, std::size_t first_col,
+                        std::span<float> out) {
+  const std::size_t first_scale = row / format.group_rows * whole_units(w.cols, format.group_cols);
+  for (std::size_t group = first_col / format.group_cols, i = 0; i < out.size(); ++group) {
+    const float scale = load_number(format.scale_type, w.scales, first_scale + group);
+    const std::size_t end = std::min(out.size(), (group + 1) * format.group_cols - first_col);
+    for (; i < end; ++i) out[i] *= scale;
+  }
+}
+
 /// `fixed_dim` is vec_dim where that is known, which lets the compiler use vectors, and otherwise 0.
 template <std::size_t fixed_dim>
 void decode_cells(const ExpertFormat& format, const float* books, const ExpertMatrix& w, std::size_t row,
@@ -80,6 +103,9 @@ void decode_row(const ExpertFormat& format, const float* books, const ExpertMatr
                 std::size_t first_col, std::span<float> out) {
   if (format.encoding == ExpertEncoding::mxfp4) {
     decode_mxfp4_row(w, row * w.cols + first_col, out);
+  } else if (!format.has_codebooks()) {
+    decode_unscaled(format, w.codes, row * w.cols + first_col, out);
+    if (format.has_groups()) apply_group_scales(format, w, row, first_col, out);
   } else if (format.vec_dim == 8) {
     decode_cells<8>(format, books, w, row, first_col, out);
   } else {

@@ -65,6 +65,11 @@ inline float mxfp4_scale(std::byte exponent) {
   return std::bit_cast<float>(std::to_integer<std::uint32_t>(exponent) << 23);
 }
 
+/// Of a format that holds_numbers().
+inline NumberMatrix numbers_of(const ExpertFormat& format, const ExpertMatrix& w) {
+  return {format.number_type(), w.cols, w.codes, w.scales, format.group_rows, format.group_cols};
+}
+
 /// The weights of `row` from `first_col` on, by the format's definition. `books` are lookup_books(), and vec_dim
 /// divides `first_col` and the size of `out`.
 void decode_row(const ExpertFormat& format, const float* books, const ExpertMatrix& w, std::size_t row,

@@ -2,8 +2,8 @@
 // The expert codecs of an instruction set whose shuffles look up 16 bytes. Needs kernels/tuned_codec.hpp.
 
 #include "kernels/experts/expert_entries.hpp"
-#include "kernels/experts/expert_mxfp4.hpp"
 #include "kernels/experts/expert_tables.hpp"
+#include "kernels/experts/published_codec.hpp"
 
 namespace waste::kernels::generic {
 
@@ -15,7 +15,7 @@ std::unique_ptr<ExpertCodec> make_nibble_codec(const ExpertFormat& format) {
 
 template <class Ints>
 std::unique_ptr<ExpertCodec> make_codec(const ExpertFormat& format) {
-  if (format.encoding == ExpertEncoding::mxfp4) return make_mxfp4_codec<Ints>();
+  if (!format.has_codebooks()) return make_published_codec<Ints>(format);
   if (format.encoding == ExpertEncoding::nibble) {
     return format.stages == 4 ? make_nibble_codec<Ints, 2>(format) : make_nibble_codec<Ints, 3>(format);
   }

@@ -8,7 +8,7 @@
 #include <memory>
 #include <span>
 
-#include "kernels/experts/expert_codec.hpp"
+#include "kernels/experts/expert_codecs.hpp"
 #include "kernels/experts/expert_layout.hpp"
 #include "kernels/experts/fixed_point.hpp"
 #include "kernels/simd/target.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kernels/numbers/number_products.hpp"
+
 namespace waste::kernels::generic {
 
 /// Trunk rows as f32, for any group size. The loops of constant length are left to the compiler's vectoriser, for
@@ -16,10 +18,8 @@ class Dequantiser {
         return expand_rows<4>(w, first, out);
       case TrunkFormat::q3g:
         return expand_rows<3>(w, first, out);
-      case TrunkFormat::f32:
-        for (std::size_t r = 0; r < out.count; ++r) {
-          std::memcpy(out[r].data(), w.codes + 4 * (r * w.row.cols + first), 4 * out.width);
-        }
+      default:
+        return NumberProducts<Simd>::expand(w.numbers(), 0, first, out);
     }
   }
 

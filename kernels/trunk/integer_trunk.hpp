@@ -48,7 +48,7 @@ class IntegerTrunk final : public FloatTrunk<typename Dot::Simd> {
 
   static const Format* find(const RowFormat& row, Arithmetic arithmetic) {
     constexpr std::size_t max_cols = max_integer_groups * integer_group;
-    if (row.format == TrunkFormat::f32 || row.group != integer_group || row.cols == 0 || row.cols > max_cols) {
+    if (!row.is_quantised() || row.group != integer_group || row.cols == 0 || row.cols > max_cols) {
       return nullptr;
     }
     if (row.format == TrunkFormat::q8g) return choose<8>(arithmetic);

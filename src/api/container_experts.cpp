@@ -7,18 +7,25 @@
 namespace waste {
 namespace {
 
-ExpertLayout public_layout(const container::RecordLayout& record) {
+ExpertLayout::Encoding public_encoding(const kernels::ExpertFormat& format) {
   using Encoding = ExpertLayout::Encoding;
+  constexpr std::array in_kernels_order{Encoding::vq,  Encoding::nibble, Encoding::mxfp4, Encoding::bf16,
+                                        Encoding::f16, Encoding::f32,    Encoding::fp8,   Encoding::int4};
+  return in_kernels_order.at(static_cast<std::size_t>(format.encoding));
+}
+
+ExpertLayout public_layout(const container::RecordLayout& record) {
   const kernels::ExpertFormat& format = record.format;
-  ExpertLayout layout{.encoding = format.encoding == kernels::ExpertEncoding::vq       ? Encoding::vq
-                                  : format.encoding == kernels::ExpertEncoding::nibble ? Encoding::nibble
-                                                                                       : Encoding::mxfp4,
+  ExpertLayout layout{.encoding = public_encoding(format),
                       .stages = format.stages,
                       .entries = format.entries,
                       .index_bits = format.index_bits,
                       .width = record.shape.width,
                       .intermediate = record.shape.intermediate,
-                      .record_bytes = record.stride};
+                      .record_bytes = record.stride,
+                      .group_rows = format.group_rows,
+                      .group_cols = format.group_cols,
+                      .scale_type = public_encoding(kernels::ExpertFormat::floats(format.scale_type))};
   for (std::size_t matrix = 0; matrix < container::matrix_kinds; ++matrix) {
     layout.code_offsets[matrix] = record.matrices[matrix].code_offset;
     layout.scale_offsets[matrix] = record.matrices[matrix].scale_offset;

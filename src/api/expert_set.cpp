@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
 
 #include "container/record.hpp"
 #include "support/fail.hpp"
@@ -55,6 +56,13 @@ pipeline::Copies open_files(const ExpertBank& bank, std::size_t record_bytes, bo
   return copies;
 }
 
+std::optional<kernels::NumberType> float_type(ExpertLayout::Encoding encoding) {
+  if (encoding == ExpertLayout::Encoding::bf16) return kernels::NumberType::bf16;
+  if (encoding == ExpertLayout::Encoding::f16) return kernels::NumberType::f16;
+  if (encoding == ExpertLayout::Encoding::f32) return kernels::NumberType::f32;
+  return std::nullopt;
+}
+
 // The kernels read what a container can hold.
 void check_format(const pipeline::Shape& shape) {
   try {
@@ -82,8 +90,16 @@ pipeline::Shape to_shape(const ExpertSet& experts) {
 }  // namespace
 
 kernels::ExpertFormat to_format(const ExpertLayout& layout) {
-  if (layout.encoding == ExpertLayout::Encoding::mxfp4) return kernels::ExpertFormat::mxfp4();
-  if (layout.encoding == ExpertLayout::Encoding::nibble) {
+  using Encoding = ExpertLayout::Encoding;
+  if (const auto type = float_type(layout.encoding)) return kernels::ExpertFormat::floats(*type);
+  if (layout.encoding == Encoding::mxfp4) return kernels::ExpertFormat::mxfp4();
+  if (layout.encoding == Encoding::fp8) return kernels::ExpertFormat::fp8(layout.group_rows, layout.group_cols);
+  if (layout.encoding == Encoding::int4) {
+    const auto scales = float_type(layout.scale_type);
+    if (!scales) fail(ErrorCode::invalid_argument, "the scale_type of int4 experts must be bf16, f16 or f32");
+    return kernels::ExpertFormat::int4(layout.group_cols, *scales);
+  }
+  if (layout.encoding == Encoding::nibble) {
     return {kernels::ExpertEncoding::nibble, layout.stages, 8, 16, 4, 64};
   }
   return {kernels::ExpertEncoding::vq, layout.stages, 8, layout.entries, layout.index_bits, 64};

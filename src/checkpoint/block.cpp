@@ -5,214 +5,216 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <future>
-#include <utility>
+#include <functional>
+#include <numeric>
 
-#include "kernels/half.hpp"
-#include "support/checksum.hpp"
 #include "support/fail.hpp"
 
 namespace waste::checkpoint {
 namespace {
 
-/// Large enough to stay far below the hub's limit on requests, small enough to share among connections.
-constexpr std::uint64_t request_bytes = 32 * mib;
-constexpr std::byte nan_exponent{255};
+using Entry = Tensors::value_type;
+using Shape = std::vector<std::size_t>;
 
-/// The size of `weights` consecutive weights in one of a block's tensors.
-std::uint64_t bytes_of(const Block& block, const Tensor& tensor, std::uint64_t weights) {
-  if (block.exponents == nullptr) return weights * element_bytes(tensor.dtype);
-  return weights / (&tensor == block.exponents ? mxfp4_group : 2);
+const Entry* find_first(const Checkpoint& checkpoint, std::initializer_list<std::string> names) {
+  for (const std::string& name : names) {
+    if (const auto found = checkpoint.tensors().find(name); found != checkpoint.tensors().end()) return &*found;
+  }
+  return nullptr;
 }
 
-const Tensors::value_type& require_tensor(const Checkpoint& checkpoint, const std::string& name,
-                                          const std::vector<std::size_t>& shape, bool packed) {
-  const auto found = checkpoint.tensors().find(name);
-  if (found == checkpoint.tensors().end()) {
-    fail(ErrorCode::bad_file, "{} lacks the tensor {}, which its config calls for", checkpoint.source().name(), name);
-  }
-  const Tensor& tensor = found->second;
-  if (packed ? tensor.dtype != "U8" : element_bytes(tensor.dtype) < 2) {
-    fail(ErrorCode::unsupported, "{}: {} is {}; only BF16, F16, F32 and MXFP4 weights can be converted",
-         checkpoint.file_of(tensor), printable(name), printable(tensor.dtype));
-  }
-  if (tensor.shape != shape) {
-    fail(ErrorCode::bad_file, "{}: {} has the shape [{}] but the config calls for [{}]", checkpoint.file_of(tensor),
-         name, fmt::join(tensor.shape, ", "), fmt::join(shape, ", "));
-  }
-  return *found;
+const Entry* find_values(const Checkpoint& checkpoint, const std::string& name) {
+  return find_first(checkpoint, {name, name + "_packed", name + "_blocks"});
 }
 
-void widen_floats(std::string_view dtype, const std::byte* in, std::span<float> out) {
-  if (dtype == "F32") {
-    std::memcpy(out.data(), in, out.size_bytes());
-  } else if (dtype == "F16") {
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] = kernels::load_half(in, i);
-  } else {
-    for (std::size_t i = 0; i < out.size(); ++i) {
-      std::uint16_t high = 0;
-      std::memcpy(&high, in + 2 * i, 2);
-      out[i] = std::bit_cast<float>(std::uint32_t{high} << 16);
+/// All of these multiply the values, whatever their name suggests.
+const Entry* find_scales(const Checkpoint& checkpoint, const std::string& name) {
+  const std::string module = name.substr(0, name.rfind(".weight"));
+  return find_first(checkpoint, {name + "_scale", name + "_scale_inv", name + "_scales", module + ".scale"});
+}
+
+bool holds_exponents(const Tensor& tensor) { return tensor.dtype == "U8" || tensor.dtype == "F8_E8M0"; }
+
+/// Works out how one tensor stores weights of a known shape.
+class BlockFinder {
+ public:
+  BlockFinder(const Checkpoint& checkpoint, const std::string& name, const Entry& values, const Shape& shape)
+      : checkpoint_(checkpoint), name_(name), values_(values), shape_(shape) {
+    block_.name = values.first;
+    block_.values = &values.second;
+    block_.cols = block_.row_length = shape.empty() ? 1 : shape.back();
+    block_.matrix_rows = shape.size() < 2 ? 1 : shape[shape.size() - 2];
+    block_.rows =
+        std::accumulate(shape.begin(), shape.end() - (shape.empty() ? 0 : 1), std::size_t{1}, std::multiplies<>());
+    require_columns(1);
+  }
+
+  Block find(bool floats_transposed) {
+    const std::string& dtype = values_.second.dtype;
+    if (float_type(values_.second)) {
+      find_floats(floats_transposed && shape_.size() >= 2);
+    } else if (dtype == "F8_E4M3" && !floats_transposed) {
+      find_fp8();
+    } else if (dtype == "I32" && checkpoint_.quantization().method == Quantization::Method::int4) {
+      find_int4();
+    } else if (dtype == "U8" || dtype == "I8") {
+      find_mxfp4();
+    } else {
+      refuse_type(values_);
     }
+    return block_;
   }
-}
 
-void widen_mxfp4(const std::byte* codes, const std::byte* exponents, std::span<float> out) {
-  constexpr std::array<float, 16> values{0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0F, -0.5, -1, -1.5, -2, -3, -4, -6};
-  for (std::size_t first = 0; first < out.size(); first += mxfp4_group) {
-    // The NaN exponent gives infinity here, which the caller refuses alike.
-    const float scale = std::ldexp(1.0F, std::to_integer<int>(exponents[first / mxfp4_group]) - 127);
-    for (std::size_t c = first; c < first + mxfp4_group; c += 2) {
-      const auto pair = std::to_integer<unsigned>(codes[c / 2]);
-      out[c] = values[pair & 15] * scale;
-      out[c + 1] = values[pair >> 4] * scale;
+ private:
+  void find_floats(bool transposed) {
+    Shape stored = shape_;
+    if (transposed) std::swap(stored.back(), stored[stored.size() - 2]);
+    require_shape(values_, stored);
+    block_.transposed = transposed;
+  }
+
+  void find_fp8() {
+    const Entry& scales = take_scales(Storage::fp8);
+    if (!float_type(scales.second) && !holds_exponents(scales.second)) refuse_type(scales);
+    require_shape(values_, shape_);
+    const Quantization& stated = checkpoint_.quantization();
+    if (stated.method == Quantization::Method::fp8 && stated.group_cols > 0) {
+      if (fits_groups(scales.second, stated.group_rows, stated.group_cols)) return;
     }
+    // A scale for each matrix, for each row, or for the whole stack.
+    if (fits_groups(scales.second, 0, 0) || fits_groups(scales.second, 1, 0)) return;
+    if (scales.second.elements() == 1) {
+      block_.matrix_rows = block_.group_rows = block_.rows;
+      return;
+    }
+    fail(ErrorCode::bad_file, "{}: {} has the shape [{}], which does not fit weights of [{}] and {}",
+         checkpoint_.file_of(scales.second), printable(scales.first), fmt::join(scales.second.shape, ", "),
+         fmt::join(shape_, ", "),
+         stated.group_cols > 0 ? fmt::format("blocks of {} by {}", stated.group_rows, stated.group_cols)
+                               : "a config without a weight_block_size");
   }
-}
 
-bool all_finite(std::span<const float> weights) {
-  constexpr std::uint32_t exponent_bits = 0x7F800000;
-  std::uint32_t found = 0;
-  for (const float w : weights) found |= (std::bit_cast<std::uint32_t>(w) & exponent_bits) == exponent_bits ? 1 : 0;
-  return found == 0;
-}
+  void find_int4() {
+    const Entry& scales = take_scales(Storage::int4);
+    if (!float_type(scales.second)) refuse_type(scales);
+    require_columns(8);
+    require_shape(values_, with_columns({block_.cols / 8}));
+    const std::size_t stated = checkpoint_.quantization().group_cols;
+    block_.group_cols = stated > 0 ? stated : block_.cols;
+    require_shape(scales, with_columns({divide_up(block_.cols, block_.group_cols)}));
+  }
+
+  void find_mxfp4() {
+    const Entry& scales = take_scales(Storage::mxfp4);
+    if (!holds_exponents(scales.second)) refuse_type(scales);
+    require_columns(mxfp4_group);
+    const std::size_t groups = block_.cols / mxfp4_group;
+    const bool by_group = values_.first.ends_with("_blocks");
+    require_shape(values_, by_group ? with_columns({groups, mxfp4_group / 2}) : with_columns({block_.cols / 2}));
+    require_shape(scales, with_columns({groups}));
+    block_.group_cols = mxfp4_group;
+  }
+
+  const Entry& take_scales(Storage storage) {
+    const Entry* scales = find_scales(checkpoint_, name_);
+    if (scales == nullptr) {
+      fail(ErrorCode::bad_file, "{}: {} is {}, but no tensor holds its scales", checkpoint_.file_of(values_.second),
+           printable(values_.first), values_.second.dtype);
+    }
+    block_.storage = storage;
+    block_.scales = &scales->second;
+    return *scales;
+  }
+
+  /// Takes groups of that size, 0 standing for a whole side, and tells whether `scales` has one for each.
+  bool fits_groups(const Tensor& scales, std::size_t rows, std::size_t cols) {
+    const std::size_t matrix_rows = shape_.size() < 2 ? 1 : shape_[shape_.size() - 2];
+    block_.group_cols = cols > 0 ? cols : block_.cols;
+    const std::size_t across = divide_up(block_.cols, block_.group_cols);
+    if (across > 1 && (scales.shape.empty() || scales.shape.back() != across)) return false;
+    // Where gate and up were quantised apart and then stacked, each half has its own groups.
+    const std::size_t most_parts = shape_.size() == 3 && matrix_rows % 2 == 0 ? 2 : 1;
+    for (std::size_t parts = 1; parts <= most_parts; ++parts) {
+      block_.matrix_rows = matrix_rows / parts;
+      block_.group_rows = rows > 0 ? rows : block_.matrix_rows;
+      const std::size_t down = block_.rows / block_.matrix_rows * divide_up(block_.matrix_rows, block_.group_rows);
+      const bool is_column = across > 1 || down == 1 || scales.shape.size() < shape_.size() || scales.shape.back() == 1;
+      if (scales.elements() == down * across && is_column) return true;
+    }
+    return false;
+  }
+
+  Shape with_columns(std::initializer_list<std::size_t> last) const {
+    Shape shape(shape_.begin(), shape_.end() - 1);
+    for (const std::size_t size : last) shape.push_back(size);
+    return shape;
+  }
+
+  void require_columns(std::size_t unit) const {
+    if (block_.weights() > 0 && block_.cols % unit == 0) return;
+    fail(ErrorCode::bad_file, "{}: {} cannot have {} rows of {} weights", checkpoint_.source().name(), name_,
+         block_.rows, block_.cols);
+  }
+
+  void require_shape(const Entry& entry, const Shape& shape) const {
+    if (entry.second.shape == shape) return;
+    fail(ErrorCode::bad_file, "{}: {} has the shape [{}] but the config calls for [{}]",
+         checkpoint_.file_of(entry.second), entry.first, fmt::join(entry.second.shape, ", "), fmt::join(shape, ", "));
+  }
+
+  [[noreturn]] void refuse_type(const Entry& entry) const {
+    fail(ErrorCode::unsupported,
+         "{}: {} is {}; only BF16, F16, F32, FP8 E4M3, MXFP4 and the INT4 that a quantization_config describes can be "
+         "converted",
+         checkpoint_.file_of(entry.second), printable(entry.first), printable(entry.second.dtype));
+  }
+
+  const Checkpoint& checkpoint_;
+  const std::string& name_;
+  const Entry& values_;
+  const Shape& shape_;
+  Block block_;
+};
 
 }  // namespace
 
+std::size_t Block::scale_row(std::size_t row) const {
+  const std::size_t at = tensor_row(row);
+  return at / matrix_rows * divide_up(matrix_rows, group_rows) + at % matrix_rows / group_rows;
+}
+
 Block Block::band(std::size_t first, std::size_t count) const {
   Block part = *this;
-  part.first_row += first;
+  part.first_row = tensor_row(first);
   part.rows = count;
   return part;
 }
 
+std::optional<kernels::NumberType> float_type(const Tensor& tensor) {
+  if (tensor.dtype == "BF16") return kernels::NumberType::bf16;
+  if (tensor.dtype == "F16") return kernels::NumberType::f16;
+  if (tensor.dtype == "F32") return kernels::NumberType::f32;
+  return std::nullopt;
+}
+
 bool has_block(const Checkpoint& checkpoint, const std::string& name) {
-  return checkpoint.find(name) != nullptr || checkpoint.find(name + "_packed") != nullptr;
+  return find_values(checkpoint, name) != nullptr;
 }
 
-Block find_block(const Checkpoint& checkpoint, const std::string& name, const std::vector<std::size_t>& shape) {
-  const std::size_t cols = shape.empty() ? 1 : shape.back();
-  const bool packed = checkpoint.find(name) == nullptr && checkpoint.find(name + "_packed") != nullptr;
-  if (cols == 0 || (packed && cols % mxfp4_group != 0)) {
-    fail(ErrorCode::bad_file, "{}: {} cannot have rows of {} weights", checkpoint.source().name(), name, cols);
+Block find_block(const Checkpoint& checkpoint, const std::string& name, const std::vector<std::size_t>& shape,
+                 bool floats_transposed) {
+  const Entry* values = find_values(checkpoint, name);
+  if (values == nullptr) {
+    fail(ErrorCode::bad_file, "{} lacks the tensor {}, which its config calls for", checkpoint.source().name(), name);
   }
-  const auto with_cols = [&](std::size_t last) {
-    auto narrow = shape;
-    narrow.back() = last;
-    return narrow;
-  };
-  const auto& [held_name, values] = packed ? require_tensor(checkpoint, name + "_packed", with_cols(cols / 2), true)
-                                           : require_tensor(checkpoint, name, shape, false);
-  Block block{.name = held_name, .values = &values, .row_length = cols, .cols = cols};
-  block.rows = values.elements() / (packed ? cols / 2 : cols);
-  if (packed)
-    block.exponents = &require_tensor(checkpoint, name + "_scale", with_cols(cols / mxfp4_group), true).second;
-  return block;
+  return BlockFinder(checkpoint, name, *values, shape).find(floats_transposed);
 }
 
-std::vector<FetchedBlocks::Run> FetchedBlocks::merge_runs(std::span<const Block> blocks) {
-  std::vector<Run> wanted;
-  for (const Block& block : blocks) {
-    for (const Tensor* tensor : {block.values, block.exponents}) {
-      if (tensor == nullptr) continue;
-      const std::uint64_t row_bytes = bytes_of(block, *tensor, block.row_length);
-      wanted.push_back({tensor->shard, tensor->offset + block.first_row * row_bytes, block.rows * row_bytes});
-    }
-  }
-  std::ranges::sort(wanted, {}, [](const Run& run) { return std::pair(run.shard, run.offset); });
-
-  std::vector<Run> runs;
-  for (Run run : wanted) {
-    Run* last = runs.empty() ? nullptr : &runs.back();
-    if (last != nullptr && last->shard == run.shard && run.offset <= last->offset + last->bytes) {
-      last->bytes = std::max(last->bytes, run.offset + run.bytes - last->offset);
-    } else {
-      run.held_at = last == nullptr ? 0 : last->held_at + last->bytes;
-      runs.push_back(run);
-    }
-  }
-  return runs;
-}
-
-std::uint64_t FetchedBlocks::size_of(std::span<const Block> blocks) {
-  const auto runs = merge_runs(blocks);
-  return runs.empty() ? 0 : runs.back().held_at + runs.back().bytes;
-}
-
-void FetchedBlocks::fetch(std::span<const Block> blocks) {
-  runs_ = merge_runs(blocks);
-  grow(buffer_, size_of(blocks));
-  read_runs();
-}
-
-void FetchedBlocks::read_runs() {
-  std::vector<Run> requests;
-  for (const Run& run : runs_) {
-    for (std::uint64_t at = 0; at < run.bytes; at += request_bytes) {
-      requests.push_back({run.shard, run.offset + at, std::min(request_bytes, run.bytes - at), run.held_at + at});
-    }
-  }
-  const Source& source = checkpoint_.source();
-  std::atomic<std::size_t> next = 0;
-  const auto read_some = [&] {
-    for (std::size_t i = next++; i < requests.size(); i = next++) {
-      const Run& run = requests[i];
-      source.read(checkpoint_.shards()[run.shard].file, run.offset, std::span(buffer_).subspan(run.held_at, run.bytes));
-    }
-  };
-  std::vector<std::future<void>> others;
-  for (std::size_t i = 1; i < std::min(source.connections(), requests.size()); ++i) {
-    others.push_back(std::async(std::launch::async, read_some));
-  }
-  read_some();
-  for (auto& other : others) other.get();
-}
-
-std::uint32_t FetchedBlocks::checksum(std::size_t shard, std::uint32_t before) const {
-  for (const Run& run : runs_) {
-    if (run.shard == shard) before = crc32(std::span(buffer_).subspan(run.held_at, run.bytes), before);
-  }
-  return before;
-}
-
-const std::byte* FetchedBlocks::row_start(const Block& block, const Tensor& tensor, std::size_t row) const {
-  const std::uint64_t weight = std::uint64_t{block.first_row + row} * block.row_length + block.first_column;
-  const std::uint64_t offset = tensor.offset + bytes_of(block, tensor, weight);
-  const auto after = std::ranges::upper_bound(runs_, std::pair(tensor.shard, offset), {},
-                                              [](const Run& run) { return std::pair(run.shard, run.offset); });
-  const Run& run = *std::prev(after);
-  return buffer_.data() + run.held_at + (offset - run.offset);
-}
-
-void FetchedBlocks::refuse_row(const Block& block, std::size_t row) const {
-  fail(ErrorCode::bad_file, "{}: {} holds a NaN or infinite weight in row {}", checkpoint_.file_of(*block.values),
-       printable(block.name), block.first_row + row);
-}
-
-void FetchedBlocks::widen(const Block& block, std::span<float> out) const {
-  for (std::size_t row = 0; row < block.rows; ++row) {
-    const auto weights = out.subspan(row * block.cols, block.cols);
-    if (block.exponents == nullptr) {
-      widen_floats(block.values->dtype, row_start(block, *block.values, row), weights);
-    } else {
-      widen_mxfp4(row_start(block, *block.values, row), row_start(block, *block.exponents, row), weights);
-    }
-    if (!all_finite(weights)) refuse_row(block, row);
-  }
-}
-
-void FetchedBlocks::copy_mxfp4(const Block& block, std::span<std::byte> codes, std::span<std::byte> exponents) const {
-  const std::size_t groups = block.cols / mxfp4_group;
-  for (std::size_t row = 0; row < block.rows; ++row) {
-    const std::span row_exponents(row_start(block, *block.exponents, row), groups);
-    if (std::ranges::find(row_exponents, nan_exponent) != row_exponents.end()) refuse_row(block, row);
-    std::ranges::copy(row_exponents, &exponents[row * groups]);
-    std::copy_n(row_start(block, *block.values, row), block.cols / 2, &codes[row * block.cols / 2]);
-  }
+bool is_quantizer_note(const Checkpoint& checkpoint, std::string_view name) {
+  constexpr std::array<std::string_view, 5> endings{".weight_shape", ".input_scale", "activation_scale", ".k_scale",
+                                                    ".v_scale"};
+  return checkpoint.quantization().method != Quantization::Method::none &&
+         std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
 }  // namespace waste::checkpoint

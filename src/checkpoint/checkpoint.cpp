@@ -18,7 +18,7 @@ constexpr std::uint64_t first_read_bytes = 64 * kib;
 
 }  // namespace
 
-Checkpoint::Checkpoint(const Source& source) : source_(source) {
+Checkpoint::Checkpoint(const Source& source, Quantization quantization) : source_(source), quantization_(quantization) {
   auto index = source.read_whole(index_file, max_index_bytes);
   if (!index) {
     const auto info = source.find(single_file);

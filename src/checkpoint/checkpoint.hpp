@@ -8,6 +8,7 @@
 
 #include "checkpoint/safetensors.hpp"
 #include "checkpoint/source.hpp"
+#include "support/quantization.hpp"
 
 namespace waste::checkpoint {
 
@@ -21,9 +22,10 @@ struct Shard {
 class Checkpoint {
  public:
   /// Reads all headers, so that a missing or short shard is named now. `source` must outlive this.
-  explicit Checkpoint(const Source& source);
+  explicit Checkpoint(const Source& source, Quantization quantization = {});
 
   const Source& source() const { return source_; }
+  const Quantization& quantization() const { return quantization_; }
   const std::vector<Shard>& shards() const { return shards_; }
   const Tensors& tensors() const { return tensors_; }
 
@@ -36,6 +38,7 @@ class Checkpoint {
   Tensors add_shard(const std::string& file, const FileInfo& info);
 
   const Source& source_;
+  Quantization quantization_;
   std::vector<Shard> shards_;
   Tensors tensors_;
 };

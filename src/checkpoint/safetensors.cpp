@@ -76,9 +76,9 @@ std::uint64_t Tensor::elements() const {
 }
 
 std::size_t element_bytes(std::string_view dtype) {
-  if (dtype == "F32") return 4;
+  if (dtype == "F32" || dtype == "I32") return 4;
   if (dtype == "BF16" || dtype == "F16") return 2;
-  return dtype == "U8" ? 1 : 0;
+  return dtype == "U8" || dtype == "I8" || dtype == "F8_E4M3" || dtype == "F8_E8M0" ? 1 : 0;
 }
 
 std::uint64_t header_bytes(std::string_view start, std::uint64_t file_bytes, std::string_view file) {

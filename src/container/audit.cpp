@@ -1,10 +1,10 @@
 #include "container/audit.hpp"
 
-#include "container/bytes.hpp"
 #include "container/checksums.hpp"
 #include "container/codebooks.hpp"
 #include "container/sealed_files.hpp"
 #include "io/file.hpp"
+#include "kernels/numbers/finite.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -63,11 +63,11 @@ class Auditor {
     bool finite = true;
     file.scan(tensor.code_offset, tensor.code_bytes(), options_.stop, [&](std::span<const std::byte> block) {
       code_crc = crc32(block, code_crc);
-      finite = finite && (tensor.row.format != kernels::TrunkFormat::f32 || floats_are_finite(block));
+      finite = finite && (tensor.row.is_quantised() || kernels::all_finite(tensor.row.number_type(), block));
     });
     file.scan(tensor.scale_offset, tensor.scale_bytes(), options_.stop, [&](std::span<const std::byte> block) {
       scale_crc = crc32(block, scale_crc);
-      finite = finite && halves_are_finite(block);
+      finite = finite && kernels::all_finite(tensor.row.scale_type(), block);
     });
     container_.check_tensor(tensor, code_crc, scale_crc);
     if (!finite) {

@@ -1,7 +1,6 @@
 #pragma once
 // Little-endian fields at any alignment.
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -27,22 +26,5 @@ struct Field {
     std::memcpy(bytes.data() + offset, &narrow, sizeof narrow);
   }
 };
-
-/// Whether any value of an array of T has every bit of `mask` set.
-template <class T>
-bool any_has_bits(std::span<const std::byte> values, T mask) {
-  T largest = 0;
-  for (std::size_t at = 0; at + sizeof(T) <= values.size(); at += sizeof(T)) {
-    largest = std::max<T>(largest, Field<T>{at}.get(values) & mask);
-  }
-  return largest == mask;
-}
-
-inline bool halves_are_finite(std::span<const std::byte> values) {
-  return !any_has_bits<std::uint16_t>(values, 0x7C00);
-}
-inline bool floats_are_finite(std::span<const std::byte> values) {
-  return !any_has_bits<std::uint32_t>(values, 0x7F800000);
-}
 
 }  // namespace waste::container

@@ -2,6 +2,7 @@
 
 #include "container/bytes.hpp"
 #include "kernels/half.hpp"
+#include "kernels/numbers/finite.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -73,7 +74,7 @@ std::vector<float> decode_codebooks(const kernels::ExpertFormat& format, const B
     require(book_header::magic.get(book) == book_header::signature, "one does not start with a codebook's signature");
     require(book_header::vec_dim.get(book) == format.vec_dim && book_header::entries.get(book) == format.entries,
             "one is not of the manifest's size");
-    require(halves_are_finite(entries), "one holds a value that is not a finite number");
+    require(kernels::all_finite(kernels::NumberType::f16, entries), "one holds a value that is not a finite number");
     for (std::size_t at = 0; at < values_per_book(format); ++at)
       values.push_back(kernels::load_half(entries.data(), at));
   }

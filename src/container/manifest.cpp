@@ -69,7 +69,7 @@ TrunkTensor describe_tensor(std::string name, std::vector<std::size_t> shape, ke
 }
 
 std::string format_label(const kernels::ExpertFormat& format) {
-  if (format.encoding == kernels::ExpertEncoding::mxfp4) return "mxfp4";
+  if (!format.has_codebooks()) return std::string(encoding_name(format.encoding));
   if (format.encoding == kernels::ExpertEncoding::nibble) return fmt::format("nibble-{}", format.stages / 2);
   return format.index_bits == 6 ? "VQ4P" : fmt::format("VQ{}R", format.stages);
 }

@@ -104,7 +104,9 @@ struct FlatConfig {
 /// A published config.json in the form that a manifest holds. Throws, naming `source`, if it is not an object.
 FlatConfig flatten_config(const Json& config, std::string_view source);
 
-/// As VQ3R, VQ4P, nibble-3 or mxfp4.
+/// As the manifest's `encoding`.
+std::string_view encoding_name(kernels::ExpertEncoding encoding);
+/// As VQ3R, VQ4P, nibble-3, or for weights as published the encoding's name.
 std::string format_label(const kernels::ExpertFormat& format);
 
 }  // namespace waste::container

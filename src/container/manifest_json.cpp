@@ -1,5 +1,7 @@
 // The manifest to and from its text.
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -21,9 +23,11 @@ using kernels::TrunkFormat;
 constexpr std::uint64_t max_small_number = std::uint64_t{1} << 20;
 constexpr std::uint64_t max_v0_codebook_base = 65535;
 
-/// The manifest's `fmt` for each TrunkFormat, and its `encoding` for each ExpertEncoding.
-constexpr std::array<std::uint64_t, 4> trunk_format_ids{0, 2, 3, 7};
-constexpr std::array<std::string_view, 3> encoding_names{"vq", "nibble", "mxfp4"};
+/// The manifest's `fmt` for each TrunkFormat, its `encoding` for each ExpertEncoding, and its `scale_type` for each
+/// NumberType that a scale can have.
+constexpr std::array<std::uint64_t, 7> trunk_format_ids{0, 2, 3, 7, 16, 17, 18};
+constexpr std::array<std::string_view, 8> encoding_names{"vq", "nibble", "mxfp4", "bf16", "f16", "f32", "fp8", "int4"};
+constexpr std::array<std::string_view, 3> scale_type_names{"f32", "f16", "bf16"};
 
 unsigned read_version(const Section& top) {
   const std::uint64_t version = top.required_number("format_version", 0, UINT32_MAX);
@@ -40,7 +44,8 @@ void refuse_later_keys(const Section& top) {
   top.allow_only(
       {"format_version", "arch", "tensor_prefix", "config", "expert_quant", "layers", "trunk", "source", "seal"});
   Section(top.member("expert_quant"), "expert_quant.", top.source())
-      .allow_only({"encoding", "width", "intermediate", "stages", "vec_dim", "entries", "index_bits", "index_block"});
+      .allow_only({"encoding", "width", "intermediate", "stages", "vec_dim", "entries", "index_bits", "index_block",
+                   "group_rows", "group_cols", "scale_type"});
   for (const Json& bank : top.member("layers")) {
     Section(bank, "a layer's ", top.source())
         .allow_only({"file", "experts", "bytes", "codebook_base", "codebooks_crc32"});
@@ -51,6 +56,21 @@ void refuse_later_keys(const Section& top) {
   }
 }
 
+ExpertFormat read_published_format(const Section& quant, const ExpertFormat& named) {
+  if (named.encoding == ExpertEncoding::mxfp4) return ExpertFormat::mxfp4();
+  if (!named.has_groups()) return ExpertFormat::floats(named.number_type());
+  const std::size_t cols = quant.required_number("group_cols", 0, max_small_number);
+  const std::size_t rows = quant.required_number("group_rows", 0, max_small_number);
+  const auto type = std::ranges::find(scale_type_names, quant.name("scale_type"));
+  if (type == scale_type_names.end()) quant.refuse("scale_type", "is not f32, f16 or bf16");
+  const auto scale_type = static_cast<kernels::NumberType>(type - scale_type_names.begin());
+  const ExpertFormat format =
+      named.encoding == ExpertEncoding::fp8 ? ExpertFormat::fp8(rows, cols) : ExpertFormat::int4(cols, scale_type);
+  if (format.group_rows != rows) quant.refuse("group_rows", "must be 1 for int4");
+  if (format.scale_type != scale_type) quant.refuse("scale_type", "must be f32 for fp8");
+  return format;
+}
+
 /// Ranges are left to lay_out_record().
 ExpertFormat read_expert_format(const Section& quant, FormatVersion version) {
   ExpertFormat format;
@@ -58,13 +78,12 @@ ExpertFormat read_expert_format(const Section& quant, FormatVersion version) {
     const std::string name = quant.name("encoding");
     const auto known = std::ranges::find(encoding_names, name);
     if (known == encoding_names.end()) {
-      fail(ErrorCode::unsupported,
-           "{}: expert_quant.encoding is \"{}\", and this release reads vq, nibble and mxfp4; upgrade waste-pipe",
-           quant.source(), name);
+      fail(ErrorCode::unsupported, "{}: expert_quant.encoding is \"{}\", and this release reads {}; upgrade waste-pipe",
+           quant.source(), name, fmt::join(encoding_names, ", "));
     }
     format.encoding = static_cast<ExpertEncoding>(known - encoding_names.begin());
   }
-  if (format.encoding == ExpertEncoding::mxfp4) return ExpertFormat::mxfp4();
+  if (!format.has_codebooks()) return read_published_format(quant, format);
   if (format.encoding == ExpertEncoding::nibble) {
     format = ExpertFormat::nibble(0);
     format.stages = quant.required_number("stages", 0, max_small_number);
@@ -146,16 +165,17 @@ TrunkTensor read_tensor(const Json& object, bool has_checksums, std::string_view
 
   const auto id = std::ranges::find(trunk_format_ids, entry.number("fmt", 0, max_small_number).value_or(0));
   if (id == trunk_format_ids.end())
-    entry.refuse("fmt", "is not 0 (F32), 2 (Q8G), 3 (Q4G) or 7 (Q3G), which this release reads");
+    entry.refuse("fmt", fmt::format("is none of {}, which this release reads; upgrade waste-pipe",
+                                    fmt::join(trunk_format_ids, ", ")));
   const auto format = static_cast<TrunkFormat>(id - trunk_format_ids.begin());
-  const bool quantised = format != TrunkFormat::f32;
+  const bool has_scales = kernels::RowFormat{format}.has_scales();
   const std::size_t usual_group = kernels::RowFormat().group;
-  const std::size_t group = quantised ? entry.number("group", 1, max_small_number).value_or(usual_group) : usual_group;
+  const std::size_t group = has_scales ? entry.number("group", 1, max_small_number).value_or(usual_group) : usual_group;
 
   TrunkTensor tensor = describe_tensor(std::move(name), read_shape(entry), format, group, source);
   tensor.code_offset = entry.number("off", 0, max_file_bytes).value_or(0);
   tensor.code_crc = entry.checksum("crc32", has_checksums);
-  if (quantised) {
+  if (has_scales) {
     tensor.scale_offset = entry.number("scale_off", 0, max_file_bytes).value_or(0);
     tensor.scale_crc = entry.checksum("scale_crc32", has_checksums);
   }
@@ -165,7 +185,12 @@ TrunkTensor read_tensor(const Json& object, bool has_checksums, std::string_view
 Json expert_quant_json(const RecordLayout& record) {
   const ExpertFormat& format = record.format;
   Json quant = Json::object();
-  if (format.encoding != ExpertEncoding::mxfp4) quant["stages"] = format.stages;
+  if (format.has_codebooks()) quant["stages"] = format.stages;
+  if (format.has_groups()) {
+    quant["group_rows"] = format.group_rows;
+    quant["group_cols"] = format.group_cols;
+    quant["scale_type"] = scale_type_names.at(static_cast<std::size_t>(format.scale_type));
+  }
   if (format.encoding == ExpertEncoding::vq) {
     quant["vec_dim"] = format.vec_dim;
     quant["entries"] = format.entries;
@@ -176,7 +201,7 @@ Json expert_quant_json(const RecordLayout& record) {
     quant["fmt"] = format.index_bits == 6 || format.stages == 2 ? format_label(format) : "VQ3R";
     quant["bits_per_weight"] = static_cast<double>(format.stages * format.index_bits) / format.vec_dim;
   } else {
-    quant["encoding"] = encoding_names[static_cast<std::size_t>(format.encoding)];
+    quant["encoding"] = encoding_name(format.encoding);
     quant["width"] = record.shape.width;
     quant["intermediate"] = record.shape.intermediate;
   }
@@ -200,7 +225,7 @@ Json tensor_json(const TrunkTensor& tensor) {
   entry["shape"] = tensor.shape;
   entry["off"] = tensor.code_offset;
   entry["bytes"] = tensor.code_bytes() + tensor.scale_bytes();
-  if (tensor.row.format != TrunkFormat::f32) {
+  if (tensor.row.has_scales()) {
     entry["group"] = tensor.row.group;
     entry["scale_off"] = tensor.scale_offset;
   }
@@ -210,6 +235,8 @@ Json tensor_json(const TrunkTensor& tensor) {
 }
 
 }  // namespace
+
+std::string_view encoding_name(ExpertEncoding encoding) { return encoding_names[static_cast<std::size_t>(encoding)]; }
 
 FlatConfig flatten_config(const Json& config, std::string_view source) {
   if (!config.is_object()) fail(ErrorCode::bad_file, "{}: the config is missing or not an object", source);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "container/bytes.hpp"
+#include "kernels/numbers/finite.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
@@ -13,7 +14,6 @@ namespace {
 using kernels::ExpertEncoding;
 using kernels::ExpertFormat;
 
-constexpr std::size_t max_expert_dimension = std::size_t{1} << 20;
 constexpr std::size_t max_record_bytes = gib;
 
 constexpr Field<std::uint32_t> magic{0};
@@ -49,6 +49,9 @@ constexpr Field<std::uint32_t> width{24};
 constexpr Field<std::uint32_t> intermediate{28};
 constexpr Field<std::uint32_t> codebook_base{32};
 constexpr Field<std::uint32_t> pages{36};
+constexpr Field<std::uint32_t> group_rows{40};
+constexpr Field<std::uint32_t> group_cols{44};
+constexpr Field<std::uint32_t> scale_type{48};
 }  // namespace v1
 
 constexpr std::string_view not_a_record = "it does not start with a record's signature";
@@ -66,11 +69,24 @@ void require_vq_format(const ExpertFormat& format, std::string_view source) {
   require(format.index_block == 0 || format.index_block == 64, "index_block", format.index_block, "0 or 64");
 }
 
+void require_groups(const ExpertFormat& format, std::string_view source) {
+  const std::size_t unit = format.encoding == ExpertEncoding::int4 ? 8 : 1;
+  if (format.group_cols == 0 || format.group_cols > max_expert_dimension || format.group_cols % unit != 0) {
+    fail(ErrorCode::bad_file, "{}: the experts' group_cols is {}; it must be a multiple of {}, from {} to {}", source,
+         format.group_cols, unit, unit, max_expert_dimension);
+  }
+  if (format.group_rows == 0 || band_rows % format.group_rows != 0) {
+    fail(ErrorCode::bad_file, "{}: the experts' group_rows is {}; it must divide {}", source, format.group_rows,
+         band_rows);
+  }
+}
+
 void require_format(FormatVersion version, const ExpertFormat& format, std::string_view source) {
   if (format.encoding == ExpertEncoding::vq) return require_vq_format(format, source);
   if (version == FormatVersion::v0) fail(ErrorCode::bad_file, "{}: format v0 holds only vq experts", source);
+  if (format.has_groups()) require_groups(format, source);
   const std::size_t bits = format.stages / 2;
-  if (format != ExpertFormat::mxfp4() && (bits < 2 || bits > 8 || format != ExpertFormat::nibble(bits))) {
+  if (format.has_codebooks() && (bits < 2 || bits > 8 || format != ExpertFormat::nibble(bits))) {
     fail(ErrorCode::bad_file, "{}: nibble experts have 2 to 8 bits a weight, two stages to a bit, not {} stages",
          source, format.stages);
   }
@@ -83,11 +99,6 @@ void require_shape(const ExpertFormat& format, ExpertShape shape, std::string_vi
            source, shape.intermediate, shape.width, format.vec_dim, max_expert_dimension);
     }
   }
-}
-
-std::uint32_t encoding_id(ExpertEncoding encoding) {
-  if (encoding == ExpertEncoding::vq) return 0;
-  return encoding == ExpertEncoding::nibble ? 1 : 2;
 }
 
 void write_v0_header(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> header) {
@@ -107,12 +118,15 @@ void write_v1_header(const RecordLayout& layout, const Bank& bank, std::size_t e
   magic.set(header, v1::signature);
   v1::layer.set(header, bank.layer);
   v1::expert.set(header, expert);
-  v1::encoding.set(header, encoding_id(layout.format.encoding));
+  v1::encoding.set(header, static_cast<std::uint32_t>(layout.format.encoding));
   v1::stages.set(header, layout.format.stages);
   v1::width.set(header, layout.shape.width);
   v1::intermediate.set(header, layout.shape.intermediate);
   v1::codebook_base.set(header, bank.codebook_base);
   v1::pages.set(header, bank.stride / record_alignment);
+  v1::group_rows.set(header, layout.format.group_rows);
+  v1::group_cols.set(header, layout.format.group_cols);
+  v1::scale_type.set(header, static_cast<std::uint32_t>(layout.format.scale_type));
 }
 
 std::string_view v0_header_fault(const RecordLayout& layout, const Bank& bank, std::size_t expert,
@@ -152,7 +166,8 @@ std::uint8_t largest_byte(std::span<const std::byte> bytes) {
 std::string_view matrix_fault(const ExpertFormat& format, const MatrixSections& matrix,
                               std::span<const std::byte> record) {
   const auto scales = record.subspan(matrix.scale_offset, matrix.scale_bytes);
-  if (format.encoding == ExpertEncoding::mxfp4 ? largest_byte(scales) == 255 : !halves_are_finite(scales)) {
+  const kernels::NumberType type = format.has_codebooks() ? kernels::NumberType::f16 : format.scale_type;
+  if (format.encoding == ExpertEncoding::mxfp4 ? largest_byte(scales) == 255 : !kernels::all_finite(type, scales)) {
     return "one of its scales is not a finite number";
   }
   if (format.index_bits == 8 && format.entries < 256 &&
@@ -166,20 +181,12 @@ Field<std::uint32_t> crc_field(const RecordLayout& layout) {
   return layout.version == FormatVersion::v0 ? v0::crc : v1::crc;
 }
 
-std::uint32_t record_crc(const RecordLayout& layout, std::span<const std::byte> record) {
-  const std::size_t from = layout.version == FormatVersion::v0 ? v0::checksummed_from : v1::checksummed_from;
-  return crc32(record.first(layout.used_bytes).subspan(from));
+std::size_t checksummed_from(const RecordLayout& layout) {
+  return layout.version == FormatVersion::v0 ? v0::checksummed_from : v1::checksummed_from;
 }
 
-void zero_all_but_sections(const RecordLayout& layout, std::span<std::byte> record) {
-  std::size_t end = 0;
-  const auto keep = [&](std::size_t offset, std::size_t bytes) {
-    std::ranges::fill(record.subspan(end, offset - end), std::byte{0});
-    end = offset + bytes;
-  };
-  for (const MatrixSections& matrix : layout.matrices) keep(matrix.code_offset, matrix.code_bytes);
-  for (const MatrixSections& matrix : layout.matrices) keep(matrix.scale_offset, matrix.scale_bytes);
-  keep(layout.stride, 0);
+std::uint32_t record_crc(const RecordLayout& layout, std::span<const std::byte> record) {
+  return crc32(record.first(layout.used_bytes).subspan(checksummed_from(layout)));
 }
 
 }  // namespace
@@ -236,11 +243,41 @@ std::uint32_t claimed_checksum(const RecordLayout& layout, std::span<const std::
   return crc_field(layout).get(header);
 }
 
+std::array<Extent, frame_parts> record_frame(const RecordLayout& layout) {
+  std::array<Extent, frame_parts> frame;
+  std::size_t part = 0;
+  const auto skip = [&](std::size_t offset, std::size_t bytes) {
+    frame[part].bytes = offset - frame[part].offset;
+    frame[++part].offset = offset + bytes;
+  };
+  for (const MatrixSections& matrix : layout.matrices) skip(matrix.code_offset, matrix.code_bytes);
+  for (const MatrixSections& matrix : layout.matrices) skip(matrix.scale_offset, matrix.scale_bytes);
+  frame.back().bytes = layout.stride - frame.back().offset;
+  return frame;
+}
+
+void write_header(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> header,
+                  const SectionChecksum& add_section) {
+  constexpr std::array<std::byte, section_alignment> zeros{};
+  const auto frame = record_frame(layout);
+  header = header.first(frame[0].bytes);
+  std::ranges::fill(header, std::byte{0});
+  (layout.version == FormatVersion::v0 ? write_v0_header : write_v1_header)(layout, bank, expert, header);
+  std::uint32_t crc = crc32(header.subspan(checksummed_from(layout)));
+  for (std::size_t part = 1; part < frame.size(); ++part) {
+    const std::size_t start = frame[part - 1].offset + frame[part - 1].bytes;
+    if (start < frame[part].offset) crc = add_section({start, frame[part].offset - start}, crc);
+    if (part + 1 < frame.size()) crc = crc32(std::span(zeros).first(frame[part].bytes), crc);
+  }
+  crc_field(layout).set(header, crc);
+}
+
 void seal_record(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> record) {
-  zero_all_but_sections(layout, record);
-  const auto write_header = layout.version == FormatVersion::v0 ? write_v0_header : write_v1_header;
-  write_header(layout, bank, expert, record);
-  crc_field(layout).set(record, record_crc(layout, record));
+  for (const Extent& part : record_frame(layout))
+    std::ranges::fill(record.subspan(part.offset, part.bytes), std::byte{0});
+  write_header(layout, bank, expert, record, [&](Extent section, std::uint32_t crc) {
+    return crc32(record.subspan(section.offset, section.bytes), crc);
+  });
 }
 
 }  // namespace waste::container

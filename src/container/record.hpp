@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,6 +24,9 @@ inline constexpr std::size_t record_alignment = 4096;
 inline constexpr std::size_t section_alignment = 64;
 /// Gate, up and down, in that order wherever they are indexed.
 inline constexpr std::size_t matrix_kinds = 3;
+inline constexpr std::size_t max_expert_dimension = std::size_t{1} << 20;
+/// In every format, the codes and scales of a matrix can be cut before any multiple of this many rows.
+inline constexpr std::size_t band_rows = 128;
 
 /// Gate and up are intermediate × width; down is width × intermediate.
 struct ExpertShape {
@@ -86,6 +90,22 @@ inline constexpr std::string_view restore_advice = "copy it again, or convert th
 inline constexpr std::size_t least_header_bytes = 48;
 /// The checksum that a record's header gives, from its first least_header_bytes.
 std::uint32_t claimed_checksum(const RecordLayout& layout, std::span<const std::byte> header);
+
+/// A range of a record.
+struct Extent {
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+};
+
+inline constexpr std::size_t frame_parts = 2 * matrix_kinds + 1;
+/// All of a record but its sections: the header, then the zeros after each section.
+std::array<Extent, frame_parts> record_frame(const RecordLayout& layout);
+
+/// Continues a CRC with the bytes of a section.
+using SectionChecksum = std::function<std::uint32_t(Extent section, std::uint32_t crc)>;
+/// Writes the header, with its checksum, of a record whose sections need not be in memory.
+void write_header(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> header,
+                  const SectionChecksum& add_section);
 
 /// Writes the header, checksum and padding of a record of layout.stride bytes whose sections are filled.
 void seal_record(const RecordLayout& layout, const Bank& bank, std::size_t expert, std::span<std::byte> record);

@@ -17,6 +17,10 @@ double number_at(const Json& config, const char* pointer, double otherwise) {
   return config.contains(path) && config[path].is_number() ? config[path].get<double>() : otherwise;
 }
 
+bool is_for_waste(const TensorSpec& tensor) {
+  return tensor.name.size() <= 127 && kernels::RowFormat{tensor.format}.number_type() == kernels::NumberType::f32;
+}
+
 }  // namespace
 
 bool is_waste_family(const Json& config) {
@@ -54,7 +58,7 @@ bool waste_can_run(const ContainerSpec& spec) {
          shared_width <= std::max(number("/intermediate_size"), intermediate) &&
          number("/kv_lora_rank") <= 8 * number("/hidden_size") &&
          number("/linear_attn_config/short_conv_kernel_size", 4) >= 2 && spec.prefix.size() <= 63 &&
-         std::ranges::all_of(spec.trunk, [](const TensorSpec& tensor) { return tensor.name.size() <= 127; });
+         std::ranges::all_of(spec.trunk, is_for_waste);
 }
 
 }  // namespace waste::container

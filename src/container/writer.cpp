@@ -33,7 +33,7 @@ std::vector<TrunkTensor> lay_out_trunk(const std::vector<TensorSpec>& specs, std
     return offset;
   };
   for (const TensorSpec& spec : specs) {
-    TrunkTensor tensor = describe_tensor(spec.name, spec.shape, spec.format, kernels::RowFormat().group, source);
+    TrunkTensor tensor = describe_tensor(spec.name, spec.shape, spec.format, spec.group, source);
     tensor.code_offset = place(tensor.code_bytes());
     if (tensor.scale_bytes() > 0) tensor.scale_offset = place(tensor.scale_bytes());
     trunk.push_back(std::move(tensor));

@@ -15,6 +15,7 @@ struct TensorSpec {
   std::string name;  ///< with the prefix, if it takes one
   std::vector<std::size_t> shape;
   kernels::TrunkFormat format = kernels::TrunkFormat::f32;
+  std::size_t group = kernels::RowFormat().group;
 };
 
 struct ContainerSpec {

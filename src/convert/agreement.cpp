@@ -61,14 +61,15 @@ void require_every_tensor_used(const checkpoint::Checkpoint& checkpoint, const c
                                std::span<const Step> steps, const std::stop_token& stop) {
   std::unordered_set<const checkpoint::Tensor*> used;
   for (const Step& step : steps) {
-    for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.exponents});
+    for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.scales});
   }
   const std::string head = manifest.prefix + "lm_head.weight";
   std::vector<const checkpoint::Tensors::value_type*> unused;
   for (const auto& entry : checkpoint.tensors()) {
     const auto& [name, tensor] = entry;
     const bool left_out = model::is_derived_tensor(name) || predicts_further_tokens(name, manifest) || name == head;
-    if (!left_out && !used.contains(&tensor)) unused.push_back(&entry);
+    if (!left_out && !used.contains(&tensor) && !checkpoint::is_quantizer_note(checkpoint, name))
+      unused.push_back(&entry);
   }
   if (!unused.empty()) {
     fail(ErrorCode::bad_file,

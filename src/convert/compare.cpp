@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "convert/read_ahead.hpp"
 #include "convert/workers.hpp"
 #include "families/families.hpp"
 #include "io/file.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
+#include "model/quantization.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
@@ -19,14 +21,14 @@ using encoder::Distortion;
 
 /// About twice the error of a sound encoding. Unrelated weights are 1.4 apart.
 double error_limit(const kernels::ExpertFormat& format) {
-  if (format.encoding == kernels::ExpertEncoding::mxfp4) return 0;
+  if (!format.has_codebooks()) return 0;
   const double bits =
       static_cast<double>(format.stages) * std::log2(format.entries) / static_cast<double>(format.vec_dim);
   return std::min(0.9, 3 * std::exp2(-bits) + 0.03);
 }
 
 double error_limit(kernels::TrunkFormat format) {
-  if (format == kernels::TrunkFormat::f32) return 0;
+  if (!kernels::RowFormat{format}.is_quantised()) return 0;
   if (format == kernels::TrunkFormat::q8g) return 0.03;
   return format == kernels::TrunkFormat::q4g ? 0.35 : 0.6;
 }
@@ -37,6 +39,7 @@ class Comparer {
       : container_(container), manifest_(container.manifest()), options_(options) {}
 
   void compare(const Step& step, const checkpoint::FetchedBlocks& fetched) {
+    if (step.kind == Step::Kind::header) return judge_expert(*step.bank, step.first_expert);
     read_stored(step);
     std::vector<std::size_t> starts{0};
     for (const Block& block : step.blocks) starts.push_back(starts.back() + block.weights());
@@ -53,7 +56,7 @@ class Comparer {
       part_weights_ += step.blocks[i].weights();
       if (step.kind == Step::Kind::experts) {
         if (i % matrix_kinds == matrix_kinds - 1) judge_expert(*step.bank, step.first_expert + i / matrix_kinds);
-      } else if (part_weights_ == step.tensors[i]->elements()) {
+      } else if (step.kind == Step::Kind::trunk && part_weights_ == step.tensors[i]->elements()) {
         judge_tensor(*step.tensors[i]);
       }
     }
@@ -63,7 +66,7 @@ class Comparer {
 
  private:
   void read_stored(const Step& step) {
-    if (step.kind == Step::Kind::experts && step.first_expert == 0) codebooks_ = container_.read_codebooks(*step.bank);
+    if (step.bank != nullptr && step.first_expert == 0) codebooks_ = container_.read_codebooks(*step.bank);
     const auto placements = place(step, manifest_);
     const io::File file(container_.directory() / placements[0].file);
     checkpoint::grow(stored_, output_bytes(step, manifest_));
@@ -80,10 +83,13 @@ class Comparer {
       return;
     }
     const container::RecordLayout& layout = manifest_.record;
-    const std::size_t kind = i % matrix_kinds;
+    const bool is_band = step.kind == Step::Kind::band;
+    const std::size_t kind = is_band ? step.matrix : i % matrix_kinds;
     const std::size_t values = layout.format.codebook_values();
-    kernels::dequantise(layout.format, std::span(codebooks_).subspan(kind * values, values),
-                        layout.matrices[kind].view(&stored_[i / matrix_kinds * step.bank->stride]), out);
+    const kernels::ExpertMatrix matrix =
+        is_band ? kernels::ExpertMatrix{block.rows, block.cols, pieces_[0].data(), pieces_[1].data()}
+                : layout.matrices[kind].view(&stored_[i / matrix_kinds * step.bank->stride]);
+    kernels::dequantise(layout.format, std::span(codebooks_).subspan(kind * values, values), matrix, out);
   }
 
   static Distortion measure(const Block& block, const checkpoint::FetchedBlocks& fetched,
@@ -102,7 +108,7 @@ class Comparer {
   }
 
   void judge_tensor(const container::TrunkTensor& tensor) {
-    if (tensor.row.format != kernels::TrunkFormat::f32) trunk_ += part_;
+    if (tensor.row.is_quantised()) trunk_ += part_;
     judge(error_limit(tensor.row.format), container_.trunk_path(), "tensor " + tensor.name);
   }
 
@@ -163,8 +169,13 @@ Comparison compare(const container::Container& container, const CompareOptions& 
   const container::Manifest& manifest = container.manifest();
   const model::Inventory inventory = require_complete(container);
   const StoppableSource source(options.source, options.stop);
-  const checkpoint::Checkpoint checkpoint(source.get());
-  const std::vector<Step> steps = plan_steps(checkpoint, manifest, inventory, Options().step_weights, 0);
+  // The source may be another release of the model than the container was made from.
+  const std::string config_file = source.get().name_of("config.json");
+  const container::FlatConfig flat = container::flatten_config(checkpoint::read_config(source.get()), config_file);
+  const checkpoint::Checkpoint checkpoint(source.get(),
+                                          model::read_quantization(model::Config(*flat.config, config_file)));
+  const std::vector<Step> steps =
+      plan_steps(checkpoint, manifest, inventory, options.step_weights, 0, options.expert_memory_bytes);
   require_steps_fit(steps, manifest);
 
   Comparer comparer(container, options);

@@ -17,6 +17,8 @@ struct CompareOptions {
   Notes on_mismatch;        ///< a line for each tensor or expert
   PhaseProgress on_progress;
   std::stop_token stop;
+  std::size_t step_weights = Options().step_weights;  ///< these two as in Options
+  std::uint64_t expert_memory_bytes = encode_limit_bytes;
 };
 
 struct Comparison {
@@ -29,7 +31,8 @@ struct Comparison {
 model::Inventory require_complete(const container::Container& container);
 
 /// Decodes every weight. A tensor or expert is a mismatch if it is further from the source than its format explains;
-/// F32 and mxfp4 explain nothing. Throws if the source lacks a tensor or has it in another shape.
+/// those that keep weights as published explain nothing. Throws if the source lacks a tensor or has it in another
+/// shape.
 Comparison compare(const container::Container& container, const CompareOptions& options);
 
 }  // namespace waste::convert

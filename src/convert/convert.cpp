@@ -29,7 +29,9 @@ double run_steps(Job& job, StepWriter& writer) {
     progress.report(step);
     std::vector<std::byte>& bytes = buffers[journal.steps_done % buffers.size()];
     const checkpoint::FetchedBlocks& fetched = reader.next();
-    (step.phase() == Phase::trunk ? journal.trunk : journal.experts) += job.encoder.encode(step, fetched, bytes);
+    if (step.kind == Step::Kind::header && writing.valid()) writing.get();
+    (step.phase() == Phase::trunk ? journal.trunk : journal.experts) +=
+        job.encoder.encode(step, fetched, job.destination(), bytes);
     for (const ShardUse& use : job.shards) {
       std::uint32_t& crc = journal.shards[use.shard->file].crc;
       crc = fetched.checksum(use.index, crc);
@@ -39,7 +41,7 @@ double run_steps(Job& job, StepWriter& writer) {
     if (writing.valid()) writing.get();
     writing = std::async(std::launch::async, [&writer, &bytes, journal] { writer.write(bytes, journal); });
     if (step.kind == Step::Kind::trunk) expert_time = {};
-    if (step.kind == Step::Kind::experts) expert_weights += step.weights();
+    if (step.encodes_experts()) expert_weights += step.weights();
     progress.finish(step);
   }
   if (writing.valid()) writing.get();
@@ -59,7 +61,7 @@ void note_start(const Job& job, const Product& product) {
   if (job.journal.steps_done > 0) {
     job.options.on_note(
         fmt::format("resuming the unfinished conversion to {} in {}", widths, job.output.path().string()));
-  } else if (!job.options.format || !job.options.trunk_bits) {
+  } else if ((!job.options.format && !job.options.as_published) || !job.options.trunk_bits) {
     const double millions = static_cast<double>(model::count_weights(job.model.inventory)) / 1e6;
     const std::string size =
         millions < 999 ? fmt::format("{:.3g} million", millions) : fmt::format("{:.1f} billion", millions / 1e3);
@@ -85,7 +87,8 @@ Report convert(const Options& options) {
     output.begin(job.journal, large_files(job.manifest));
     repair_finished_steps(job);
     StepWriter writer(job);
-    if (const auto next = job.remaining(); !next.empty() && next[0].kind == Step::Kind::experts) {
+    if (const auto next = job.remaining();
+        !next.empty() && next[0].bank != nullptr && next[0].kind != Step::Kind::codebooks) {
       job.restore_codebooks(*next[0].bank);
     }
     try {

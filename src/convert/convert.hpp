@@ -15,8 +15,13 @@
 #include "checkpoint/source.hpp"
 #include "convert/encoder/expert_encoder.hpp"
 #include "kernels/experts/expert_format.hpp"
+#include "support/sizes.hpp"
 
 namespace waste::convert {
+
+// What one step may take of the converter's 2 GiB; the rest is for the tensor index and the encoder's tables.
+inline constexpr std::uint64_t fetch_limit_bytes = 640 * mib;
+inline constexpr std::uint64_t encode_limit_bytes = 768 * mib;
 
 enum class Phase {
   trunk,
@@ -35,7 +40,8 @@ struct Options {
 
   /// Where either width is not given, it is that of model::default_widths(), and the experts are nibble.
   std::optional<kernels::ExpertFormat> format;
-  std::optional<std::size_t> trunk_bits;  ///< 3, 4 or 8
+  std::optional<std::size_t> trunk_bits;  ///< 3, 4 or 8, or 16 to keep each matrix in the checkpoint's own type
+  bool as_published = false;              ///< in place of `format`, keep the experts in the checkpoint's own
   encoder::Recipe recipe = encoder::Recipe::beam;
   bool without_tokenizer = false;
 
@@ -45,6 +51,8 @@ struct Options {
 
   /// About how many weights are read, encoded and written at a time. The container does not depend on it.
   std::size_t step_weights = std::size_t{16} << 20;
+  /// An expert that would take more memory than this to encode at once is taken in bands. The bytes are the same.
+  std::uint64_t expert_memory_bytes = encode_limit_bytes;
   /// The most work that a crash can lose, beyond the steps in flight.
   std::chrono::milliseconds commit_interval{5000};
 

@@ -30,10 +30,11 @@ double estimate_seconds(Job& job, std::uint64_t read_bytes) {
       std::vector<float>(container::matrix_kinds * job.manifest.record.format.codebook_values()));
   checkpoint::FetchedBlocks fetched(job.checkpoint);
   std::vector<std::byte> bytes;
-  std::array<double, 3> seconds_per_weight{};
+  std::array<double, 4> seconds_per_weight{};
   double read_bytes_per_s = 1;
   double encoding_s = 0;
   for (const Step& step : job.remaining()) {
+    if (step.kind == Step::Kind::header) continue;
     double& pace = seconds_per_weight[static_cast<std::size_t>(step.kind)];
     if (pace == 0) {
       const Step trial = shortened(step);
@@ -42,9 +43,9 @@ double estimate_seconds(Job& job, std::uint64_t read_bytes) {
       const auto size = static_cast<double>(trial.source_bytes());
       read_bytes_per_s = std::max(read_bytes_per_s, size / reading.seconds());
       // The first fit also does work that all later ones share.
-      if (step.kind == Step::Kind::codebooks) job.encoder.encode(trial, fetched, bytes);
+      if (step.kind == Step::Kind::codebooks) job.encoder.encode(trial, fetched, job.destination(), bytes);
       const Stopwatch encoding;
-      job.encoder.encode(trial, fetched, bytes);
+      job.encoder.encode(trial, fetched, job.destination(), bytes);
       pace = encoding.seconds() / static_cast<double>(trial.weights());
     }
     encoding_s += pace * static_cast<double>(step.weights());

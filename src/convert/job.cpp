@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "container/codebooks.hpp"
 #include "container/sealed_files.hpp"
 #include "convert/agreement.hpp"
 #include "convert/container_files.hpp"
+#include "convert/expert_blocks.hpp"
 #include "convert/resume.hpp"
 #include "convert/sidecar_trial.hpp"
 #include "io/file.hpp"
@@ -110,13 +110,15 @@ Job::Job(const Options& given, OutputDirectory& directory, const Journal* earlie
       model(describe_model(checkpoint::read_config(source.get()), source.get().name_of("config.json"))),
       defaults(earlier != nullptr ? earlier->default_widths
                                   : model::default_widths(model::count_weights(model.inventory))),
-      format(options.format.value_or(kernels::ExpertFormat::nibble(defaults.experts))),
       trunk_bits(options.trunk_bits.value_or(defaults.trunk)),
       with_reclaimed(with_reclaimed_shards(source.get(), output)),
-      checkpoint(*with_reclaimed),
+      checkpoint(*with_reclaimed, model.quantization),
+      format(options.as_published ? published_format(checkpoint, model.flat.prefix, model.inventory)
+                                  : options.format.value_or(kernels::ExpertFormat::nibble(defaults.experts))),
       manifest(lay_out_container(model, checkpoint, format, trunk_bits)),
       encoder(manifest, options.recipe, options.stop),
-      steps(plan_steps(checkpoint, manifest, model.inventory, options.step_weights, encoder.sample_weights())),
+      steps(plan_steps(checkpoint, manifest, model.inventory, options.step_weights, encoder.sample_weights(),
+                       options.expert_memory_bytes)),
       shards(find_shard_uses(checkpoint, steps)),
       journal{.settings = describe_settings(*this),
               .layout = layout_checksum(*this),
@@ -164,10 +166,9 @@ std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
 
 Product describe_product(const Job& job) {
   const kernels::ExpertFormat& format = job.format;
-  const bool verbatim = format.encoding == kernels::ExpertEncoding::mxfp4;
   return {.architecture = job.manifest.architecture,
           .format = container::format_label(format),
-          .expert_bits = verbatim ? 4 : format.stages * std::countr_zero(format.entries) / format.vec_dim,
+          .expert_bits = format.bits_per_weight(),
           .trunk_bits = job.trunk_bits,
           .container_bytes = job.manifest.total_bytes(),
           .source = job.manifest.source.name,

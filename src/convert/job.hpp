@@ -34,10 +34,10 @@ struct Job {
   StoppableSource source;
   ModelDescription model;
   model::Widths defaults;
-  kernels::ExpertFormat format;
   std::size_t trunk_bits;
   std::unique_ptr<checkpoint::Source> with_reclaimed;
   checkpoint::Checkpoint checkpoint;
+  kernels::ExpertFormat format;
   container::Manifest manifest;
   StepEncoder encoder;
   std::vector<Step> steps;

@@ -8,10 +8,6 @@
 namespace waste::convert {
 namespace {
 
-// Of the converter's 2 GiB; the rest is for the tensor index and the encoder's tables.
-constexpr std::uint64_t fetch_limit_bytes = 640 * mib;
-constexpr std::uint64_t encode_limit_bytes = 768 * mib;
-
 std::uint64_t largest_fetch(std::span<const Step> steps) {
   std::uint64_t largest = 1;
   for (const Step& step : steps) largest = std::max(largest, step.source_bytes());
@@ -22,8 +18,7 @@ std::uint64_t largest_fetch(std::span<const Step> steps) {
 
 void require_steps_fit(std::span<const Step> steps, const container::Manifest& manifest) {
   for (const Step& step : steps) {
-    const std::uint64_t encoding = step.weights() * sizeof(float) + 2 * output_bytes(step, manifest);
-    if (encoding <= encode_limit_bytes && step.source_bytes() <= fetch_limit_bytes) continue;
+    if (fits_in_memory(step, manifest, encode_limit_bytes)) continue;
     fail(ErrorCode::unsupported, "{} is too large to convert within 2 GiB of memory", step.blocks[0].name);
   }
 }

@@ -52,7 +52,7 @@ std::vector<ShardUse> find_shard_uses(const checkpoint::Checkpoint& checkpoint, 
   std::vector<ShardUse> uses(checkpoint.shards().size());
   for (std::size_t index = 0; index < steps.size(); ++index) {
     for (const checkpoint::Block& block : steps[index].blocks) {
-      for (const checkpoint::Tensor* tensor : {block.values, block.exponents}) {
+      for (const checkpoint::Tensor* tensor : {block.values, block.scales}) {
         if (tensor != nullptr) uses[tensor->shard] = {&checkpoint.shards()[tensor->shard], tensor->shard, index};
       }
     }

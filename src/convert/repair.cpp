@@ -19,13 +19,14 @@ class Repairer {
   std::uint32_t repair(const Step& step, std::optional<std::uint32_t> listed) {
     const auto stored = read_back_.read(step);
     const std::optional<std::uint32_t> found = stored ? std::optional(crc32(*stored)) : std::nullopt;
-    const bool outdated = step.bank != nullptr && step.bank == refitted_;
+    // A header may have been made from a band that was damaged at the time.
+    const bool outdated = step.kind == Step::Kind::header || (step.bank != nullptr && step.bank == refitted_);
     if (stored && found && !outdated && (listed ? listed == found : passes_unlisted(step, *stored))) return *found;
 
     require_source(step, step);
-    if (step.kind == Step::Kind::experts) job_.restore_codebooks(*step.bank);
+    if (step.encodes_experts()) job_.restore_codebooks(*step.bank);
     fetched_.fetch(step.blocks);
-    job_.encoder.encode(step, fetched_, buffer_);
+    job_.encoder.encode(step, fetched_, job_.destination(), buffer_);
     const auto bytes = std::span(buffer_).first(output_bytes(step, job_.manifest));
     const std::uint32_t made = crc32(bytes);
     // Records mean nothing with other codebooks than their own, and another processor may fit others.

@@ -7,6 +7,8 @@
 #include "container/codebooks.hpp"
 #include "convert/encoder/trunk_encoder.hpp"
 #include "convert/workers.hpp"
+#include "io/file.hpp"
+#include "support/checksum.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
@@ -39,16 +41,19 @@ Distortion total_distortion(const std::vector<Distortion>& parts) {
 StepEncoder::StepEncoder(const container::Manifest& manifest, encoder::Recipe recipe, std::stop_token stop)
     : manifest_(manifest), stop_(std::move(stop)) {
   const kernels::ExpertFormat& format = manifest.record.format;
-  if (format.encoding != kernels::ExpertEncoding::mxfp4) experts_.emplace(format, recipe);
+  if (format.has_codebooks()) experts_.emplace(format, recipe);
 }
 
-Distortion StepEncoder::encode(const Step& step, const Fetched& fetched, std::vector<std::byte>& out) {
+Distortion StepEncoder::encode(const Step& step, const Fetched& fetched, const std::filesystem::path& directory,
+                               std::vector<std::byte>& out) {
   const std::size_t bytes = output_bytes(step, manifest_);
   checkpoint::grow(out, bytes);
   std::fill_n(out.begin(), bytes, std::byte{0});
   if (step.kind == Step::Kind::trunk) return encode_trunk(step, fetched, out);
   if (step.kind == Step::Kind::experts) return encode_experts(step, fetched, out);
-  fit_codebooks(step, fetched, out);
+  if (step.kind == Step::Kind::band) return encode_band(step, fetched, out);
+  if (step.kind == Step::Kind::codebooks) fit_codebooks(step, fetched, out);
+  if (step.kind == Step::Kind::header) encode_header(step, directory, out);
   return {};
 }
 
@@ -80,9 +85,12 @@ Distortion StepEncoder::encode_trunk(const Step& step, const Fetched& fetched, s
   std::vector<Distortion> parts(weights.size());
   for_each_task(parts.size(), stop_, [&](std::size_t i) {
     const kernels::RowFormat& row = step.tensors[i]->row;
+    if (row.format == kernels::TrunkFormat::fp8) {
+      return fetched.copy(step.blocks[i], {1, row.group, row.scale_type()}, pieces[2 * i], pieces[2 * i + 1]);
+    }
     naming(step.blocks[i],
            [&] { parts[i] = encoder::quantise_rows(row, weights[i], pieces[2 * i], pieces[2 * i + 1]); });
-    if (row.format == kernels::TrunkFormat::f32) parts[i] = {};  // the error is that of the quantised tensors
+    if (!row.is_quantised()) parts[i] = {};  // the error is that of the quantised tensors
   });
   return total_distortion(parts);
 }
@@ -110,24 +118,54 @@ void StepEncoder::fit_codebooks(const Step& step, const Fetched& fetched, std::s
 Distortion StepEncoder::encode_experts(const Step& step, const Fetched& fetched, std::span<std::byte> out) {
   const container::RecordLayout& layout = manifest_.record;
   const auto record = [&](std::size_t index) { return out.subspan(index * layout.stride, layout.stride); };
-  const auto weights = experts_ ? widen(step.blocks, fetched) : std::vector<kernels::Rows>();
+  const auto weights = experts_ ? widen(step.blocks, fetched) : std::vector<kernels::Rows>(step.blocks.size());
 
   std::vector<Distortion> parts(step.blocks.size());
   for_each_task(parts.size(), stop_, [&](std::size_t i) {
     const std::size_t kind = i % matrix_kinds;
     const auto codes = layout.matrices[kind].codes(record(i / matrix_kinds));
     const auto scales = layout.matrices[kind].scales(record(i / matrix_kinds));
-    if (experts_) {
-      const std::size_t values = layout.format.codebook_values();
-      const auto codebooks = std::span(codebooks_).subspan(kind * values, values);
-      naming(step.blocks[i], [&] { parts[i] = experts_->encode(codebooks, weights[i], codes, scales); });
-    } else {
-      fetched.copy_mxfp4(step.blocks[i], codes, scales);
-    }
+    parts[i] = encode_matrix(kind, step.blocks[i], fetched, weights[i], codes, scales);
   });
   for_each_task(parts.size() / matrix_kinds, stop_,
                 [&](std::size_t i) { container::seal_record(layout, *step.bank, step.first_expert + i, record(i)); });
   return total_distortion(parts);
+}
+
+Distortion StepEncoder::encode_band(const Step& step, const Fetched& fetched, std::span<std::byte> out) {
+  const auto pieces = cut_into_pieces(out, place(step, manifest_));
+  const kernels::Rows weights = experts_ ? widen(step.blocks, fetched)[0] : kernels::Rows();
+  throw_if_stopped(stop_);
+  return encode_matrix(step.matrix, step.blocks[0], fetched, weights, pieces[0], pieces[1]);
+}
+
+Distortion StepEncoder::encode_matrix(std::size_t kind, const Block& block, const Fetched& fetched,
+                                      kernels::ConstRows weights, std::span<std::byte> codes,
+                                      std::span<std::byte> scales) const {
+  const kernels::ExpertFormat& format = manifest_.record.format;
+  Distortion lost;
+  if (experts_) {
+    const auto codebooks = std::span(codebooks_).subspan(kind * format.codebook_values(), format.codebook_values());
+    naming(block, [&] { lost = experts_->encode(codebooks, weights, codes, scales); });
+  } else {
+    fetched.copy(block, {format.group_rows, format.group_cols, format.scale_type}, codes, scales);
+  }
+  return lost;
+}
+
+void StepEncoder::encode_header(const Step& step, const std::filesystem::path& directory,
+                                std::span<std::byte> out) const {
+  const io::File bank(directory / step.bank->file);
+  std::vector<std::byte> buffer(std::min<std::size_t>(manifest_.record.stride, 4 * mib));
+  const auto add_section = [&](container::Extent section, std::uint32_t crc) {
+    for (std::size_t at = 0; at < section.bytes; at += buffer.size()) {
+      const auto part = std::span(buffer).first(std::min(buffer.size(), section.bytes - at));
+      bank.read(step.first_expert * step.bank->stride + section.offset + at, part);
+      crc = crc32(part, crc);
+    }
+    return crc;
+  };
+  container::write_header(manifest_.record, *step.bank, step.first_expert, out, add_section);
 }
 
 }  // namespace waste::convert

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -20,8 +21,9 @@ class StepEncoder {
   std::size_t sample_weights() const { return experts_ ? experts_->sample_weights() : 0; }
 
   /// Fills the start of `out` with the pieces of place(step), back to back. Expert steps use the codebooks of the last
-  /// codebook step.
-  encoder::Distortion encode(const Step& step, const checkpoint::FetchedBlocks& fetched, std::vector<std::byte>& out);
+  /// codebook step. A header step reads its expert's bands back from the container in `directory`.
+  encoder::Distortion encode(const Step& step, const checkpoint::FetchedBlocks& fetched,
+                             const std::filesystem::path& directory, std::vector<std::byte>& out);
 
   /// Stands in for a codebook step that an earlier run made.
   void restore_codebooks(std::vector<float> codebooks) { codebooks_ = std::move(codebooks); }
@@ -33,6 +35,12 @@ class StepEncoder {
   encoder::Distortion encode_trunk(const Step& step, const Fetched& fetched, std::span<std::byte> out);
   void fit_codebooks(const Step& step, const Fetched& fetched, std::span<std::byte> out);
   encoder::Distortion encode_experts(const Step& step, const Fetched& fetched, std::span<std::byte> out);
+  encoder::Distortion encode_band(const Step& step, const Fetched& fetched, std::span<std::byte> out);
+  /// `weights` are the block's, if the format has codebooks.
+  encoder::Distortion encode_matrix(std::size_t kind, const checkpoint::Block& block, const Fetched& fetched,
+                                    kernels::ConstRows weights, std::span<std::byte> codes,
+                                    std::span<std::byte> scales) const;
+  void encode_header(const Step& step, const std::filesystem::path& directory, std::span<std::byte> out) const;
 
   const container::Manifest& manifest_;
   std::stop_token stop_;

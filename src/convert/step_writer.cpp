@@ -45,7 +45,7 @@ void StepWriter::require_output_of(const ShardUse& use) {
       if (step.kind == Step::Kind::codebooks) codebooks = index;
       continue;
     }
-    if (step.kind == Step::Kind::experts && codebooks != SIZE_MAX) read_back_.require(codebooks, journal_);
+    if (step.encodes_experts() && codebooks != SIZE_MAX) read_back_.require(codebooks, journal_);
     codebooks = SIZE_MAX;
     read_back_.require(index, journal_);
   }
@@ -89,7 +89,7 @@ void StepWriter::publish() {
 }
 
 void StepWriter::seal() {
-  // Records hold their own checksums, which container::publish() reads back. It would take the rest as it found it.
+  // container::publish() reads back the checksums of records that were made whole. It would take the rest as found.
   for (std::size_t index = 0; index < job_.steps.size(); ++index) {
     if (job_.steps[index].kind != Step::Kind::experts) read_back_.require(index, journal_);
   }

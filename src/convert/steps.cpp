@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "container/codebooks.hpp"
-#include "support/fail.hpp"
+#include "convert/expert_blocks.hpp"
+#include "convert/layout.hpp"
 
 namespace waste::convert {
 namespace {
@@ -14,16 +15,8 @@ using container::matrix_kinds;
 
 /// Each is a request or two to the hub for every kind of matrix.
 constexpr std::size_t sampled_experts = 16;
-
-/// The container may give the same weights another shape, as it does the vision tower's.
-Block trunk_block(const checkpoint::Checkpoint& checkpoint, const container::TrunkTensor& tensor) {
-  const checkpoint::Tensor* held = checkpoint.find(tensor.name);
-  const bool reshaped = held != nullptr && held->elements() == tensor.elements();
-  Block block = checkpoint::find_block(checkpoint, tensor.name, reshaped ? held->shape : tensor.shape);
-  block.rows = tensor.rows;
-  block.cols = block.row_length = tensor.row.cols;
-  return block;
-}
+/// A few rows of a transposed matrix take all of it.
+constexpr std::size_t sampled_transposed_experts = 4;
 
 void add_trunk_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& checkpoint,
                      const container::Manifest& manifest, std::size_t step_weights) {
@@ -34,7 +27,7 @@ void add_trunk_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& che
 
   std::size_t room = 0;
   for (const auto* tensor : in_file_order) {
-    const Block block = trunk_block(checkpoint, *tensor);
+    const Block block = find_trunk_block(checkpoint, tensor->name, tensor->shape);
     for (std::size_t row = 0; row < block.rows;) {
       if (room < block.cols) {
         steps.emplace_back();
@@ -49,42 +42,10 @@ void add_trunk_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& che
   }
 }
 
-/// The first of the alternatives that the checkpoint holds; failing that the usual one, for an error to name.
-const model::View& held_view(const checkpoint::Checkpoint& checkpoint, const std::string& prefix,
-                             const model::Source& source) {
-  const auto held = std::ranges::find_if(source, [&](const model::View& view) {
-    return checkpoint::has_block(checkpoint, prefix + view.of_expert(0).name);
-  });
-  return held != source.end() ? *held : source.front();
-}
-
-/// Gate, up and down of each expert in turn.
-std::vector<Block> expert_blocks(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                                 const model::BankNeed& bank) {
-  const bool verbatim = manifest.record.format.encoding == kernels::ExpertEncoding::mxfp4;
-  std::vector<Block> blocks;
-  for (std::size_t expert = 0; expert < bank.experts.count; ++expert) {
-    for (std::size_t kind = 0; kind < matrix_kinds; ++kind) {
-      const model::View source = held_view(checkpoint, manifest.prefix, bank.sources[kind]).of_expert(expert);
-      Block block = checkpoint::find_block(checkpoint, manifest.prefix + source.name, source.shape);
-      if (verbatim && block.exponents == nullptr) {
-        fail(ErrorCode::unsupported,
-             "{}: {} is {}, and the mxfp4 format only keeps experts that are published as MXFP4",
-             checkpoint.file_of(*block.values), block.name, block.values->dtype);
-      }
-      block = block.band(source.first_row, manifest.record.matrices[kind].rows);
-      block.first_column = source.first_column;
-      block.cols = manifest.record.matrices[kind].cols;
-      blocks.push_back(block);
-    }
-  }
-  return blocks;
-}
-
 /// A band from each of some evenly spaced experts, each band starting further down its matrix.
 std::vector<Block> sample_blocks(const std::vector<Block>& experts, std::size_t sample_weights) {
   const std::size_t count = experts.size() / matrix_kinds;
-  const std::size_t sampled = std::min(count, sampled_experts);
+  const std::size_t sampled = std::min(count, experts[0].transposed ? sampled_transposed_experts : sampled_experts);
   std::vector<Block> sample;
   for (std::size_t i = 0; i < sampled; ++i) {
     for (std::size_t kind = 0; kind < matrix_kinds; ++kind) {
@@ -96,6 +57,40 @@ std::vector<Block> sample_blocks(const std::vector<Block>& experts, std::size_t 
   return sample;
 }
 
+/// Replaces a step of one expert.
+void add_band_steps(std::vector<Step>& steps, const Step& whole, std::size_t step_weights) {
+  for (std::size_t kind = 0; kind < matrix_kinds; ++kind) {
+    const Block& matrix = whole.blocks[kind];
+    const std::size_t rows = round_up(divide_up(step_weights, matrix.cols), container::band_rows);
+    for (std::size_t row = 0; row < matrix.rows; row += rows) {
+      steps.push_back({.kind = Step::Kind::band,
+                       .blocks = {matrix.band(row, std::min(rows, matrix.rows - row))},
+                       .bank = whole.bank,
+                       .first_expert = whole.first_expert,
+                       .matrix = kind,
+                       .first_row = row});
+    }
+  }
+  steps.push_back({.kind = Step::Kind::header, .bank = whole.bank, .first_expert = whole.first_expert});
+}
+
+std::vector<Placement> place_in_record(const Step& step, const container::RecordLayout& layout) {
+  std::vector<Placement> pieces;
+  const auto add = [&](std::size_t offset, std::size_t bytes) {
+    pieces.push_back({step.bank->file, step.first_expert * step.bank->stride + offset, bytes});
+  };
+  if (step.kind == Step::Kind::header) {
+    for (const container::Extent& part : container::record_frame(layout)) add(part.offset, part.bytes);
+    return pieces;
+  }
+  const container::MatrixSections& matrix = layout.matrices[step.matrix];
+  const kernels::ExpertFormat& format = layout.format;
+  const std::size_t rows = step.blocks[0].rows;
+  add(matrix.code_offset + format.code_bytes(step.first_row, matrix.cols), format.code_bytes(rows, matrix.cols));
+  add(matrix.scale_offset + format.scale_bytes(step.first_row, matrix.cols), format.scale_bytes(rows, matrix.cols));
+  return pieces;
+}
+
 }  // namespace
 
 std::uint64_t Step::weights() const {
@@ -105,12 +100,16 @@ std::uint64_t Step::weights() const {
 }
 
 std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                             const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights) {
+                             const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights,
+                             std::uint64_t expert_memory_bytes) {
   std::vector<Step> steps;
   add_trunk_steps(steps, checkpoint, manifest, step_weights);
   for (const container::Bank& bank : manifest.banks) {
     const model::BankNeed& need = *std::ranges::find(inventory.banks, bank.layer, &model::BankNeed::layer);
-    const std::vector<Block> blocks = expert_blocks(checkpoint, manifest, need);
+    const std::vector<Block> blocks = find_expert_blocks(checkpoint, manifest.prefix, need);
+    if (!manifest.record.format.has_codebooks()) {
+      for (const Block& block : blocks) require_kept(manifest.record.format, checkpoint, block);
+    }
     if (sample_weights > 0) {
       steps.push_back({.kind = Step::Kind::codebooks, .blocks = sample_blocks(blocks, sample_weights), .bank = &bank});
     }
@@ -118,11 +117,22 @@ std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const con
     for (std::size_t first = 0; first < bank.experts; first += per_step) {
       const auto part =
           std::span(blocks).subspan(first * matrix_kinds, std::min(per_step, bank.experts - first) * matrix_kinds);
-      steps.push_back(
-          {.kind = Step::Kind::experts, .blocks = {part.begin(), part.end()}, .bank = &bank, .first_expert = first});
+      Step step{
+          .kind = Step::Kind::experts, .blocks = {part.begin(), part.end()}, .bank = &bank, .first_expert = first};
+      if (part.size() > matrix_kinds || fits_in_memory(step, manifest, expert_memory_bytes)) {
+        steps.push_back(std::move(step));
+      } else {
+        add_band_steps(steps, step, step_weights);
+      }
     }
   }
   return steps;
+}
+
+bool fits_in_memory(const Step& step, const container::Manifest& manifest, std::uint64_t encode_bytes) {
+  // One step's output is being written while the next is encoded.
+  return step.weights() * sizeof(float) + 2 * output_bytes(step, manifest) <= encode_bytes &&
+         step.source_bytes() <= fetch_limit_bytes;
 }
 
 std::vector<Placement> place(const Step& step, const container::Manifest& manifest) {
@@ -135,6 +145,7 @@ std::vector<Placement> place(const Step& step, const container::Manifest& manife
     const std::uint64_t stride = step.bank->stride;
     return {{step.bank->file, step.first_expert * stride, step.blocks.size() / matrix_kinds * stride}};
   }
+  if (step.kind != Step::Kind::trunk) return place_in_record(step, manifest.record);
   std::vector<Placement> pieces;
   for (std::size_t i = 0; i < step.blocks.size(); ++i) {
     const Block& band = step.blocks[i];

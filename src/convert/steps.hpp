@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "checkpoint/block.hpp"
+#include "checkpoint/fetched_blocks.hpp"
 #include "container/manifest.hpp"
 #include "convert/convert.hpp"
 #include "model/inventory.hpp"
@@ -21,6 +21,8 @@ struct Step {
     trunk,      ///< blocks[i] is a band of the rows of tensors[i]
     codebooks,  ///< the blocks are sample rows: gate, up and down in turn
     experts,    ///< the blocks are gate, up and down of consecutive experts
+    band,       ///< the block is a band of one matrix of an expert that is too large for one step
+    header,     ///< ends such an expert: no blocks, and its checksum is of the bands as they were written
   };
 
   Kind kind = Kind::trunk;
@@ -28,8 +30,11 @@ struct Step {
   std::vector<const container::TrunkTensor*> tensors;
   const container::Bank* bank = nullptr;
   std::size_t first_expert = 0;
+  std::size_t matrix = 0;     ///< of a band: gate, up or down
+  std::size_t first_row = 0;  ///< of a band, in its matrix
 
   Phase phase() const { return kind == Kind::trunk ? Phase::trunk : Phase::experts; }
+  bool encodes_experts() const { return kind == Kind::experts || kind == Kind::band; }
   std::uint64_t weights() const;
   std::uint64_t source_bytes() const { return checkpoint::FetchedBlocks::size_of(blocks); }
 };
@@ -37,7 +42,11 @@ struct Step {
 /// The trunk in file order, then for each layer its codebooks and its experts. With no `sample_weights` there are no
 /// codebook steps. Throws if the checkpoint lacks what the manifest needs.
 std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                             const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights);
+                             const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights,
+                             std::uint64_t expert_memory_bytes = encode_limit_bytes);
+
+/// Whether the step's blocks can be fetched at once, and encoded in `encode_bytes`.
+bool fits_in_memory(const Step& step, const container::Manifest& manifest, std::uint64_t encode_bytes);
 
 /// A range of one of the container's files.
 struct Placement {
@@ -46,7 +55,7 @@ struct Placement {
   std::uint64_t bytes = 0;
 };
 
-/// Where a step's output goes, piece by piece: for the trunk, each band's codes and then its scales.
+/// Where a step's output goes, piece by piece: for each band, of the trunk or an expert, its codes and then its scales.
 std::vector<Placement> place(const Step& step, const container::Manifest& manifest);
 std::uint64_t output_bytes(const Step& step, const container::Manifest& manifest);
 /// Consecutive spans of `buffer`, one the size of each placement.

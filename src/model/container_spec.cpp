@@ -4,6 +4,7 @@ namespace waste::model {
 
 kernels::TrunkFormat trunk_format(TensorRole role, std::size_t trunk_bits) {
   if (role == TensorRole::vector) return kernels::TrunkFormat::f32;
+  if (trunk_bits == lossless_trunk_bits) return kernels::TrunkFormat::bf16;
   if (role != TensorRole::matrix || trunk_bits == 8) return kernels::TrunkFormat::q8g;
   return trunk_bits == 3 ? kernels::TrunkFormat::q3g : kernels::TrunkFormat::q4g;
 }

@@ -5,7 +5,9 @@
 namespace waste::model {
 
 View View::of_expert(std::size_t expert) const {
-  View view{name, shape, first_row + expert * rows_per_expert, first_column + expert * columns_per_expert};
+  View view = *this;
+  view.first_row += expert * rows_per_expert;
+  view.first_column += expert * columns_per_expert;
   if (const std::size_t at = name.find("{}"); at != std::string::npos) view.name.replace(at, 2, std::to_string(expert));
   return view;
 }

@@ -39,6 +39,7 @@ struct TensorNeed {
 };
 
 /// Where a checkpoint may keep one matrix of every expert: a block of a tensor seen as rows of its last dimension.
+/// The name and shape are those of plain floats; checkpoint::find_block() finds the tensor however it is packed.
 struct View {
   std::string name;                ///< without the prefix; {} stands for the expert's number
   std::vector<std::size_t> shape;  ///< of the whole tensor
@@ -46,6 +47,8 @@ struct View {
   std::size_t first_column = 0;
   std::size_t rows_per_expert = 0;  ///< from one expert's block to the next
   std::size_t columns_per_expert = 0;
+  std::size_t row_step = 1;        ///< from one row of the block to the next
+  bool floats_transposed = false;  ///< unless it is packed, the tensor has its last two dimensions swapped
 
   /// With the name and the first row and column of that expert's block.
   View of_expert(std::size_t expert) const;

@@ -1,7 +1,5 @@
 #include "model/unsupported.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <iterator>
 
@@ -109,20 +107,6 @@ void refuse_unread_settings(const Config& config) {
     if (setting == std::end(mathematical_settings)) continue;
     if (setting->neutral == "null") config.refuse_key(key);
     config.require(key, setting->neutral);
-  }
-}
-
-void refuse_other_quantization(const Config& config) {
-  for (const Config& level : {config, config.child("_outer")}) {
-    for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
-      const Config scheme = level.child(key);
-      if (scheme.unread().empty()) continue;
-      if (scheme.text("format") != "mxfp4-pack-quantized") {
-        config.refuse(fmt::format("{} asks for {:.40} weights, which cannot be read; convert the model's BF16 release",
-                                  key, scheme.text("quant_method", "quantised")));
-      }
-      scheme.require("transform_config", "{}");
-    }
   }
 }
 

@@ -9,7 +9,4 @@ namespace waste::model {
 /// mathematics and has a value at which it does. Other unknown keys pass.
 void refuse_unread_settings(const Config& config);
 
-/// Throws unless a checkpoint's weights are plain floats or MXFP4. A container's no longer depend on these keys.
-void refuse_other_quantization(const Config& config);
-
 }  // namespace waste::model

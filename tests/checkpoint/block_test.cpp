@@ -1,4 +1,4 @@
-#include "checkpoint/block.hpp"
+#include "checkpoint/fetched_blocks.hpp"
 
 #include <algorithm>
 
@@ -73,7 +73,7 @@ TEST_CASE("a weight that is not finite is refused with its tensor and row") {
   FetchedBlocks fetched(*packed.checkpoint);
   fetched.fetch({&block, 1});
   std::vector<std::byte> out(34);
-  CHECK_THROWS_WITH(fetched.copy_mxfp4(block, std::span(out).first(32), std::span(out).last(2)), mentions("NaN"));
+  CHECK_THROWS_WITH(fetched.copy(block, {}, std::span(out).first(32), std::span(out).last(2)), mentions("NaN"));
 }
 
 TEST_CASE("a block is a rectangle of its tensor, and overlapping blocks are read once") {

@@ -21,13 +21,17 @@ std::vector<std::string> damage_in(const Container& opened) {
 }
 
 TEST_CASE("the committed containers of every version and encoding open and are sound") {
-  const auto [name, version, label] =
-      GENERATE(table<const char*, int, const char*>({{"v0-vq3r.waste", 0, "VQ3R"},
-                                                     {"v1-vq3r.waste", 1, "VQ3R"},
-                                                     {"v1-nibble.waste", 1, "nibble-3"},
-                                                     {"v1-mxfp4.waste", 1, "mxfp4"},
-                                                     {"v0-sealed.waste", 0, "VQ3R"},
-                                                     {"v2-nibble.waste", 2, "nibble-3"}}));
+  const auto [name, version, label] = GENERATE(table<const char*, int, const char*>({{"v0-vq3r.waste", 0, "VQ3R"},
+                                                                                     {"v1-vq3r.waste", 1, "VQ3R"},
+                                                                                     {"v1-nibble.waste", 1, "nibble-3"},
+                                                                                     {"v1-mxfp4.waste", 1, "mxfp4"},
+                                                                                     {"v0-sealed.waste", 0, "VQ3R"},
+                                                                                     {"v2-nibble.waste", 2, "nibble-3"},
+                                                                                     {"v2-bf16.waste", 2, "bf16"},
+                                                                                     {"v2-f16.waste", 2, "f16"},
+                                                                                     {"v2-f32.waste", 2, "f32"},
+                                                                                     {"v2-fp8.waste", 2, "fp8"},
+                                                                                     {"v2-int4.waste", 2, "int4"}}));
   const Container opened(data_dir() / name);
   CHECK(static_cast<int>(opened.manifest().format_version()) == version);
   CHECK(container::format_label(opened.manifest().record.format) == label);

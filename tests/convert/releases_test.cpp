@@ -60,11 +60,35 @@ Planned plan_release(const char* config_file) {
   for (const Step& step : steps) {
     planned.weights += step.weights();
     planned.source_bytes += step.source_bytes();
-    for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.exponents});
+    for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.scales});
   }
   used.erase(nullptr);
   planned.tensors = used.size();
   return planned;
+}
+
+TEST_CASE("experts of 302 million weights are planned within the converter's memory") {
+  test::FakeCheckpoint fake = test::small_granite();
+  Json config = Json::parse(fake.files.at("config.json"));
+  constexpr std::size_t inner = std::size_t{16384} * 6144 / 64;
+  config["intermediate_size"] = inner / 2;
+  config["hidden_size"] = 128;
+  for (auto& [name, tensor] : fake.tensors) {
+    tensor.shard = "shard";
+    for (std::size_t& side : tensor.shape)
+      side = side == 80 ? inner : side == 40 ? inner / 2 : side % 32 == 0 ? 2 * side : side;
+  }
+  const HeadersOnly source(fake);
+  const checkpoint::Checkpoint checkpoint(source);
+  const ModelDescription model = describe_model(config, "config.json");
+  const auto format =
+      GENERATE(kernels::ExpertFormat::nibble(3), kernels::ExpertFormat::floats(kernels::NumberType::bf16));
+  const container::Manifest manifest = lay_out_container(model, checkpoint, format, 4);
+  const auto steps = plan_steps(checkpoint, manifest, model.inventory, Options().step_weights, 0);
+  CHECK_NOTHROW(require_steps_fit(steps, manifest));
+  std::uint64_t expert_bytes = 0;
+  for (const Step& step : steps) expert_bytes += step.bank == nullptr ? 0 : output_bytes(step, manifest);
+  CHECK(expert_bytes == 6 * manifest.record.stride);
 }
 
 TEST_CASE("the plan for Kimi-Linear reads the whole release once", "[conformance]") {

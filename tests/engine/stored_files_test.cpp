@@ -18,7 +18,8 @@ Logits stored_logits(const std::string& name) { return read_floats(data_dir() / 
 }  // namespace
 
 TEST_CASE("a container of each format version and encoding gives the logits it always gave") {
-  const std::string name = GENERATE("v0-vq3r", "v1-vq3r", "v1-nibble", "v1-mxfp4");
+  const std::string name =
+      GENERATE("v0-vq3r", "v1-vq3r", "v1-nibble", "v1-mxfp4", "v2-bf16", "v2-f16", "v2-f32", "v2-fp8", "v2-int4");
   CAPTURE(name);
   CHECK(relative_error(fresh_logits(data_dir() / (name + ".waste"), stored_prompt, portable_options()),
                        stored_logits(name)) < 1e-4);

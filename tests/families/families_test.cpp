@@ -3,7 +3,6 @@
 
 #include "families/families.hpp"
 #include "model/parts/attention.hpp"
-#include "model/unsupported.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/tiny_models.hpp"
 
@@ -86,16 +85,6 @@ TEST_CASE("unknown keys, and settings at values that change nothing, pass") {
       {tiny_kimi_linear, R"({"model_type": "kimi_k3", "eos_token_id": -1})"},
   }));
   CHECK(inventory_with(config, patch).trunk.size() == inventory_with(config, "{}").trunk.size());
-}
-
-TEST_CASE("a checkpoint quantised in a way that cannot be read is refused by name") {
-  const auto check = [](const char* text) {
-    const Json json = Json::parse(text);
-    model::refuse_other_quantization(model::Config(json, "config.json"));
-  };
-  CHECK_THROWS_WITH(check(R"({"quantization_config": {"quant_method": "fp8"}})"), mentions("asks for fp8"));
-  CHECK_THROWS_WITH(check(R"({"_outer": {"quantization": {"bits": 4}}})"), mentions("quantization"));
-  CHECK_NOTHROW(check(R"({"quantization_config": {"format": "mxfp4-pack-quantized"}})"));
 }
 
 TEST_CASE("flags count by their value, not their presence") {

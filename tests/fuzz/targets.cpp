@@ -38,7 +38,8 @@ void fuzz_manifest(std::string_view input) {
 
 std::vector<std::string> manifest_seeds() {
   std::vector<std::string> seeds;
-  for (const char* name : {"v0-vq3r.waste", "v1-vq3r.waste", "v1-nibble.waste", "v1-mxfp4.waste", "v2-nibble.waste"}) {
+  for (const char* name : {"v0-vq3r.waste", "v1-vq3r.waste", "v1-nibble.waste", "v1-mxfp4.waste", "v2-nibble.waste",
+                           "v2-fp8.waste", "v2-int4.waste"}) {
     seeds.push_back(read_bytes(data_dir() / name / "manifest.json"));
   }
   return seeds;
@@ -52,6 +53,10 @@ container::Manifest manifest_of(std::string_view input) {
   ExpertFormat format{kernels::ExpertEncoding::vq, at(2), at(3), at(4) + 1, at(5), at(6)};
   if (at(1) == 1) format = ExpertFormat::nibble(at(2) / 2);
   if (at(1) == 2) format = ExpertFormat::mxfp4();
+  const auto type = static_cast<kernels::NumberType>(at(4) % 3);
+  if (at(1) == 3) format = ExpertFormat::floats(type);
+  if (at(1) == 4) format = ExpertFormat::fp8(at(2), at(3));
+  if (at(1) == 5) format = ExpertFormat::int4(at(3), type);
   container::Manifest manifest{at(0) == 0 ? container::FormatVersion::v0 : container::FormatVersion::v1};
   manifest.record = container::lay_out_record(manifest.version, format, {at(7), at(8)}, "layout");
   manifest.banks = {{.layer = 1, .experts = 4, .stride = manifest.record.stride}};

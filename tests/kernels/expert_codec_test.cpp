@@ -46,6 +46,17 @@ struct RandomExpert {
       const auto half_byte = is_exponent ? 0x28 + random() % 4 : random();
       scales[i] = static_cast<std::byte>(format.encoding == ExpertEncoding::mxfp4 ? 120 + random() % 4 : half_byte);
     }
+    if (format.has_groups()) store_gaussian(format.scale_type, scales);
+    if (format.encoding == ExpertEncoding::fp8) {
+      std::ranges::replace_if(codes, is_fp8_nan, std::byte{1});
+    } else if (format.holds_numbers()) {
+      store_gaussian(format.number_type(), codes);
+    }
+  }
+
+  void store_gaussian(NumberType type, std::span<std::byte> array) {
+    const std::vector<float> values = gaussian(array.size() / number_bytes(type));
+    for (std::size_t i = 0; i < values.size(); ++i) store_number(type, values[i], array.data(), i);
   }
 
   std::vector<float> gaussian(std::size_t count) {
@@ -95,7 +106,8 @@ struct CodecRoute {
   std::string name(const ExpertFormat& format) const {
     return std::string(isa_name(isa)) + (arithmetic == Arithmetic::matvec ? " matvec" : " matmul") + " of " +
            std::to_string(format.stages) + " stages, " + std::to_string(format.entries) + " entries, vec_dim " +
-           std::to_string(format.vec_dim) + ", block " + std::to_string(format.index_block);
+           std::to_string(format.vec_dim) + ", block " + std::to_string(format.index_block) + ", encoding " +
+           std::to_string(static_cast<int>(format.encoding));
   }
 
   /// Of the error's norm over the product's: f32 rounding, or that of two 16-bit operands.
@@ -160,6 +172,26 @@ std::vector<ExpertFormat> main_expert_formats() {
   return {ExpertFormat::vq(3), vq4p_format, ExpertFormat::nibble(3), ExpertFormat::mxfp4()};
 }
 
+std::vector<ExpertFormat> with_published_formats(std::vector<ExpertFormat> formats) {
+  formats.insert(formats.end(), {ExpertFormat::floats(NumberType::bf16), ExpertFormat::fp8(128, 64),
+                                 ExpertFormat::int4(32, NumberType::bf16)});
+  return formats;
+}
+
+TEST_CASE("expert products match the weights for every type of number and size of group") {
+  for (const ExpertFormat& format :
+       {ExpertFormat::floats(NumberType::bf16), ExpertFormat::floats(NumberType::f16),
+        ExpertFormat::floats(NumberType::f32), ExpertFormat::fp8(128, 128), ExpertFormat::fp8(2, 7),
+        ExpertFormat::fp8(1, 1 << 20), ExpertFormat::int4(32, NumberType::bf16),
+        ExpertFormat::int4(32, NumberType::f32), ExpertFormat::int4(96, NumberType::f16),
+        ExpertFormat::int4(16, NumberType::bf16)}) {
+    for (const auto& [rows, cols] : {std::pair<std::size_t, std::size_t>{131, 75}, {7, 704}, {3, 2880}, {2, 8300}}) {
+      RandomExpert expert(format, rows, cols / format.vec_dim * format.vec_dim);
+      check_expert_products(expert, expert.tokens(5));
+    }
+  }
+}
+
 TEST_CASE("expert products match the weights for every stage count") {
   std::vector<ExpertFormat> formats = {vq4p_format};
   for (std::size_t bits = 1; bits <= 8; ++bits) formats.push_back(ExpertFormat::vq(bits));
@@ -218,7 +250,7 @@ TEST_CASE("an outlier in an expert's input does not coarsen the columns far from
 }
 
 TEST_CASE("expert products hold their accuracy for very small and very large inputs") {
-  for (const ExpertFormat& format : main_expert_formats()) {
+  for (const ExpertFormat& format : with_published_formats(main_expert_formats())) {
     for (const float size : {1e-15F, 1e15F}) {
       RandomExpert expert(format, 64, 128);
       Tokens x = expert.tokens(1);
@@ -232,16 +264,17 @@ TEST_CASE("expert products hold their accuracy for very small and very large inp
 TEST_CASE("expert products do not overflow when every weight is the largest and lines up with the input") {
   std::vector<ExpertFormat> formats = main_expert_formats();
   formats.push_back(ExpertFormat::nibble(8));
+  formats.push_back(ExpertFormat::int4(32, NumberType::f32));
   for (const ExpertFormat& format : formats) {
     RandomExpert expert(format, 64, 128);
     std::ranges::fill(expert.codebooks, 1.0F);
-    std::ranges::fill(expert.codes, std::byte{0x77});
+    std::ranges::fill(expert.codes, format.has_groups() ? std::byte{0} : std::byte{0x77});
     check_expert_products(expert, {std::vector(128, 3.0F), std::vector(128, -3.0F)});
   }
 }
 
 TEST_CASE("a token's expert product does not depend on other tokens, row ranges or alignment") {
-  for (const ExpertFormat& format : main_expert_formats()) {
+  for (const ExpertFormat& format : with_published_formats(main_expert_formats())) {
     for (const CodecRoute& route : CodecRoute::all()) {
       INFO(route.name(format));
       RandomExpert expert(format, 330, 96);
@@ -263,7 +296,7 @@ TEST_CASE("an expert multiplies more tokens than one pass takes") {
 }
 
 TEST_CASE("an input that is not finite spoils its own expert product and no other") {
-  for (const ExpertFormat& format : main_expert_formats()) {
+  for (const ExpertFormat& format : with_published_formats(main_expert_formats())) {
     for (const CodecRoute& route : CodecRoute::all()) {
       INFO(route.name(format));
       RandomExpert expert(format, 64, 96);

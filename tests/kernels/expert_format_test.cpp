@@ -112,5 +112,26 @@ TEST_CASE("mxfp4 has the even column in the low nibble and an exponent per 32 co
   CHECK(std::isnan(w[96]));
 }
 
+TEST_CASE("int4 has the even column in the low nibble, plus 8, and a partial last group") {
+  const ExpertFormat format = ExpertFormat::int4(16, NumberType::bf16);
+  REQUIRE(format.code_bytes(2, 24) == 24);
+  REQUIRE(format.scale_bytes(2, 24) == 8);
+  const std::vector<std::byte> codes(24, std::byte{0xF0});
+  const std::vector<std::byte> scales = bytes_of({0x80, 0x3F, 0x00, 0x40, 0x00, 0x3F, 0x80, 0xBF});  // 1, 2, 0.5, −1
+  std::vector<float> w(48);
+  dequantise(format, {}, {2, 24, codes.data(), scales.data()}, w);
+  CHECK(std::vector{w[0], w[15], w[16], w[24], w[47]} == std::vector<float>{-8, 7, -16, -4, -7});
+}
+
+TEST_CASE("fp8 is E4M3 times the scale of its group of rows and columns") {
+  const ExpertFormat format = ExpertFormat::fp8(2, 2);
+  REQUIRE(format.scale_bytes(3, 3) == 16);
+  const std::vector<std::byte> codes = bytes_of({0x38, 0xC4, 0x7E, 0x01, 0x08, 0x38, 0x38, 0x87, 0x38});
+  const std::vector<float> scales{1, 2, 3, 4};
+  std::vector<float> w(9);
+  dequantise(format, {}, {3, 3, codes.data(), reinterpret_cast<const std::byte*>(scales.data())}, w);
+  CHECK(w == std::vector<float>{1, -3, 896, 0x1p-9F, 0x1p-6F, 2, 3, -21 * 0x1p-9F, 4});
+}
+
 }  // namespace
 }  // namespace waste::kernels

@@ -23,6 +23,8 @@ class RandomTrunk {
     for (std::size_t r = 0; r < rows; ++r) {
       if (row.format == TrunkFormat::f32) {
         std::memcpy(codes_.data() + r * row.code_bytes(), weights[r].data(), row.code_bytes());
+      } else if (!row.is_quantised()) {
+        fill_numbers(r, noise);
       } else {
         fill_row(r, noise);
       }
@@ -45,6 +47,32 @@ class RandomTrunk {
   }
 
  private:
+  /// From random fields. Every third row of f16 is subnormal, and fp8 takes every code but NaN.
+  void fill_numbers(std::size_t r, Noise& noise) {
+    const RowFormat& row = matrix.row;
+    const bool is_fp8 = row.format == TrunkFormat::fp8;
+    const int fraction_bits = is_fp8 ? 3 : row.format == TrunkFormat::f16 ? 10 : 7;
+    const int exponent_bits = (is_fp8 ? 7 : 15) - fraction_bits;
+    const int bias = (1 << (exponent_bits - 1)) - 1;
+    float scale = 1;
+    for (std::size_t c = 0; c < row.cols; ++c) {
+      if (is_fp8 && c % row.group == 0) {
+        scale = noise.uniform() / 100;
+        std::memcpy(scales_.data() + 4 * (r * row.groups() + c / row.group), &scale, 4);
+      }
+      const int sign = static_cast<int>(noise.bits() & 1U);
+      int exponent = is_fp8 ? static_cast<int>(noise.bits() % 16) : bias - static_cast<int>(noise.bits() % 4);
+      if (row.format == TrunkFormat::f16 && r % 3 == 2) exponent = 0;
+      const int fraction =
+          static_cast<int>(noise.bits() % ((1U << fraction_bits) - (is_fp8 && exponent == 15 ? 1 : 0)));
+      const int code = (sign << exponent_bits | exponent) << fraction_bits | fraction;
+      std::memcpy(codes_.data() + r * row.code_bytes() + c * (is_fp8 ? 1 : 2), &code, is_fp8 ? 1 : 2);
+      const float size = std::ldexp(static_cast<float>(fraction + (exponent > 0 ? 1 << fraction_bits : 0)),
+                                    std::max(exponent, 1) - bias - fraction_bits);
+      weights.at(r, c) = (sign == 1 ? -size : size) * scale;
+    }
+  }
+
   int level(const std::uint8_t* codes, std::size_t c) const {
     if (matrix.row.format == TrunkFormat::q8g) return codes[c] < 128 ? codes[c] : codes[c] - 256;
     const std::size_t bits = matrix.row.format == TrunkFormat::q4g ? 4 : 3;
@@ -108,7 +136,7 @@ void check_trunk_product(const RandomTrunk& w, const TestRows& x) {
     for (const Arithmetic arithmetic : {Arithmetic::matvec, Arithmetic::matmul}) {
       const TestRows y(x.count, w.matrix.rows);
       trunk_product(isa, arithmetic, w.matrix, x, y);
-      const bool plain = isa == Isa::portable || w.matrix.row.format == TrunkFormat::f32;
+      const bool plain = isa == Isa::portable || !w.matrix.row.is_quantised();
       WorstError worst;
       for (std::size_t i = 0; i < exact.size(); ++i) {
         worst.add(y.at(i / y.width, i % y.width), exact[i].value,
@@ -121,7 +149,8 @@ void check_trunk_product(const RandomTrunk& w, const TestRows& x) {
   }
 }
 
-constexpr TrunkFormat trunk_formats[] = {TrunkFormat::f32, TrunkFormat::q8g, TrunkFormat::q4g, TrunkFormat::q3g};
+constexpr TrunkFormat trunk_formats[] = {TrunkFormat::f32,  TrunkFormat::q8g, TrunkFormat::q4g, TrunkFormat::q3g,
+                                         TrunkFormat::bf16, TrunkFormat::f16, TrunkFormat::fp8};
 
 }  // namespace
 

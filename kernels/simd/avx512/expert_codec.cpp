@@ -4,7 +4,7 @@
 
 WASTE_AVX512_BEGIN
 #include "kernels/experts/expert_entries.hpp"
-#include "kernels/experts/expert_mxfp4.hpp"
+#include "kernels/experts/published_codec.hpp"
 #include "kernels/simd/avx512/expert_nibble.hpp"
 #include "kernels/simd/avx512/expert_vq.hpp"
 WASTE_TARGET_END
@@ -25,7 +25,7 @@ std::unique_ptr<ExpertCodec> by_permutes(const ExpertFormat& format) {
 }  // namespace
 
 std::unique_ptr<ExpertCodec> make_codec(const ExpertFormat& format) {
-  if (format.encoding == ExpertEncoding::mxfp4) return generic::make_mxfp4_codec<Ints>();
+  if (!format.has_codebooks()) return generic::make_published_codec<Ints>(format);
   if (format.encoding == ExpertEncoding::nibble) return assemble<NibbleMatvec, NibbleDecoder>(format);
   if (format.index_bits == 6) return by_permutes<4, 6>(format);
   if (format.stages == 2) return by_permutes<2, 8>(format);

@@ -51,6 +51,9 @@ inline __m512 cvtepi32_ps(__m512i v) {
 inline __m512i cvtepu8_epi32(__m128i v) {
   return convert<__m512i, std::uint8_t>(v, [](std::uint8_t x) { return std::int32_t{x}; });
 }
+inline __m512i cvtepu16_epi32(__m256i v) {
+  return convert<__m512i, std::uint16_t>(v, [](std::uint16_t x) { return std::int32_t{x}; });
+}
 inline __m512i cvtps_epi32(__m512 v) {
   return convert<__m512i, float>(v, [](float x) {
     return std::fabs(x) < 0x1p31F ? static_cast<std::int32_t>(std::lrint(x)) : std::numeric_limits<std::int32_t>::min();
@@ -76,6 +79,8 @@ inline float reduce_max_ps(__m512 v) {
 #define _mm512_cvtepi32_ps waste::kernels::emulated::cvtepi32_ps
 #undef _mm512_cvtepu8_epi32
 #define _mm512_cvtepu8_epi32 waste::kernels::emulated::cvtepu8_epi32
+#undef _mm512_cvtepu16_epi32
+#define _mm512_cvtepu16_epi32 waste::kernels::emulated::cvtepu16_epi32
 #undef _mm512_cvtps_epi32
 #define _mm512_cvtps_epi32 waste::kernels::emulated::cvtps_epi32
 #undef _mm512_reduce_add_ps

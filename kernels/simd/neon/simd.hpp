@@ -32,6 +32,16 @@ struct Simd {
   static Vec load_halves(const std::byte* p) {
     return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(reinterpret_cast<const std::uint8_t*>(p))));
   }
+  static Vec load_bfloats(const std::byte* p) {
+    const uint16x4_t words = vreinterpret_u16_u8(vld1_u8(reinterpret_cast<const std::uint8_t*>(p)));
+    return vreinterpretq_f32_u32(vshll_n_u16(words, 16));
+  }
+  static void load_fp8(const std::byte* p, Vec (&out)[2]) {
+    const int16x8_t words = vshll_n_s8(vld1_s8(reinterpret_cast<const std::int8_t*>(p)), 7);
+    const float16x8_t halves = vreinterpretq_f16_s16(vbicq_s16(words, vdupq_n_s16(0x4000)));
+    out[0] = vcvt_f32_f16(vget_low_f16(halves));
+    out[1] = vcvt_high_f32_f16(halves);
+  }
 
   static Vec fma(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
   static Vec max(Vec a, Vec b) { return vmaxq_f32(a, b); }

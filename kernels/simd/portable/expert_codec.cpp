@@ -21,8 +21,8 @@ float dot_weights(std::span<const float> weights, const float* x) {
   return sum;
 }
 
-/// Decodes a run of one row at a time and multiplies it by every token. A table and a packed input are both x itself.
-class Codec final : public ExpertCodec {
+/// Decodes a run of one row at a time and multiplies it by every token.
+class Codec final : public PlainInputCodec {
  public:
   explicit Codec(const ExpertFormat& format) : format_(format) {}
 
@@ -33,19 +33,11 @@ class Codec final : public ExpertCodec {
     std::ranges::copy(lookup_books(format_, codebooks), reinterpret_cast<float*>(books));
   }
 
-  std::size_t table_bytes(std::size_t cols) const override { return packed_bytes(cols); }
-  void build_table(const std::byte* /*books*/, std::span<const float> x, std::byte* table) const override {
-    pack(x, table);
-  }
   void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table, std::span<float> y,
               std::byte* scratch) const override {
     matmul(w, range, books, {&table, 1}, Rows::of(y), scratch);
   }
 
-  std::size_t packed_bytes(std::size_t cols) const override { return round_up(cols * sizeof(float), 64); }
-  void pack(std::span<const float> x, std::byte* packed) const override {
-    std::ranges::copy(x, reinterpret_cast<float*>(packed));
-  }
   void matmul(const ExpertMatrix& w, RowRange range, const std::byte* books, std::span<const std::byte* const> packed,
               Rows y, std::byte* scratch) const override {
     const std::size_t run_cols = 512 / format_.vec_dim * format_.vec_dim;

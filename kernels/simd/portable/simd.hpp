@@ -26,6 +26,16 @@ struct Simd {
   static Vec load_halves(const std::byte* p) {
     return Vec{load_half(p, 0), load_half(p, 1), load_half(p, 2), load_half(p, 3)};
   }
+  /// Widens `lanes` bf16 values.
+  static Vec load_bfloats(const std::byte* p) {
+    Vec v{};
+    for (std::size_t i = 0; i < lanes; ++i) v[i] = load_number(NumberType::bf16, p, i);
+    return v;
+  }
+  /// Widens 2 · `lanes` E4M3 values by way of fp8_as_half(), so that they come out divided by fp8_per_half.
+  static void load_fp8(const std::byte* p, Vec (&out)[2]) {
+    for (std::size_t i = 0; i < 2 * lanes; ++i) out[i / lanes][i % lanes] = from_half(fp8_as_half(p[i]));
+  }
 
   /// a · b + c, fused on every instruction set but this one.
   static Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }

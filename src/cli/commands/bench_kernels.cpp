@@ -14,6 +14,7 @@ namespace waste::cli {
 namespace {
 
 using kernels::ExpertFormat;
+using kernels::NumberType;
 using kernels::TrunkFormat;
 using measure::median_of;
 
@@ -68,13 +69,18 @@ void bench_kernels(const EngineOptions& options, bool as_json, const Interrupt& 
   Json json{{"isa", kernels::isa_name(workbench.isa())},
             {"threads", workbench.threads()},
             {"ram_bytes_per_s", median_of(matvec_passes, [&] { return workbench.read_bytes_per_s(); })}};
-  for (const auto& [name, format] : {std::pair{"Q4G", TrunkFormat::q4g}, {"Q8G", TrunkFormat::q8g}}) {
+  for (const auto& [name, format] : {std::pair{"Q4G", TrunkFormat::q4g},
+                                     {"Q8G", TrunkFormat::q8g},
+                                     {"FP8", TrunkFormat::fp8},
+                                     {"BF16", TrunkFormat::bf16}}) {
     interrupt.check();
     json["trunk"][name] = time_trunk(workbench, format);
   }
   const ExpertFormat vq4p{.stages = 4, .entries = 64, .index_bits = 6};
-  for (const ExpertFormat& format : {ExpertFormat::vq(2), ExpertFormat::vq(3), vq4p, ExpertFormat::nibble(2),
-                                     ExpertFormat::nibble(3), ExpertFormat::nibble(4), ExpertFormat::mxfp4()}) {
+  for (const ExpertFormat& format :
+       {ExpertFormat::vq(2), ExpertFormat::vq(3), vq4p, ExpertFormat::nibble(2), ExpertFormat::nibble(3),
+        ExpertFormat::nibble(4), ExpertFormat::mxfp4(), ExpertFormat::int4(32, NumberType::bf16),
+        ExpertFormat::fp8(128, 128), ExpertFormat::floats(NumberType::bf16), ExpertFormat::floats(NumberType::f16)}) {
     interrupt.check();
     json["experts"][container::format_label(format)] = time_experts(workbench, format);
   }

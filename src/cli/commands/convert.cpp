@@ -54,8 +54,10 @@ class ConvertCommand final : public Command {
   void run(Console& console) override {
     options_.format = format_.expert_format();
     options_.trunk_bits = format_.trunk_bits();
-    if (options_.format == kernels::ExpertFormat::mxfp4() && options_.recipe == encoder::Recipe::greedy) {
-      throw UsageError("--format mxfp4 copies the experts as they are; leave out --encoder");
+    options_.as_published = format_.as_published();
+    const bool copies = options_.as_published || options_.format == kernels::ExpertFormat::mxfp4();
+    if (copies && options_.recipe == encoder::Recipe::greedy) {
+      throw UsageError("this --format copies the experts as they are; leave out --encoder");
     }
     if (options_.reclaim && checkpoint::is_hub_name(options_.source)) {
       throw UsageError("--reclaim is for a directory; a download is never kept on disk");

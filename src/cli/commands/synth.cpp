@@ -24,6 +24,7 @@ class SynthCommand final : public Command {
 
   void run(Console& console) override {
     options_.format = format_.expert_format().value_or(options_.format);
+    options_.as_published = format_.as_published();
     options_.trunk_bits = format_.trunk_bits().value_or(options_.trunk_bits);
     if (std::error_code ignored; std::filesystem::is_directory(config_, ignored)) config_ /= "config.json";
     const std::string config = decode_text(read_file(config_, container::max_manifest_bytes), config_.string());
@@ -33,7 +34,7 @@ class SynthCommand final : public Command {
     options_.on_progress = console.progress("writing", Console::Unit::bytes);
     const container::Manifest made = synth::synthesise(config, config_.string(), output_, options_);
     console.print(fmt::format("{}: {}, {} experts, {} of noise\n", output_.string(), made.architecture,
-                              made.banks.empty() ? "no" : container::format_label(options_.format),
+                              made.banks.empty() ? "no" : container::format_label(made.record.format),
                               format_size(made.total_bytes())));
   }
 

@@ -14,16 +14,22 @@ class FormatFlags {
  public:
   /// The texts tell the help what the command does without --bits and without --trunk-bits.
   void declare(Flags& flags, const std::string& default_bits, const std::string& default_trunk_bits) {
-    flags.add_choice("--format", "How experts are stored (default nibble)", encoding_,
-                     {{"nibble", Encoding::nibble}, {"vq3r", Encoding::vq}, {"mxfp4", Encoding::mxfp4}});
+    flags.add_choice("--format", "How experts are stored; source keeps them as published (default nibble)", encoding_,
+                     {{"nibble", Encoding::nibble},
+                      {"vq3r", Encoding::vq},
+                      {"source", Encoding::source},
+                      {"mxfp4", Encoding::mxfp4}});
     flags.add("--bits", "N", "Bits per expert weight, 2 to 8 (default " + default_bits + ")",
               [this](const std::string& text) { bits_ = parse_count(text, 2, 8); });
-    flags.add_choice("--trunk-bits", "Bits per weight of the other matrices (default " + default_trunk_bits + ")",
-                     trunk_bits_, {{"3", 3}, {"4", 4}, {"8", 8}});
+    flags.add_choice("--trunk-bits",
+                     "Bits per weight of the other matrices; 16 loses nothing (default " + default_trunk_bits + ")",
+                     trunk_bits_, {{"3", 3}, {"4", 4}, {"8", 8}, {"16", 16}});
   }
 
-  /// Nothing for nibble at the command's default width.
+  /// Nothing for source, or for nibble at the command's default width.
   std::optional<kernels::ExpertFormat> expert_format() const {
+    if (as_published() && bits_) throw UsageError("--format source keeps the experts' own width; leave out --bits");
+    if (as_published()) return std::nullopt;
     if (encoding_ == Encoding::vq) return kernels::ExpertFormat::vq(bits_.value_or(3));
     if (encoding_ == Encoding::nibble)
       return bits_ ? std::optional(kernels::ExpertFormat::nibble(*bits_)) : std::nullopt;
@@ -31,10 +37,11 @@ class FormatFlags {
     return kernels::ExpertFormat::mxfp4();
   }
 
+  bool as_published() const { return encoding_ == Encoding::source; }
   std::optional<std::size_t> trunk_bits() const { return trunk_bits_; }
 
  private:
-  using Encoding = kernels::ExpertEncoding;
+  enum class Encoding { nibble, vq, source, mxfp4 };
 
   Encoding encoding_ = Encoding::nibble;
   std::optional<std::size_t> bits_;

@@ -19,9 +19,9 @@ using kernels::Arithmetic;
 constexpr std::size_t read_task_bytes = 2 * mib;
 constexpr std::size_t trunk_cols = 4096;
 constexpr std::size_t trunk_task_rows = 256;
-/// The most scales that a format has: mxfp4's.
-constexpr std::size_t code_bytes_per_scale_byte = 16;
-/// An ordinary value both as half of an f16 and as an mxfp4 exponent. Subnormals would be slow.
+/// As for int4 with 16-bit scales. Formats with more are timed with this many.
+constexpr std::size_t code_bytes_per_scale_byte = 8;
+/// An ordinary value as every byte of any float, and as an mxfp4 exponent. Subnormals would be slow.
 constexpr int scale_byte = 0x3c;
 constexpr std::size_t worker_scratch_bytes =
     std::max(kernels::TrunkKernels::scratch_bytes, kernels::ExpertCodec::scratch_bytes);
@@ -38,11 +38,20 @@ io::Memory touched(std::size_t bytes, int value = 0) {
   return memory;
 }
 
+/// With groups widened until the scales fit in their share.
+kernels::ExpertFormat timed_format(kernels::ExpertFormat format) {
+  while (format.has_groups() && 8 * kernels::number_bytes(format.scale_type) * code_bytes_per_scale_byte >
+                                    format.group_cols * format.bits_per_weight()) {
+    format.group_cols *= 2;
+  }
+  return format;
+}
+
 }  // namespace
 
 struct Workbench::Expert {
   Expert(const kernels::ExpertFormat& format, container::ExpertShape shape, kernels::Isa isa)
-      : codec(kernels::make_expert_codec(format, isa)),
+      : codec(kernels::make_expert_codec(timed_format(format), isa)),
         books(touched(codec->books_bytes())),
         widest(std::max(shape.width, shape.intermediate)),
         matrix_bytes(round_up(std::max(format.code_bytes(shape.intermediate, shape.width),
@@ -63,7 +72,10 @@ Workbench::Workbench(const PipelineOptions& options, std::size_t bytes)
       scales_(touched(codes_.size() / code_bytes_per_scale_byte + mib, scale_byte)),
       scratch_(touched(threads() * worker_scratch_bytes)) {
   seconds_for(codes_.size() / read_task_bytes, [&](std::size_t task, std::size_t) {
-    encoder::Noise(task).fill(codes_.bytes().subspan(task * read_task_bytes, read_task_bytes));
+    encoder::Noise noise(task);
+    auto* words = reinterpret_cast<std::uint64_t*>(codes_.data() + task * read_task_bytes);
+    // With these bits, no bf16 or f32 in the noise is subnormal.
+    for (std::size_t i = 0; i < read_task_bytes / sizeof(*words); ++i) words[i] = noise.next() | 0x0100010001000100U;
   });
 }
 

@@ -136,11 +136,15 @@ class CodeWriter {
   std::size_t pending_bits_ = 0;
 };
 
-Distortion copy_rows(kernels::ConstRows weights, std::span<std::byte> codes) {
+Distortion copy_rows(kernels::NumberType type, kernels::ConstRows weights, std::span<std::byte> codes) {
   Distortion distortion;
   for (std::size_t row = 0; row < weights.count; ++row) {
-    std::ranges::copy(std::as_bytes(weights[row]), &codes[row * weights[row].size_bytes()]);
-    for (const float weight : weights[row]) distortion.squared_norm += double{weight} * weight;
+    for (std::size_t col = 0, at = row * weights.width; col < weights.width; ++col, ++at) {
+      const float weight = weights[row][col];
+      kernels::store_number(type, weight, codes.data(), at);
+      const double error = weight - kernels::load_number(type, codes.data(), at);
+      distortion += {error * error, double{weight} * weight};
+    }
   }
   return distortion;
 }
@@ -153,7 +157,8 @@ Distortion quantise_rows(const kernels::RowFormat& format, kernels::ConstRows we
       scales.size() < weights.count * format.scale_bytes()) {
     fail(ErrorCode::invalid_argument, "the buffers are not those of {} rows of {}", weights.count, weights.width);
   }
-  if (format.format == TrunkFormat::f32) return copy_rows(weights, codes);
+  if (format.format == TrunkFormat::fp8) fail(ErrorCode::invalid_argument, "FP8 rows are copied, never encoded");
+  if (!format.is_quantised()) return copy_rows(format.number_type(), weights, codes);
 
   std::vector<Distortion> distortions(weights.count);
   tbb::parallel_for(tbb::blocked_range<std::size_t>(0, weights.count, 8), [&](const auto& rows) {

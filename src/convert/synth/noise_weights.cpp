@@ -3,20 +3,20 @@
 #include <cmath>
 
 #include "container/bytes.hpp"
-#include "kernels/half.hpp"
 
 namespace waste::synth {
 namespace {
 
 using encoder::Noise;
+using kernels::NumberType;
 
 float random_sign(Noise& noise) { return (noise.next() & 1U) != 0 ? 1 : -1; }
 
 /// The signs are random so that a bias in the codes cancels out.
-void draw_half_scales(float typical, Noise& noise, std::span<std::byte> scales) {
-  for (std::size_t at = 0; at < scales.size(); at += 2) {
+void draw_scales(NumberType type, float typical, Noise& noise, std::span<std::byte> scales) {
+  for (std::size_t at = 0; at < scales.size() / kernels::number_bytes(type); ++at) {
     const float size = typical * (0.5F + noise.uniform());
-    container::Field<std::uint16_t>{at}.set(scales, kernels::to_half(size * random_sign(noise)));
+    kernels::store_number(type, size * random_sign(noise), scales.data(), at);
   }
 }
 
@@ -25,6 +25,23 @@ void draw_floats(Spread spread, Noise& noise, std::span<std::byte> values) {
     float value = spread.mean + spread.deviation * noise.normal();
     if (spread.random_sign) value *= random_sign(noise);
     container::Field<std::uint32_t>{at}.set(values, std::bit_cast<std::uint32_t>(value));
+  }
+}
+
+/// Uniform values, or for fp8 any below 2 and their scales.
+void draw_numbers(NumberType type, float deviation, Noise& noise, std::span<std::byte> codes,
+                  std::span<std::byte> scales) {
+  noise.fill(codes);
+  if (type == NumberType::fp8) {
+    constexpr float typical_value = 0.6F;
+    for (std::byte& code : codes) code &= std::byte{0xBF};
+    return draw_scales(NumberType::f32, deviation / typical_value, noise, scales);
+  }
+  const std::size_t bytes = kernels::number_bytes(type);
+  const float step = deviation * std::sqrt(3.0F) / 32768;
+  for (std::size_t at = 0; at < codes.size() / bytes; ++at) {
+    const float level = static_cast<float>(container::Field<std::uint16_t>{at * bytes}.get(codes)) - 32767.5F;
+    kernels::store_number(type, level * step, codes.data(), at);
   }
 }
 
@@ -58,6 +75,7 @@ void draw_indices(const kernels::ExpertFormat& format, const container::MatrixSe
 void draw_rows(const kernels::RowFormat& row, Spread spread, Noise& noise, std::span<std::byte> codes,
                std::span<std::byte> scales) {
   if (row.format == kernels::TrunkFormat::f32) return draw_floats(spread, noise, codes);
+  if (!row.is_quantised()) return draw_numbers(row.number_type(), spread.deviation, noise, codes, scales);
   const std::size_t bits = row.format == kernels::TrunkFormat::q8g   ? 8
                            : row.format == kernels::TrunkFormat::q4g ? 4
                                                                      : 3;
@@ -66,7 +84,7 @@ void draw_rows(const kernels::RowFormat& row, Spread spread, Noise& noise, std::
     pad_row(row, bits, codes.subspan(at, row.code_bytes()));
   }
   const float code_deviation = static_cast<float>(1U << bits) / std::sqrt(12.0F);
-  draw_half_scales(spread.deviation / code_deviation, noise, scales);
+  draw_scales(NumberType::f16, spread.deviation / code_deviation, noise, scales);
 }
 
 std::vector<float> draw_codebooks(const kernels::ExpertFormat& format, Noise& noise) {
@@ -92,13 +110,20 @@ void draw_expert_matrix(const kernels::ExpertFormat& format, const container::Ma
     noise.fill(matrix.codes(record));
     return draw_mxfp4_scales(deviation, noise, matrix.scales(record));
   }
+  if (format.holds_numbers()) {
+    return draw_numbers(format.number_type(), deviation, noise, matrix.codes(record), matrix.scales(record));
+  }
+  if (format.encoding == kernels::ExpertEncoding::int4) {
+    noise.fill(matrix.codes(record));
+    return draw_scales(format.scale_type, deviation * std::sqrt(12.0F) / 16, noise, matrix.scales(record));
+  }
   const bool has_padding = format.index_block != 0 && matrix.rows % format.index_block != 0;
   if (has_padding || format.entries != std::size_t{1} << format.index_bits) {
     draw_indices(format, matrix, noise, matrix.codes(record));
   } else {
     noise.fill(matrix.codes(record));
   }
-  draw_half_scales(deviation, noise, matrix.scales(record));
+  draw_scales(NumberType::f16, deviation, noise, matrix.scales(record));
 }
 
 }  // namespace waste::synth

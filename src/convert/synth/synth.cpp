@@ -11,6 +11,7 @@
 #include "families/families.hpp"
 #include "io/file.hpp"
 #include "model/container_spec.hpp"
+#include "model/quantization.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -150,8 +151,10 @@ container::Manifest synthesise(std::string_view config_json, std::string_view so
   const container::FlatConfig flat = container::flatten_config(parse_json(config_json, source), source);
   const model::ModelSpec spec = families::specify(*flat.config, source);
   const model::Inventory inventory = model::take_inventory(spec);
+  const kernels::ExpertFormat format =
+      options.as_published ? model::stated_expert_format(model::Config(*flat.config, source)) : options.format;
   container::Manifest manifest =
-      container::lay_out(model::container_spec(spec, inventory, flat, options.format, options.trunk_bits), source);
+      container::lay_out(model::container_spec(spec, inventory, flat, format, options.trunk_bits), source);
   const TokenizerFiles tokenizer = options.tokenizer.empty() ? byte_tokenizer(spec.vocab, families::noise_markers(spec))
                                                              : read_tokenizer(options.tokenizer);
 

@@ -15,6 +15,7 @@ namespace waste::synth {
 struct SynthOptions {
   kernels::ExpertFormat format = kernels::ExpertFormat::nibble(model::default_expert_bits);
   std::size_t trunk_bits = model::default_trunk_bits;
+  bool as_published = false;  ///< in place of `format`, the one that the config states
   std::uint64_t seed = 0;
   /// A directory whose tokenizer and chat files are copied. If empty, a token is a byte; see byte_tokenizer().
   std::filesystem::path tokenizer;

@@ -34,7 +34,7 @@ container::Manifest default_conversion(const std::string& config_file) {
 
 /// The format that most of the trunk's weights have.
 std::string_view trunk_label(const model::Weights& weights) {
-  constexpr std::array<std::string_view, 4> labels{"F32", "Q8G", "Q4G", "Q3G"};
+  constexpr std::array<std::string_view, 7> labels{"F32", "Q8G", "Q4G", "Q3G", "BF16", "F16", "FP8"};
   std::array<std::uint64_t, labels.size()> counts{};
   for (const model::Matrix& matrix : weights.matrices()) {
     if (matrix.access == model::Matrix::Access::by_row) continue;

@@ -44,6 +44,19 @@ TEST_CASE("convert makes a container that runs, and verify measures the same err
   CHECK(verdict["expert_error"].get<double>() == Approx(report["expert_error"].get<double>()).epsilon(1e-3));
 }
 
+TEST_CASE("--format source and --trunk-bits 16 lose nothing, and synth takes them too") {
+  const Folders folders;
+  CHECK(folders.convert({"--format", "source", "--bits", "4"}).code == 2);
+  CHECK(folders.convert({"--format", "source", "--encoder", "greedy"}).code == 2);
+  REQUIRE(folders.convert({"--format", "source", "--trunk-bits", "16"}).code == 0);
+  CHECK(waste_pipe({"verify", folders.model, "--source", folders.source}).code == 0);
+  CHECK_THAT(waste_pipe({"plan", folders.model}).out, mentions("mxfp4 experts, BF16"));
+
+  const std::string noise = folders.root / "noise";
+  REQUIRE(waste_pipe({"synth", folders.source, noise, "--format", "source", "--trunk-bits", "16"}).code == 0);
+  CHECK_THAT(waste_pipe({"plan", noise}).out, mentions("bf16 experts, BF16"));
+}
+
 TEST_CASE("plan assumes the widths that convert chooses, which narrow as the model grows") {
   const Folders folders;
   const auto [experts, widths] = GENERATE(table<int, std::string>(

@@ -49,7 +49,10 @@ TEST_CASE("a seed gives the same bytes again, and another seed another model") {
 
 TEST_CASE("an expert's gate keeps the size of its input") {
   const ExpertFormat few_entries{.stages = 2, .entries = 48};
-  const auto format = GENERATE_COPY(ExpertFormat::vq(2), ExpertFormat::nibble(8), ExpertFormat::mxfp4(), few_entries);
+  const auto format =
+      GENERATE_COPY(ExpertFormat::vq(2), ExpertFormat::nibble(8), ExpertFormat::mxfp4(), few_entries,
+                    ExpertFormat::floats(kernels::NumberType::bf16), ExpertFormat::floats(kernels::NumberType::f32),
+                    ExpertFormat::fp8(16, 16), ExpertFormat::int4(32, kernels::NumberType::f16));
   const TinyModel model(tiny_kimi_linear, {.format = format});
   const Container opened(model.path());
   const container::Bank& bank = opened.manifest().banks.front();
