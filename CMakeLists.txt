@@ -17,8 +17,8 @@ endif()
 include(tools/cmake/targets.cmake)
 include(tools/cmake/dependencies.cmake)
 
-foreach(folder kernels io pipeline src/support src/container src/model src/image src/text src/chat src/families
-        src/engine src/api)
+foreach(folder kernels io pipeline src/support src/container src/model src/image src/text src/jinja src/chat
+        src/families src/engine src/api)
   add_subdirectory(${folder})
 endforeach()
 include(tools/cmake/library.cmake)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
+#include <sstream>
 #include <stdexcept>
 
 #include "checkpoint/safetensors.hpp"
@@ -10,8 +12,10 @@
 #include "convert/synth/tokenizer_files.hpp"
 #include "engine/session/state_file.hpp"
 #include "families/families.hpp"
+#include "jinja/template.hpp"
 #include "kernels/experts/expert_codec.hpp"
 #include "support/fail.hpp"
+#include "support/utf8.hpp"
 #include "tests/helpers/files.hpp"
 #include "text/vocabulary.hpp"
 
@@ -207,13 +211,43 @@ std::vector<std::string> state_seeds() {
   return {read_bytes(directory / "state").substr(header_bytes)};
 }
 
+/// Two bytes of 0xFF, which no template holds, may part the template from a client's text.
+void fuzz_template(std::string_view input) {
+  const std::size_t end = std::min(input.find("\xFF\xFF"), input.size());
+  auto messages = nlohmann::ordered_json::parse(
+      R"([{"role": "user", "content": " \u00df\n\u597d", "calls": [{"a": 1.5, "b": [null, true, -7]}]}])");
+  messages.push_back({{"role", "tool"}, {"content", input.substr(end)}});
+  const std::array<jinja::Variable, 1> variables{{{"messages", messages}}};
+  const jinja::Limits limits{.steps = 50'000, .memory_bytes = std::size_t{1} << 22};
+  const jinja::Text text = jinja::Template(input.substr(0, end), "template").render(variables, {limits});
+  for (const jinja::Span& span : text.spans()) require(is_valid_utf8(span.bytes), "each span is whole characters");
+}
+
+std::vector<std::string> template_seeds() {
+  std::vector<std::string> seeds{
+      "{% for m in messages %}{{ m|tojson ~ m.content.split()|last }}{% endfor %}\xFF\xFF a b"};
+  // The language's test cases that have an answer, each after a `set` of its variables.
+  std::istringstream lines(read_bytes(data_dir() / "templates/language.jsonl"));
+  std::string variables;
+  for (std::string line; std::getline(lines, line);) {
+    const auto row = nlohmann::ordered_json::parse(line);
+    if (row.is_array() && row[1].is_string()) seeds.push_back(variables + row[0].get<std::string>());
+    if (row.is_array()) continue;
+    for (auto at = row.begin(); at != row.end(); ++at) {
+      variables += "{% set " + at.key() + " = " + (at->is_null() ? "none" : at->dump()) + " %}";
+    }
+  }
+  return seeds;
+}
+
 }  // namespace
 
 std::span<const FuzzTarget> fuzz_targets() {
-  static constexpr std::array<FuzzTarget, 5> targets{{{"manifest", fuzz_manifest, manifest_seeds},
+  static constexpr std::array<FuzzTarget, 6> targets{{{"manifest", fuzz_manifest, manifest_seeds},
                                                       {"records", fuzz_records, record_seeds},
                                                       {"safetensors", fuzz_safetensors, safetensors_seeds},
                                                       {"tokenizer", fuzz_tokenizer, tokenizer_seeds},
+                                                      {"template", fuzz_template, template_seeds},
                                                       {"state", fuzz_state, state_seeds}}};
   return targets;
 }

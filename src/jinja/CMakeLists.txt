@@ -1,0 +1,1 @@
+waste_library(waste_jinja waste_support)

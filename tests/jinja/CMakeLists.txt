@@ -1,0 +1,1 @@
+waste_test(jinja CONFORMANCE waste_jinja)
