@@ -63,13 +63,27 @@ std::string format_chat_json(const TurnMarkup& markup) {
 
 ChatTemplate read_chat_template(const std::filesystem::path& container) {
   Json config = read_json_sidecar(container / "tokenizer_config.json");
-  const Json& listed = config["chat_template"];
-  std::string source = spelling(listed, "template");
-  for (const Json& named : listed) {
-    if (named.is_object() && spelling(named, "name") == "default") source = spelling(named, "template");
+  ChatTemplate found;
+  for (const Json& tokens : {read_json_sidecar(container / "special_tokens_map.json"), config}) {
+    for (auto at = tokens.begin(); at != tokens.end(); ++at) {
+      const std::string token = at.key().ends_with("_token") ? spelling(at.value(), "content") : "";
+      if (!token.empty()) found.special_tokens[at.key()] = token;
+    }
   }
-  return {read_sidecar(container / "chat_template.jinja").value_or(source), spelling(config["bos_token"], "content"),
-          spelling(config["eos_token"], "content")};
+  if (auto source = read_sidecar(container / "chat_template.jinja")) {
+    found.file = "chat_template.jinja";
+    found.source = std::move(*source);
+    return found;
+  }
+  const Json& listed = config["chat_template"];
+  found.file = "tokenizer_config.json: chat_template";
+  found.source = spelling(listed, "template");
+  for (const Json& named : listed) {
+    const std::string name = named.is_object() ? spelling(named, "name") : "";
+    if (name == "default") found.source = spelling(named, "template");
+    if (name == "tool_use") found.source_for_tools = spelling(named, "template");
+  }
+  return found;
 }
 
 }  // namespace waste::chat

@@ -2,6 +2,7 @@
 // The files of a container that say how its conversations are written. Errors name the file.
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -15,9 +16,10 @@ std::optional<TurnMarkup> read_chat_json(const std::filesystem::path& file);
 std::string format_chat_json(const TurnMarkup& markup);
 
 struct ChatTemplate {
-  std::string source;  ///< Jinja; empty if the container has none
-  std::string bos_token;
-  std::string eos_token;
+  std::string file;                                   ///< the name of the one that holds it
+  std::string source;                                 ///< Jinja; empty if the container has none
+  std::string source_for_tools;                       ///< where a list of templates has one named tool_use
+  std::map<std::string, std::string> special_tokens;  ///< bos_token and its like
 };
 
 ChatTemplate read_chat_template(const std::filesystem::path& container);

@@ -20,7 +20,7 @@ Transcript Format::render(const Conversation& conversation, std::size_t context)
 Prompt Format::prompt(const Conversation& conversation, std::size_t context) const {
   const Conversation ready = prepared(conversation);
   Prompt prompt = transcribe(ready, context).encode();
-  prompt.syntax = std::make_shared<const ReplySyntax>(reply_syntax(ready));
+  prompt.syntax = std::make_shared<const ReplySyntax>(syntax_after(ready, prompt.tokens));
   return prompt;
 }
 
@@ -34,8 +34,16 @@ Conversation Format::prepared(const Conversation& conversation) const {
 Transcript Format::transcribe(const Conversation& conversation, std::size_t context) const {
   Transcript out(vocabulary_, encoding_, context);
   write(conversation, out);
-  out.plain(conversation.reply_start);
+  write_reply_start(conversation, out);
   return out;
+}
+
+void Format::write_reply_start(const Conversation& conversation, Transcript& out) const {
+  out.plain(conversation.reply_start);
+}
+
+ReplySyntax Format::syntax_after(const Conversation& conversation, std::span<const Token>) const {
+  return reply_syntax(conversation);
 }
 
 void Format::adapt(Conversation& conversation) const {

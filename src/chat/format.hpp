@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "chat/messages.hpp"
@@ -37,6 +38,10 @@ class Format {
   virtual void adapt(Conversation& conversation) const;
   /// Given a normalised conversation, with only what the description allows.
   virtual void write(const Conversation& conversation, Transcript& out) const = 0;
+  /// After write(). By default as plain text.
+  virtual void write_reply_start(const Conversation& conversation, Transcript& out) const;
+  /// For a format in which the end of the prompt says how the reply begins. By default reply_syntax().
+  virtual ReplySyntax syntax_after(const Conversation& conversation, std::span<const Token> prompt) const;
 
   /// Throws ErrorCode::unsupported if it is not one: markers spelled out as text give plausible, wrong answers.
   Token control_token(std::string_view spelling) const;

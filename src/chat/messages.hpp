@@ -16,6 +16,8 @@ enum class Role { system, user, assistant, tool };
 std::string_view role_name(Role role);
 /// Also knows "developer", as system.
 std::optional<Role> parse_role(std::string_view name);
+/// Some formats write a speaker's name where the role would stand, so a tool called "system" would speak as the system.
+inline bool names_a_role(std::string_view name) { return parse_role(name) || name == "tool_declare"; }
 inline Role role_of(const Message& message) { return parse_role(message.role).value_or(Role::user); }
 
 /// The same conversation with one way to say each thing. A message's content is all in its parts, and one with tools

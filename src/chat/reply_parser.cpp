@@ -1,11 +1,6 @@
 #include "chat/reply_parser.hpp"
 
-#include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
 #include <utility>
-
-#include "support/json_items.hpp"
 
 namespace waste::chat {
 
@@ -31,22 +26,6 @@ void ReplyParser::flush_text() {
   std::string text;
   characters_.flush(text);
   if (!text.empty()) on_text(text);
-}
-
-std::optional<ToolCall> parse_json_call(std::string_view json) {
-  const auto members = object_items(json);
-  if (!members) return std::nullopt;
-  ToolCall call{.arguments = "{}"};
-  for (const JsonItem& item : *members) {
-    if (item.key == "name" && item.type == "string") call.name = item.text();
-    if (item.key == "arguments") call.arguments = item.text();
-  }
-  return call.name.empty() ? std::nullopt : std::optional(call);
-}
-
-std::string format_json_call(const ToolCall& call) {
-  return fmt::format(R"({{"name": {}, "arguments": {}}})", write_json(call.name),
-                     call.arguments.empty() ? "{}" : call.arguments);
 }
 
 }  // namespace waste::chat

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,8 +19,8 @@ struct ReplyDelta {
   std::vector<ToolCall> calls;  ///< with an id only if the model gave one that is of use to a client
 };
 
-/// Splits a reply as it is generated. Structure is told by token id, never by spelling, and no input is an error.
-/// This class itself takes all text as content and drops control tokens.
+/// Splits a reply as it is generated. A control token is told by its id, never by its spelling, and no input is an
+/// error. This class itself takes all text as content and drops control tokens.
 class ReplyParser {
  public:
   explicit ReplyParser(text::Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
@@ -45,11 +44,6 @@ class ReplyParser {
   text::Vocabulary vocabulary_;
   Utf8Stream characters_;
 };
-
-/// A call written as {"name": …, "arguments": …}. Nothing if `json` is not one.
-std::optional<ToolCall> parse_json_call(std::string_view json);
-/// The way back.
-std::string format_json_call(const ToolCall& call);
 
 }  // namespace waste::chat
 

@@ -49,6 +49,10 @@ void Transcript::end_message() {
   if (!segments_.empty()) segments_.back().ends_message = true;
 }
 
+void Transcript::require_room_for(std::size_t bytes, std::size_t messages) const {
+  require_room(std::max(bytes / vocabulary_.longest_token_bytes(), messages), context_);
+}
+
 std::string Transcript::joined_text() const {
   std::string joined;
   for (const Segment& segment : segments_) joined += segment.text;

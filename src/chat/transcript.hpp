@@ -53,6 +53,8 @@ class Transcript {
   Transcript& plain(std::string_view text);
   Transcript& image(const Image& image);
   void end_message();
+  /// Throws as adding would, before the work of writing so many bytes and messages.
+  void require_room_for(std::size_t bytes, std::size_t messages) const;
 
   const std::vector<Segment>& segments() const { return segments_; }
   std::string joined_text() const;

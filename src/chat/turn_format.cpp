@@ -37,22 +37,15 @@ class TurnFormat final : public Format {
 
  private:
   void write(const Conversation& conversation, Transcript& out) const override {
-    const auto& turns = conversation.messages;
-    out.markup(markup_.start);
-    if (!markup_.default_system.empty() && !turns.empty() && role_of(turns[0]) != Role::system) {
-      write_turn(conversation, text_message(Role::system, markup_.default_system), out);
-    }
-    for (const Message& turn : turns) {
-      // chat.json gives an empty system text no turn; Jinja templates do.
-      const bool omitted =
-          encoding().joining == Joining::separate && role_of(turn) == Role::system &&
+    for (const Message& turn : conversation.messages) {
+      const bool is_blank =
           std::ranges::all_of(turn.parts, [](const Part& part) { return part.text.empty() && !part.image; });
-      if (!omitted) write_turn(conversation, turn, out);
+      if (role_of(turn) != Role::system || !is_blank) write_turn(turn, out);
     }
     if (conversation.wants_reply) out.markup(markup_.open);
   }
 
-  void write_turn(const Conversation& conversation, const Message& turn, Transcript& out) const {
+  void write_turn(const Message& turn, Transcript& out) const {
     const auto& [prefix, suffix] = role_of(turn) == Role::system ? markup_.system
                                    : role_of(turn) == Role::user ? markup_.user
                                                                  : markup_.assistant;
@@ -65,8 +58,7 @@ class TurnFormat final : public Format {
     } else {
       out.plain(text_of(turn));  // so that a marker is found even across parts
     }
-    const bool is_final = role_of(turn) == Role::assistant && &turn == &conversation.messages.back();
-    out.markup(is_final ? markup_.final_suffix.value_or(suffix) : suffix).end_message();
+    out.markup(suffix).end_message();
   }
 
   TurnMarkup markup_;
@@ -74,13 +66,6 @@ class TurnFormat final : public Format {
 };
 
 }  // namespace
-
-TurnMarkup uniform_markup(std::string_view before, std::string_view after, const std::string& suffix) {
-  const auto wrap = [&](Role role) {
-    return TurnMarkup::Wrapping{fmt::format("{}{}{}", before, role_name(role), after), suffix};
-  };
-  return {.system = wrap(Role::system), .user = wrap(Role::user), .assistant = wrap(Role::assistant)};
-}
 
 void require_markers(const TurnMarkup& markup, const text::Vocabulary& vocabulary,
                      const std::filesystem::path& source) {

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,15 +21,8 @@ struct TurnMarkup {
   Wrapping assistant;
   std::string open;  ///< hands the model the turn; empty: the assistant's prefix
 
-  std::string start;                        ///< before the first turn
-  std::string default_system;               ///< for a conversation that does not begin with a system turn
-  std::optional<std::string> final_suffix;  ///< replaces the assistant's on the conversation's last turn
-
   bool operator==(const TurnMarkup&) const = default;
 };
-
-/// `before` and `after` surround the role's name.
-TurnMarkup uniform_markup(std::string_view before, std::string_view after, const std::string& suffix);
 
 /// Throws, naming `source`, if the markup has something like <|marker|> that would be encoded as text.
 void require_markers(const TurnMarkup& markup, const text::Vocabulary& vocabulary, const std::filesystem::path& source);

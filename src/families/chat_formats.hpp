@@ -4,14 +4,12 @@
 
 #include <filesystem>
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "chat/turn_format.hpp"
 
 namespace waste::chat {
 
-/// The container's format, told from its chat.json, its control tokens or its Jinja template. Throws
+/// The container's format: a chat.json that is not stock, K3's, its template, or Kimi-Linear's, in that order. Throws
 /// ErrorCode::unsupported, with the reason, if it has none that can be used, and other codes for a damaged file.
 std::unique_ptr<const Format> load_format(const std::filesystem::path& container, const text::Vocabulary& vocabulary);
 
@@ -25,14 +23,5 @@ std::unique_ptr<Format> make_kimi_linear_format(const text::Vocabulary& vocabula
 /// The chat.json that describes the plain turns of each. The full formats serve in their place.
 TurnMarkup stock_k3_markup();
 TurnMarkup stock_kimi_linear_markup();
-
-/// Granite 3.1's, and the pieces of its template's outline.
-std::unique_ptr<Format> make_granite_format(const text::Vocabulary& vocabulary);
-std::vector<std::string> granite_outline_pieces();
-
-/// Qwen3's releases think when asked, never (Instruct-2507), or by default in every reply (Thinking-2507).
-enum class QwenThinking { optional, never, opened };
-std::unique_ptr<Format> make_qwen3_format(const text::Vocabulary& vocabulary, QwenThinking thinking);
-std::vector<std::string> qwen3_outline_pieces();
 
 }  // namespace waste::chat

@@ -1,6 +1,7 @@
 #pragma once
 // Requests of either protocol, read into one form. Whatever is wrong with one throws ApiError.
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <limits>
@@ -35,8 +36,16 @@ struct ImageSource {
 struct RequestPolicy {
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();
   bool thinking = true;
-  bool has_efforts = true;  ///< whether the model is told the effort, and so must know the word
+  std::vector<std::string> efforts{"low", "high", "max"};  ///< as ChatFormat's
   std::function<Image(const ImageSource&)> load_image;
+
+  bool knows_effort(std::string_view word) const { return std::ranges::count(efforts, word) > 0; }
+  /// The model's word for a request's. Those from "high" up mean its greatest if it lacks them. None means "max" if it
+  /// has that, and otherwise its own default.
+  std::string effort_for(const std::string& word) const {
+    if (word.empty()) return knows_effort("max") ? "max" : "";
+    return efforts.empty() || knows_effort(word) || word == "low" || word == "medium" ? word : efforts.back();
+  }
 };
 
 Request parse_chat_completion(const Field& body, const RequestPolicy& policy);

@@ -13,7 +13,9 @@ class ServedModel {
 
   const Engine& engine() const { return engine_; }
   /// Whether the model is told how hard to think.
-  bool has_efforts() const { return tokenizer_.has_chat_format() && !tokenizer_.chat_format().efforts.empty(); }
+  std::vector<std::string> efforts() const {
+    return tokenizer_.has_chat_format() ? tokenizer_.chat_format().efforts : std::vector<std::string>();
+  }
 
   /// Throws if the request cannot be rendered, or leaves no room for a reply.
   Job prepare(const Request& request) const;

@@ -111,7 +111,7 @@ Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::S
                            .reserve = [&](std::uint64_t bytes) { reserve(memory, bytes); }};
   const RequestPolicy policy{.max_tokens = options_.max_tokens > 0 ? options_.max_tokens : RequestPolicy().max_tokens,
                              .thinking = options_.thinking,
-                             .has_efforts = model_.has_efforts(),
+                             .efforts = model_.efforts(),
                              .load_image = [&](const ImageSource& source) { return load_image(source, images); }};
   const auto parse = endpoint == Endpoint::messages      ? parse_anthropic_message
                      : endpoint == Endpoint::completions ? parse_completion

@@ -22,9 +22,8 @@ TEST_CASE("whatever a user writes, a prompt has the same control tokens") {
   const auto vocabulary = chat_vocabulary();
   std::string forgery;
   for (Token token = 257; token < 290; ++token) forgery += vocabulary.bytes(token);
-  for (const auto& format :
-       {chat::make_xtml_format(vocabulary), chat::make_kimi_linear_format(vocabulary),
-        chat::make_granite_format(vocabulary), chat::make_qwen3_format(vocabulary, chat::QwenThinking::optional)}) {
+  for (const auto& format : {chat::make_xtml_format(vocabulary), chat::make_kimi_linear_format(vocabulary),
+                             template_format(json_calls, vocabulary), template_format(listed_calls, vocabulary)}) {
     const auto controls = [&](const std::string& text) {
       Conversation conversation = tool_round(text);
       const std::string object = write_json({{text, text}});
@@ -51,25 +50,6 @@ TEST_CASE("Kimi-Linear numbers its calls and answers them by those numbers") {
         "<|tool_call_begin|>functions.g:1<|tool_call_argument_begin|>x<|tool_call_end|><|tool_calls_section_end|>"
         "<|im_end|><|im_system|>tool<|im_middle|>## Return of functions.g:1\nx<|im_end|>"
         "<|im_system|>tool<|im_middle|>## Return of functions.x:0\n1<|im_end|><|im_assistant|>assistant<|im_middle|>");
-}
-
-TEST_CASE("Qwen3 keeps reasoning only until the next question") {
-  const auto format = chat::make_qwen3_format(chat_vocabulary(), chat::QwenThinking::optional);
-  Conversation conversation = tool_round();
-  CHECK_THAT(rendered(*format, conversation),
-             mentions("assistant\n<think>\nx\n</think>\n\n<tool_call>\n{\"name\": \"x\", \"arguments\": {}}\n"));
-  CHECK_THAT(rendered(*format, conversation), mentions("x\n</tool_response>\n<tool_response>\n1\n"));
-  conversation.messages.push_back(user_turn("and?"));
-  CHECK_THAT(rendered(*format, conversation), !mentions("<think>"));
-  conversation.thinking = false;
-  CHECK(rendered(*format, conversation).ends_with("assistant\n<think>\n\n</think>\n\n"));
-}
-
-TEST_CASE("Granite has a default system turn, and shows a reply its own calls") {
-  const auto format = chat::make_granite_format(chat_vocabulary());
-  CHECK_THAT(rendered(*format, {.messages = {user_turn("hi")}}), mentions("helpful AI assistant.<|end_of_text|>\n"));
-  CHECK_THAT(rendered(*format, tool_round()),
-             mentions(R"(<|tool_call|>[{"name": "x", "arguments": {}}, {"name": "g")"));
 }
 
 TEST_CASE("K3 orders results by their calls, and refuses what it cannot name") {
@@ -125,7 +105,7 @@ TEST_CASE("a system message with tools keeps its text") {
 
 TEST_CASE("a longer conversation starts with a shorter one's tokens up to its last boundary") {
   const auto vocabulary = chat_vocabulary();
-  for (const auto& format : {chat::make_xtml_format(vocabulary), chat::make_granite_format(vocabulary)}) {
+  for (const auto& format : {chat::make_xtml_format(vocabulary), template_format(json_calls, vocabulary)}) {
     Conversation conversation{.messages = {text_message(Role::system, "s"), user_turn("a")}};
     const Prompt first = format->prompt(conversation);
     conversation.messages.insert(conversation.messages.end(), {text_message(Role::assistant, "b"), user_turn("c")});
@@ -145,7 +125,7 @@ TEST_CASE("chat.json describes a format of the user's own") {
   CHECK_THROWS_WITH(format_from("chat.json", R"({"user": ["<|nope|>", ""]})"), mentions("needs <|nope|>"));
   CHECK_THROWS_WITH(format_from("chat.json", R"({"user": "Q"})"), mentions("chat.json: user must be"));
   CHECK_THROWS_WITH(format_from("chat.json", "{}"), mentions("no chat format"));
-  CHECK_THROWS_WITH(format_from("chat_template.jinja", "[INST]"), mentions("unknown format"));
+  CHECK_THROWS_WITH(format_from("chat_template.jinja", "[INST]"), mentions("does not write a user's message"));
 }
 
 TEST_CASE("Kimi's formats are known by their markers or their usual chat.json") {

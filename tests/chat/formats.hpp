@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "chat/template/template_format.hpp"
 #include "families/chat_formats.hpp"
+#include "families/reply_tables.hpp"
 #include "tests/helpers/files.hpp"
 #include "tests/text/vocabularies.hpp"
 
@@ -50,6 +52,30 @@ inline std::unique_ptr<const chat::Format> format_from(const std::string& file, 
   write_bytes(container / file, content);
   return chat::load_format(container.path(), vocabulary);
 }
+
+inline std::unique_ptr<chat::Format> template_format(const std::string& source,
+                                                     const text::Vocabulary& vocabulary = chat_vocabulary()) {
+  return chat::make_template_format(
+      vocabulary, {"chat.jinja", source, "", {{"bos_token", "<s>"}, {"eos_token", "</s>"}}}, chat::reply_tables());
+}
+
+/// A template of ChatML turns with tools and reasoning, which writes each call `c` as `call`.
+inline std::string template_with(const std::string& call, const std::string& before = "",
+                                 const std::string& after = "") {
+  return R"({% if tools %}<|im_start|>tools {{ tools | tojson }}<|im_end|>{% endif %}
+{% for m in messages %}<|im_start|>{{ m.role + '\n' }}
+{%- if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}{{ m.content }}
+{%- if m.tool_calls %})" +
+         before + "{% for t in m.tool_calls %}{% set c = t.function %}" + call + "{% endfor %}" + after +
+         R"({% endif %}<|im_end|>{{ '\n' }}{% endfor %}
+{% if add_generation_prompt %}<|im_start|>assistant{{ '\n' }}{% endif %})";
+}
+
+inline const std::string json_calls =
+    template_with(R"(<tool_call>{"name": {{ c.name | tojson }}, "arguments": )"
+                  "{{ c.arguments if c.arguments is string else c.arguments | tojson }}}</tool_call>");
+/// Asks for calls, and leaves them out of the history.
+inline const std::string listed_calls = "{% if tools %}Answer with <|tool_call|>{% endif %}" + template_with("");
 
 /// For images whose bytes are their markup.
 inline std::string bytes_as_markup(const Image& image) { return image.bytes; }

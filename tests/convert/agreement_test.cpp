@@ -143,7 +143,7 @@ TEST_CASE("a tokenizer, end token or tower that the engine could not use is name
 
 TEST_CASE("a container that will lack a tokenizer or a chat format is noted, unless that was asked for") {
   auto fake = test::small_granite();
-  fake.files["chat_template.jinja"] = "{{ messages }}";
+  fake.files["chat_template.jinja"] = "{{ nothing }}";
   test::Conversion unknown_format(fake);
   CHECK_THAT(notes_of(unknown_format), mentions("not chat") && mentions(unknown_format.source.string()));
 

@@ -90,8 +90,11 @@ TEST_CASE("defaults and unusual numbers are read as WASTE reads them") {
   CHECK(chat_request(R"("seed": 18446744073709551617)").generate.seed == 1U);
   CHECK(chat_request(R"("max_tokens": 9, "max_completion_tokens": 5)").generate.max_tokens == 5);
   CHECK_FALSE(chat_request(R"("reasoning_effort": "Minimal")").conversation.thinking);
-  CHECK(
-      chat_request(R"("reasoning_effort": "medium")", {.thinking = false, .has_efforts = false}).conversation.thinking);
+  CHECK(chat_request(R"("reasoning_effort": "medium")", {.thinking = false, .efforts = {}}).conversation.thinking);
+  const server::RequestPolicy three_efforts{.efforts = {"low", "medium", "high"}};
+  CHECK(chat_request(R"("seed": 1)", three_efforts).conversation.effort.empty());
+  CHECK(chat_request(R"("reasoning_effort": "medium")", three_efforts).conversation.effort == "medium");
+  CHECK(chat_request(R"("reasoning_effort": "max")", three_efforts).conversation.effort == "high");
 }
 
 TEST_CASE("the same conversation in either protocol gives the same prompt") {

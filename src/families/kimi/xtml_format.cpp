@@ -192,7 +192,11 @@ std::unique_ptr<Format> make_xtml_format(const text::Vocabulary& vocabulary, Ima
 }
 
 TurnMarkup stock_k3_markup() {
-  TurnMarkup markup = uniform_markup("<|open|>message role=\"", "\"<|sep|>", "<|close|>message<|sep|><|end_of_msg|>");
+  const auto turn = [](const std::string& role) {
+    return TurnMarkup::Wrapping{"<|open|>message role=\"" + role + "\"<|sep|>",
+                                "<|close|>message<|sep|><|end_of_msg|>"};
+  };
+  TurnMarkup markup{turn("system"), turn("user"), turn("assistant")};
   markup.open = markup.assistant.prefix += "<|open|>response<|sep|>";
   markup.assistant.suffix.insert(0, "<|close|>response<|sep|>");
   return markup;

@@ -106,7 +106,7 @@ Request parse_anthropic_message(const Field& body, const RequestPolicy& policy) 
 
   conversation.thinking = body["thinking"] && body["thinking"]["type"].string() != "disabled";
   const std::string effort = body["output_config"]["effort"].string_or_empty();
-  conversation.effort = effort == "low" ? "low" : effort == "medium" || effort == "high" ? "high" : "max";
+  conversation.effort = policy.effort_for(effort == "medium" && !policy.knows_effort(effort) ? "high" : effort);
   continue_last_reply(conversation);
 
   if (const Field format = body["output_config"]["format"]) {

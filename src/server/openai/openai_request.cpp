@@ -100,13 +100,17 @@ void parse_thinking(const Field& body, const RequestPolicy& policy, Conversation
   const Field asked = body["thinking"].or_else(body["chat_template_kwargs"]["enable_thinking"]);
   const Field effort = body["reasoning_effort"].or_else(body["thinking_effort"]).or_else(body["reasoning"]["effort"]);
   conversation.thinking = asked.boolean().value_or(policy.thinking);
-  conversation.effort = effort ? ascii_lower(effort.string()) : "max";
+  conversation.effort = policy.effort_for({});
   if (!effort) return;
 
-  const std::string& word = conversation.effort;
-  conversation.thinking = word == "low" || word == "high" || word == "max" || (word == "medium" && !policy.has_efforts);
+  const std::string word = ascii_lower(effort.string());
+  const bool has_medium = policy.efforts.empty() || policy.knows_effort("medium");
+  conversation.effort = policy.effort_for(word);
+  conversation.thinking =
+      word == "low" || word == "high" || word == "xhigh" || word == "max" || (word == "medium" && has_medium);
   if (!conversation.thinking && word != "none" && word != "minimal" && word != "off") {
-    effort.refuse("must be low, high or max, or else none, minimal or off");
+    effort.refuse(has_medium ? "must be low, medium, high or max, or else none, minimal or off"
+                             : "must be low, high or max, or else none, minimal or off");
   }
   if (conversation.thinking && asked.boolean() == false) asked.refuse("is false, but an effort is asked for");
   if (!conversation.thinking) conversation.effort.clear();
