@@ -179,17 +179,4 @@ TEST_CASE("--learn makes the next run miss nothing, even with a read-only contai
   permissions(model.path(), perms::owner_all);
 }
 
-// A sanitizer's shadow memory counts as resident.
-#if defined(__linux__) && !defined(WASTE_SANITIZED)
-TEST_CASE("peak resident memory, as the kernel counts it, is within a budget at the floor") {
-  const auto floor = json_of({"plan", shared_model(), "--ctx", "512", "--snapshots", "on"})["floor_bytes"].get<long>();
-  Process process({"chat", shared_model(), "--ctx", "512", "--budget", std::to_string(floor), "-n", "16"});
-  process.send(std::string(400, 'x') + "\n/stats\n");
-  process.await("prompt 4");
-  const std::string status = read_bytes("/proc/" + std::to_string(process.pid()) + "/status");
-  CHECK(std::stol(status.substr(status.find("VmHWM:") + 6)) * 1024 <= floor);
-  CHECK(process.finish().code == 0);
-}
-#endif
-
 }  // namespace waste::test

@@ -29,6 +29,20 @@ TEST_CASE("threads that cannot be started are an error", "[address-space]") {
 #endif
 }
 
+TEST_CASE("peak resident memory, as the kernel counts it, is within a budget at the floor", "[address-space]") {
+#if defined(__linux__) && !defined(WASTE_SANITIZED)
+  const auto floor = json_of({"plan", shared_model(), "--ctx", "512", "--snapshots", "on"})["floor_bytes"].get<long>();
+  Process process({"chat", shared_model(), "--ctx", "512", "--budget", std::to_string(floor), "-n", "16"});
+  process.send(std::string(400, 'x') + "\n/stats\n");
+  process.await("prompt 4");
+  const std::string status = read_bytes("/proc/" + std::to_string(process.pid()) + "/status");
+  CHECK(std::stol(status.substr(status.find("VmHWM:") + 6)) * 1024 <= floor);
+  CHECK(process.finish().code == 0);
+#else
+  skip("a sanitizer's own memory counts as resident, and only Linux tells another process's peak");
+#endif
+}
+
 TEST_CASE("plan does not time RAM as the disk", "[tmpfs]") {
   if (access("/dev/shm", W_OK) != 0) return skip("/dev/shm cannot be written");
   CHECK(json_of({"plan", shared_model(), "--disk", "/dev/shm"})["estimate"].at("disk_bytes_per_s").is_null());

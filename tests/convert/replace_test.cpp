@@ -5,6 +5,7 @@
 #include "convert/container_files.hpp"
 #include "tests/convert/conversion.hpp"
 #include "tests/helpers/catch.hpp"
+#include "tests/helpers/skip.hpp"
 
 namespace waste::convert {
 namespace {
@@ -72,12 +73,12 @@ TEST_CASE("a replacement that is stopped leaves the old container, and can be be
   CHECK(test::snapshot(conversion.output) == conversion.expected());
 }
 
-TEST_CASE("a bank that links to another drive stays on that drive, and the file that it linked to is spared") {
+TEST_CASE("a bank that links to another drive stays on that drive, and the file that it linked to is spared",
+          "[tmpfs]") {
   test::Conversion conversion(test::small_kimi_linear());
   std::string drive = "/dev/shm/waste-test-XXXXXX";
   if (on_same_drive("/dev/shm", conversion.root.path()) || ::mkdtemp(drive.data()) == nullptr) {
-    WARN("skipped: there is no second filesystem to write to");
-    return;
+    return test::skip("there is no second filesystem to write to");
   }
   conversion.run();
   const fs::path bank = conversion.output / "experts-L1.bin";
