@@ -11,22 +11,38 @@ namespace waste::kernels {
 
 /// φ(gate, up) of a gated feed-forward block.
 struct Activation {
-  enum class Kind { silu, situ };
+  enum class Kind {
+    silu,            ///< SiLU(g) · u
+    situ,            ///< σ(g) · g · u, with g and u bounded by tanh
+    gelu,            ///< GELU(g) · u, in the tanh form
+    clamped_silu,    ///< min(SiLU(g), limit) · u, with |u| ≤ limit
+    clamped_inputs,  ///< g · σ(slope · g) · (u + 1), with g ≤ limit and |u| ≤ limit
+  };
   Kind kind = Kind::silu;
   float gate_beta = 1;  ///< situ: the bound on the gate
   float up_beta = 0;    ///< situ: the bound on up; 0 leaves it linear
+  float limit = 0;
+  float slope = 1;
 };
 
-/// Keys and values of `count` positions. They may overlap, as in latent attention.
+/// Keys and values of `count` consecutive positions. They may overlap, as in latent attention.
 struct KeysAndValues {
   const std::byte* keys = nullptr;
   const std::byte* values = nullptr;
   std::size_t stride_bytes = 0;
   std::size_t count = 0;
   bool is_f16 = false;
+  std::size_t first = 0;  ///< the position that `keys` and `values` point at
 };
 
-/// One head of Kimi Delta Attention over consecutive positions, a row each. All widths are the head's, D.
+/// What each query attends to.
+struct Visible {
+  std::span<const std::uint32_t> ends;  ///< the positions before this one
+  std::size_t window = 0;               ///< if not 0, only the last so many of those
+  std::span<const float> sinks = {};    ///< if not empty, one more score in the softmax, which has no value
+};
+
+/// One head of the delta rule over consecutive positions, a row each.
 struct DeltaRuleInputs {
   ConstRows q, k, v;  ///< q and k already normalised
   ConstRows decay;    ///< e^g per key channel
@@ -53,6 +69,8 @@ class FloatKernels {
   virtual void sigmoid_gate(std::span<const float> gate, std::span<float> y) const = 0;
   /// The tanh form of GELU.
   virtual void gelu_tanh(std::span<float> x) const = 0;
+  /// x ← cap · tanh(x / cap)
+  virtual void soft_cap(float cap, std::span<float> x) const = 0;
   virtual void activate(const Activation& activation, std::span<const float> gate, std::span<const float> up,
                         std::span<float> y) const = 0;
 
@@ -65,10 +83,11 @@ class FloatKernels {
   /// Dividing the positions between calls does not change the result. Of the inputs, only v may be `out`.
   virtual void delta_rule(const DeltaRuleInputs& inputs, std::span<float> state, Rows out) const = 0;
 
-  /// out[i] = softmax(scale · queries[i] · keys) values, over the first visible[i] positions. A query's result does
-  /// not depend on the other queries. `out` must not overlap `queries`. Widths are at most 4,096.
-  virtual void attend(ConstRows queries, std::span<const std::uint32_t> visible, const KeysAndValues& cache,
-                      float scale, Rows out, std::byte* scratch) const = 0;
+  /// out[i] = softmax(scale · queries[i] · keys) values, over what query i sees. `runs` hold those positions in
+  /// ascending order. A query's result depends neither on the other queries nor on how the positions are divided into
+  /// runs. `out` must not overlap `queries`. Widths are at most 4,096.
+  virtual void attend(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale,
+                      Rows out, std::byte* scratch) const = 0;
 
   /// Reads every byte, to measure the rate of memory; the result only keeps the reads from being optimised away.
   virtual std::uint64_t read_memory(std::span<const std::byte> bytes) const = 0;

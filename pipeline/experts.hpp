@@ -13,7 +13,6 @@
 
 #include "io/file.hpp"
 #include "kernels/experts/expert_format.hpp"
-#include "kernels/float_kernels.hpp"
 
 namespace waste::pipeline {
 
@@ -26,7 +25,6 @@ struct Shape {
   kernels::ExpertFormat format;
   std::size_t width = 0;         ///< of an input or output row
   std::size_t intermediate = 0;  ///< rows of gate and of up
-  kernels::Activation activation;
   std::size_t top_k = 0;
   std::vector<std::size_t> bank_experts;  ///< the experts in each bank; banks are MoE layers, in the order they run
 

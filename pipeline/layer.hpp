@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <stdexcept>
 
+#include "kernels/float_kernels.hpp"
 #include "kernels/rows.hpp"
 #include "pipeline/function_ref.hpp"
 
@@ -38,6 +40,10 @@ struct Layer {
   FunctionRef<void()> meanwhile;
   Predictor predictor;
   CancelCheck cancelled;
+
+  kernels::Activation activation;  ///< φ
+  /// Added to the products of gate, up and down: a row for each expert of the bank, or no rows.
+  std::array<kernels::ConstRows, 3> biases;
 };
 
 }  // namespace waste::pipeline

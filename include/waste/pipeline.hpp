@@ -66,7 +66,8 @@ struct ExpertSet {
 };
 
 /// The routed experts of a container, ready to run, with a check of each record's checksum. With `verify`, the first
-/// record of each bank is also checked at once.
+/// record of each bank is also checked at once. Throws if the experts have biases, or an activation other than SiLU or
+/// SiTU, which only Engine computes.
 WASTE_API ExpertSet container_experts(const std::filesystem::path& model, bool verify = false);
 
 struct ExpertPipelineOptions {

@@ -7,16 +7,19 @@
 namespace waste::kernels::generic {
 
 /// Attention with an online softmax over blocks of positions. The queries are transposed so that each has a lane:
-/// the cache is then read as it is stored, and the softmax needs no sum across lanes.
+/// the cache is then read as it is stored, and the softmax needs no sum across lanes. Blocks start at multiples of
+/// their size, wherever a window starts, so that a query rounds the same in any company.
 template <class Simd>
 class Attention {
  public:
-  static void attend(ConstRows queries, std::span<const std::uint32_t> visible, const KeysAndValues& cache, float scale,
+  static void attend(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale,
                      Rows out, std::byte* scratch) {
     const std::size_t batch = queries.width * max_queries <= query_floats ? max_queries : max_queries / 2;
     for (std::size_t first = 0; first < queries.count; first += batch) {
       const std::size_t n = std::min(batch, queries.count - first);
-      Attention(queries.rows(first, n), visible.subspan(first, n), out.rows(first, n), scratch).run(cache, scale);
+      const Visible part{visible.ends.subspan(first, n), visible.window,
+                         visible.sinks.empty() ? visible.sinks : visible.sinks.subspan(first, n)};
+      Attention(queries.rows(first, n), part, out.rows(first, n), scratch).run(runs, scale);
     }
   }
 
@@ -37,42 +40,79 @@ class Attention {
     float queries[query_floats];    ///< [panel][channel][query]
     float widened[widened_floats];  ///< a block of an f16 cache
     float weights[max_positions * max_queries];
-    float visible[max_queries];     ///< positions of this block
+    float first[max_queries];       ///< place in this block that a query sees
+    float end[max_queries];         ///< of those places
     float largest[max_queries];     ///< score so far
     float total[max_queries];       ///< of e^(score − largest)
     float correction[max_queries];  ///< for the change in `largest`
   };
   static_assert(sizeof(Buffers) <= FloatKernels::scratch_bytes);
 
-  Attention(ConstRows queries, std::span<const std::uint32_t> visible, Rows out, std::byte* scratch)
+  Attention(ConstRows queries, const Visible& visible, Rows out, std::byte* scratch)
       : queries_(queries),
         visible_(visible),
         out_(out),
         padded_(round_up(queries.count, Simd::lanes)),
         buffers_(*reinterpret_cast<Buffers*>(scratch)) {}
 
-  void run(const KeysAndValues& cache, float scale) {
+  /// A range of positions, or of places in a block.
+  struct Range {
+    std::size_t first = 0;
+    std::size_t end = 0;
+
+    std::size_t size() const { return end - first; }
+    Range within(Range outer) const {
+      const std::size_t from = std::clamp(first, outer.first, outer.end);
+      return {from, std::clamp(end, from, outer.end)};
+    }
+  };
+
+  static Range positions_of(const KeysAndValues& cache) { return {cache.first, cache.first + cache.count}; }
+  Range seen_from(std::size_t end) const {
+    return {visible_.window != 0 && end > visible_.window ? end - visible_.window : 0, end};
+  }
+
+  void run(std::span<const KeysAndValues> runs, float scale) {
     start(scale);
-    const std::size_t end = *std::max_element(visible_.begin(), visible_.end());
+    const auto [earliest, latest] = std::minmax_element(visible_.ends.begin(), visible_.ends.end());
+    const Range all{seen_from(*earliest).first, *latest};
     const bool wide = std::max(queries_.width, out_.width) * max_positions > widened_floats;
-    const std::size_t block = wide ? max_positions / 4 : max_positions;
-    // A few queries would wait for RAM, so they fetch a little of the next block with each tile of scores.
-    const bool few = queries_.count <= few_queries;
-    const std::size_t step = few ? Gemm<Simd>::tile_height(padded_) : block;
-    for (std::size_t first = 0; first < end; first += block) {
-      const std::size_t n = std::min(block, end - first);
-      const ConstRows keys = read_block(cache, cache.keys, first, n, queries_.width);
-      for (std::size_t p = 0; p < n; p += step) {
-        if (few) fetch(cache, first + block + p, std::min(end, first + block + p + step));
-        score(keys.rows(p, std::min(step, n - p)), p);
-      }
-      weigh(first, n);
-      add_values(is_latent(cache) ? keys.columns(0, out_.width)
-                                  : read_block(cache, cache.values, first, n, out_.width));
+    const std::size_t size = wide ? max_positions / 4 : max_positions;
+    for (std::size_t first = all.first / size * size; first < all.end; first += size) {
+      const Range block = Range{first, first + size}.within(all);
+      for (const KeysAndValues& cache : runs) score_run(cache, block, size);
+      weigh(block, first > all.first);
+      for (const KeysAndValues& cache : runs) add_run(cache, block);
     }
     for (std::size_t q = 0; q < out_.count; ++q) {
-      if (visible_[q] > 0) scale_output(q, 1 / buffers_.total[q]);
+      if (visible_.ends[q] > 0) scale_output(q, 1 / buffers_.total[q]);
     }
+  }
+
+  void score_run(const KeysAndValues& cache, Range block, std::size_t block_size) {
+    const Range held = positions_of(cache).within(block);
+    if (held.size() == 0) return;
+    widen(cache, cache.keys, held, queries_.width, held.first - block.first);
+    const ConstRows keys = as_floats(cache, cache.keys, held, queries_.width, held.first - block.first);
+    // A few queries would wait for RAM, so they fetch a little of the next block with each tile of scores.
+    const bool few = queries_.count <= few_queries;
+    const std::size_t step = few ? Gemm<Simd>::tile_height(padded_) : block_size;
+    for (std::size_t p = 0; p < keys.count; p += step) {
+      const std::size_t ahead = held.first - cache.first + block_size + p;
+      if (few) fetch(cache, ahead, std::min(cache.count, ahead + step));
+      score(keys.rows(p, std::min(step, keys.count - p)), held.first - block.first + p);
+    }
+  }
+
+  void add_run(const KeysAndValues& cache, Range block) {
+    const Range held = positions_of(cache).within(block);
+    if (held.size() == 0) return;
+    const std::size_t place = held.first - block.first;
+    if (is_latent(cache)) {
+      return add_values(as_floats(cache, cache.keys, held, queries_.width, place).columns(0, out_.width), place);
+    }
+    widen(cache, cache.values, held, out_.width, place);
+    add_values(as_floats(cache, cache.values, held, out_.width, place), place);
   }
 
   /// Whether the values are the start of the keys.
@@ -96,9 +136,12 @@ class Attention {
 
   void start(float scale) {
     std::fill_n(buffers_.queries, padded_ * queries_.width, 0.0F);
-    std::fill_n(buffers_.visible, padded_, 0.0F);
+    std::fill_n(buffers_.first, padded_, 0.0F);
+    std::fill_n(buffers_.end, padded_, 0.0F);
     std::fill_n(buffers_.largest, padded_, std::numeric_limits<float>::lowest());
     std::fill_n(buffers_.total, padded_, 0.0F);
+    std::copy(visible_.sinks.begin(), visible_.sinks.end(), buffers_.largest);
+    std::fill_n(buffers_.total, visible_.sinks.size(), 1.0F);
     for (std::size_t q = 0; q < queries_.count; ++q) {
       const Rows columns = query_panel(q - q % panel);
       for (std::size_t d = 0; d < columns.count; ++d) columns[d][q % panel] = scale * queries_[q][d];
@@ -106,14 +149,19 @@ class Attention {
     }
   }
 
-  ConstRows read_block(const KeysAndValues& cache, const std::byte* data, std::size_t first, std::size_t count,
-                       std::size_t width) {
-    data += first * cache.stride_bytes;
-    if (!cache.is_f16) return {reinterpret_cast<const float*>(data), count, width, cache.stride_bytes / sizeof(float)};
-    for (std::size_t p = 0; p < count; ++p) {
-      widen_halves<Simd>(data + p * cache.stride_bytes, width, buffers_.widened + p * width);
+  void widen(const KeysAndValues& cache, const std::byte* data, Range held, std::size_t width, std::size_t place) {
+    for (std::size_t p = 0; cache.is_f16 && p < held.size(); ++p) {
+      widen_halves<Simd>(data + (held.first - cache.first + p) * cache.stride_bytes, width,
+                         buffers_.widened + (place + p) * width);
     }
-    return {buffers_.widened, count, width, width};
+  }
+
+  /// After widen() with the same arguments.
+  ConstRows as_floats(const KeysAndValues& cache, const std::byte* data, Range held, std::size_t width,
+                      std::size_t place) const {
+    if (cache.is_f16) return {buffers_.widened + place * width, held.size(), width, width};
+    return {reinterpret_cast<const float*>(data + (held.first - cache.first) * cache.stride_bytes), held.size(), width,
+            cache.stride_bytes / sizeof(float)};
   }
 
   void score(ConstRows keys, std::size_t place) {
@@ -125,23 +173,30 @@ class Attention {
   }
 
   /// Turns the block's scores into weights, and rescales what was summed before to the new largest score.
-  void weigh(std::size_t first, std::size_t count) {
+  void weigh(Range block, bool has_sums) {
     for (std::size_t q = 0; q < out_.count; ++q) {
-      buffers_.visible[q] = static_cast<float>(std::clamp<std::size_t>(visible_[q], first, first + count) - first);
+      const Range seen = seen_from(visible_.ends[q]).within(block);
+      buffers_.first[q] = static_cast<float>(seen.first - block.first);
+      buffers_.end[q] = static_cast<float>(seen.end - block.first);
     }
-    for (std::size_t q = 0; q < padded_; q += Simd::lanes) weigh_lanes(q, {buffers_.weights + q, count, 1, padded_});
-    for (std::size_t q = 0; q < out_.count; ++q) {
-      if (first > 0 && buffers_.correction[q] != 1) scale_output(q, buffers_.correction[q]);
+    for (std::size_t q = 0; q < padded_; q += Simd::lanes) {
+      weigh_lanes(q, {buffers_.weights + q, block.size(), 1, padded_});
+    }
+    for (std::size_t q = 0; has_sums && q < out_.count; ++q) {
+      if (buffers_.correction[q] != 1) scale_output(q, buffers_.correction[q]);
     }
   }
 
   void weigh_lanes(std::size_t q, Rows scores) {
     const Vec hidden = Simd::splat(-std::numeric_limits<float>::infinity());
     const Vec before = Simd::load(buffers_.largest + q);
-    Vec remaining = Simd::load(buffers_.visible + q);
+    const Vec first = Simd::load(buffers_.first + q);
+    const Vec end = Simd::load(buffers_.end + q);
+    Vec place = Simd::zero();
     Vec largest = before;
-    for (std::size_t p = 0; p < scores.count; ++p, remaining -= 1.0F) {
-      const Vec masked = remaining > 0.0F ? Simd::load(scores[p].data()) : hidden;
+    for (std::size_t p = 0; p < scores.count; ++p, place += 1.0F) {
+      const Vec causal = place < end ? Simd::load(scores[p].data()) : hidden;
+      const Vec masked = place < first ? hidden : causal;
       Simd::store(scores[p].data(), masked);
       largest = Simd::max(largest, masked);
     }
@@ -157,18 +212,29 @@ class Attention {
     Simd::store(buffers_.total + q, Simd::fma(Simd::load(buffers_.total + q), correction, sum));
   }
 
-  /// A hidden position is left out rather than given weight 0, since its values may not be finite.
-  void add_values(ConstRows values) {
-    const Left weights{buffers_.weights, 1, padded_};
-    const float* visible = buffers_.visible;
-    const auto shared = static_cast<std::size_t>(*std::min_element(visible, visible + out_.count));
-    if (shared > 0) Gemm<Simd>::multiply(weights, values.rows(0, shared), out_, true);
-    for (std::size_t q = 0, run = 0; q < out_.count; q += run) {
-      for (run = 1; q + run < out_.count && visible[q + run] == visible[q];) ++run;
-      const std::size_t more = static_cast<std::size_t>(visible[q]) - shared;
-      if (more == 0) continue;
-      Gemm<Simd>::multiply(weights.from_row(q).from_step(shared), values.rows(shared, more), out_.rows(q, run), true);
-    }
+  /// A hidden position is left out rather than given weight 0, since its values may not be finite. What all the queries
+  /// see is added for them together; each query still adds its positions in order.
+  void add_values(ConstRows values, std::size_t place) {
+    const Range held{place, place + values.count};
+    const auto seen_by = [&](std::size_t q) {
+      return Range{static_cast<std::size_t>(buffers_.first[q]), static_cast<std::size_t>(buffers_.end[q])};
+    };
+    const auto add = [&](Range places, std::size_t q, std::size_t queries) {
+      if (places.size() == 0) return;
+      Gemm<Simd>::multiply(Left{buffers_.weights, 1, padded_}.from_row(q).from_step(places.first),
+                           values.rows(places.first - place, places.size()), out_.rows(q, queries), true);
+    };
+    const auto add_separately = [&](Range places) {
+      for (std::size_t q = 0, alike = 0; places.size() > 0 && q < out_.count; q += alike) {
+        for (alike = 1; q + alike < out_.count && visible_.ends[q + alike] == visible_.ends[q];) ++alike;
+        add(seen_by(q).within(places), q, alike);
+      }
+    };
+    Range shared = held;
+    for (std::size_t q = 0; q < out_.count; ++q) shared = seen_by(q).within(shared);
+    add_separately({held.first, shared.first});
+    add(shared, 0, out_.count);
+    add_separately({shared.end, held.end});
   }
 
   void scale_output(std::size_t q, float factor) {
@@ -176,7 +242,7 @@ class Attention {
   }
 
   ConstRows queries_;
-  std::span<const std::uint32_t> visible_;
+  Visible visible_;
   Rows out_;
   std::size_t padded_;  ///< the number of queries, in whole vectors
   Buffers& buffers_;

@@ -65,14 +65,36 @@ class FloatKernelsOn final : public FloatKernels {
 
   void gelu_tanh(std::span<float> x) const override { Math::map(x, gelu, x.data()); }
 
+  void soft_cap(float cap, std::span<float> x) const override {
+    Math::map(x, [cap](Vec u) { return bounded(u, cap); }, x.data());
+  }
+
   void activate(const Activation& activation, std::span<const float> gate, std::span<const float> up,
                 std::span<float> y) const override {
-    if (activation.kind == Activation::Kind::silu) return Math::map(y, swiglu, gate.data(), up.data());
+    const auto geglu = [](Vec g, Vec u) { return gelu(g) * u; };
     const auto situ = [activation](Vec g, Vec u) {
       return gated(g, bounded(g, activation.gate_beta)) *
              (activation.up_beta != 0 ? bounded(u, activation.up_beta) : u);
     };
-    Math::map(y, situ, gate.data(), up.data());
+    const auto clamped_silu = [limit = activation.limit](Vec g, Vec u) {
+      return Simd::min(Simd::splat(limit), Math::silu(g)) * clamped(u, limit);
+    };
+    const auto clamped_inputs = [activation](Vec g, Vec u) {
+      g = Simd::min(Simd::splat(activation.limit), g);
+      return gated(activation.slope * g, g) * (clamped(u, activation.limit) + 1.0F);
+    };
+    switch (activation.kind) {
+      case Activation::Kind::silu:
+        return Math::map(y, swiglu, gate.data(), up.data());
+      case Activation::Kind::situ:
+        return Math::map(y, situ, gate.data(), up.data());
+      case Activation::Kind::gelu:
+        return Math::map(y, geglu, gate.data(), up.data());
+      case Activation::Kind::clamped_silu:
+        return Math::map(y, clamped_silu, gate.data(), up.data());
+      case Activation::Kind::clamped_inputs:
+        return Math::map(y, clamped_inputs, gate.data(), up.data());
+    }
   }
 
   void short_convolution(ConstRows taps, Rows history, Rows x) const override {
@@ -94,9 +116,9 @@ class FloatKernelsOn final : public FloatKernels {
     if (out.count > 0) DeltaRule<Simd>::advance(inputs, {state.data(), inputs.k.width, out.width, out.width}, out, 0);
   }
 
-  void attend(ConstRows queries, std::span<const std::uint32_t> visible, const KeysAndValues& cache, float scale,
-              Rows out, std::byte* scratch) const override {
-    Attention<Simd>::attend(queries, visible, cache, scale, out, scratch);
+  void attend(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale, Rows out,
+              std::byte* scratch) const override {
+    Attention<Simd>::attend(queries, visible, runs, scale, out, scratch);
   }
 
   std::uint64_t read_memory(std::span<const std::byte> bytes) const override {
@@ -123,6 +145,7 @@ class FloatKernelsOn final : public FloatKernels {
 
   static Vec gated(Vec gate, Vec x) { return x / (1.0F + Math::exp(-gate)); }
   static Vec swiglu(Vec gate, Vec up) { return Math::silu(gate) * up; }
+  static Vec clamped(Vec x, float limit) { return Simd::min(Simd::splat(limit), Simd::max(Simd::splat(-limit), x)); }
   static Vec bounded(Vec x, float beta) { return beta * Math::tanh(x * (1 / beta)); }
 
   /// (1 + tanh(u)) / 2 is σ(2u).

@@ -107,6 +107,11 @@ void ExpertMath::matmul(const Job& job, const std::byte* record, Matrix matrix, 
                  at(layout_.scratch, worker));
 }
 
+void ExpertMath::add_bias(const Job& job, Matrix matrix, std::size_t first, std::span<float> products) const {
+  const kernels::ConstRows& biases = layer_->biases[matrix];
+  if (biases.count > 0) floats_.add_scaled(1, biases[job.id.expert].subspan(first, products.size()), products);
+}
+
 void ExpertMath::up(const Job& job, const std::byte* record, kernels::RowRange rows, std::size_t worker) const {
   const kernels::Rows gates = rows_of(job, layout_.hidden, shape_.intermediate).columns(rows.first, rows.count);
   const kernels::Rows ups = rows_of(job, layout_.result, shape_.intermediate).columns(rows.first, rows.count);
@@ -123,7 +128,9 @@ void ExpertMath::up(const Job& job, const std::byte* record, kernels::RowRange r
     }
   }
   for (std::size_t row = 0; row < gates.count; ++row) {
-    floats_.activate(shape_.activation, gates[row], ups[row], gates[row]);
+    add_bias(job, gate_matrix, rows.first, gates[row]);
+    add_bias(job, up_matrix, rows.first, ups[row]);
+    floats_.activate(layer_->activation, gates[row], ups[row], gates[row]);
   }
 }
 
@@ -160,6 +167,7 @@ Clock::duration ExpertMath::down(const Job& job, const std::byte* record, kernel
 void ExpertMath::merge(const Job& job) const {
   const kernels::Rows results = rows_of(job, layout_.result, shape_.width);
   for (std::size_t row = 0; row < results.count; ++row) {
+    add_bias(job, down_matrix, 0, results[row]);
     floats_.add_scaled(job.weights[row], results[row], layer_->output[job.tokens[row]]);
   }
 }

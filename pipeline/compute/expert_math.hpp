@@ -63,6 +63,7 @@ class ExpertMath {
   std::byte* books(std::size_t bank, Matrix matrix) const { return at(layout_.books, 3 * bank + matrix); }
   kernels::Rows rows_of(const Job& job, Array array, std::size_t width) const;
   kernels::ExpertMatrix matrix_in(const std::byte* record, Matrix matrix) const;
+  void add_bias(const Job& job, Matrix matrix, std::size_t first, std::span<float> products) const;
   void matmul(const Job& job, const std::byte* record, Matrix matrix, kernels::RowRange rows, kernels::Rows out,
               std::size_t worker) const;
 

@@ -58,9 +58,15 @@ ExpertSet experts_of(const std::filesystem::path& model, bool check_at_once) {
   if (api::to_format(experts.layout) != manifest.record.format) {
     fail(ErrorCode::unsupported, "{} lays out its experts in a way that only Engine reads", model.string());
   }
-  if (shape.activation.kind == kernels::Activation::Kind::situ) {
-    experts.gate_beta = shape.activation.gate_beta;
-    experts.up_beta = shape.activation.up_beta;
+  for (const model::BankNeed& bank : description.inventory().banks) {
+    const kernels::Activation& activation = bank.experts.activation;
+    const bool is_situ = activation.kind == kernels::Activation::Kind::situ;
+    if (bank.experts.has_biases || (!is_situ && activation.kind != kernels::Activation::Kind::silu)) {
+      fail(ErrorCode::unsupported, "{} has experts with biases or an activation that only Engine computes",
+           model.string());
+    }
+    experts.gate_beta = is_situ ? activation.gate_beta : 0;
+    experts.up_beta = activation.up_beta;
   }
   for (const container::Bank& bank : manifest.banks) experts.banks.push_back(public_bank(*opened, bank));
   std::vector<container::RecordChecker::Copies> banks;

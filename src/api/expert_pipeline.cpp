@@ -53,11 +53,17 @@ void copy_hints(std::span<const std::uint32_t> hints, std::size_t count, std::sp
   }
 }
 
+kernels::Activation activation_of(const ExpertSet& experts) {
+  if (experts.gate_beta > 0) return {kernels::Activation::Kind::situ, experts.gate_beta, experts.up_beta};
+  return {};
+}
+
 }  // namespace
 
 struct ExpertPipeline::Impl {
   Impl(const ExpertSet& experts, const ExpertPipelineOptions& options)
       : width(experts.layout.width),
+        activation(activation_of(experts)),
         runtime(with_backend_for(experts, options.pipeline)),
         pipeline(open_pipeline(api::open_experts(experts, options.pipeline.direct_io, reader_failure), options,
                                runtime.context())) {}
@@ -85,7 +91,8 @@ struct ExpertPipeline::Impl {
                          .input = {layer.input.data(), tokens, width, width},
                          .output = {layer.output.data(), tokens, width, width},
                          .arithmetic = arithmetic,
-                         .cancelled = stopped};
+                         .cancelled = stopped,
+                         .activation = activation};
     if (layer.meanwhile) call.meanwhile = layer.meanwhile;
     if (!layer.hints.empty()) call.predictor = from_hints;
     if (layer.predict) call.predictor = layer.predict;
@@ -98,6 +105,7 @@ struct ExpertPipeline::Impl {
   }
 
   std::size_t width;
+  kernels::Activation activation;
   std::size_t tokens = 0;
   kernels::Arithmetic arithmetic = kernels::Arithmetic::matvec;
   api::ReaderFailure reader_failure;

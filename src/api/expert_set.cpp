@@ -82,7 +82,6 @@ pipeline::Shape to_shape(const ExpertSet& experts) {
                         .record_bytes = layout.record_bytes,
                         .code_offsets = layout.code_offsets,
                         .scale_offsets = layout.scale_offsets};
-  if (experts.gate_beta > 0) shape.activation = {kernels::Activation::Kind::situ, experts.gate_beta, experts.up_beta};
   for (const ExpertBank& bank : experts.banks) shape.bank_experts.push_back(bank.experts);
   return shape;
 }

@@ -51,6 +51,19 @@ Checkpoint::Checkpoint(const Source& source, Quantization quantization) : source
   }
 }
 
+Checkpoint::Checkpoint(const Source& source, Quantization quantization,
+                       const std::function<std::string(std::string_view)>& rename)
+    : Checkpoint(source, quantization) {
+  Tensors published = std::exchange(tensors_, {});
+  while (!published.empty()) {
+    auto tensor = published.extract(published.begin());
+    tensor.key() = rename(tensor.key());
+    if (const auto placed = tensors_.insert(std::move(tensor)); !placed.inserted) {
+      fail(ErrorCode::bad_file, "{} holds {} under two names", source.name(), printable(placed.position->first));
+    }
+  }
+}
+
 Tensors Checkpoint::add_shard(const std::string& file, const FileInfo& info) {
   std::string start;
   const auto read_up_to = [&](std::uint64_t end) {

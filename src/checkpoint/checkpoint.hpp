@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ class Checkpoint {
  public:
   /// Reads all headers, so that a missing or short shard is named now. `source` must outlive this.
   explicit Checkpoint(const Source& source, Quantization quantization = {});
+  /// Each tensor goes by the name that `rename` makes of its own. Throws if two would have the same.
+  Checkpoint(const Source& source, Quantization quantization,
+             const std::function<std::string(std::string_view)>& rename);
 
   const Source& source() const { return source_; }
   const Quantization& quantization() const { return quantization_; }

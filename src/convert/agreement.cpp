@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "convert/workers.hpp"
+#include "model/tensor_names.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
@@ -27,7 +28,8 @@ bool predicts_further_tokens(std::string_view name, const container::Manifest& m
   std::uint64_t layer = 0;
   std::from_chars(name.data() + scope.size(), name.data() + name.size(), layer);
   const std::uint64_t layers = count_in_config(*manifest.config, "num_hidden_layers");
-  return layer >= layers && layer - layers < count_in_config(*manifest.config, "num_nextn_predict_layers");
+  return layer >= layers && layer - layers < std::max(count_in_config(*manifest.config, "num_nextn_predict_layers"),
+                                                      count_in_config(*manifest.config, "num_mtp_layers"));
 }
 
 bool hold_equal_weights(const checkpoint::Checkpoint& checkpoint, const std::string& one, const std::string& other,
@@ -57,19 +59,27 @@ bool hold_equal_weights(const checkpoint::Checkpoint& checkpoint, const std::str
 
 }  // namespace
 
-void require_every_tensor_used(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
-                               std::span<const Step> steps, const std::stop_token& stop) {
+void require_every_tensor_used(const checkpoint::Checkpoint& checkpoint, const model::ModelSpec& spec,
+                               const container::Manifest& manifest, std::span<const Step> steps,
+                               const Options& options) {
   std::unordered_set<const checkpoint::Tensor*> used;
   for (const Step& step : steps) {
     for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.scales});
   }
   const std::string head = manifest.prefix + "lm_head.weight";
   std::vector<const checkpoint::Tensors::value_type*> unused;
+  std::size_t of_media = 0;
+  std::size_t of_drafts = 0;
   for (const auto& entry : checkpoint.tensors()) {
     const auto& [name, tensor] = entry;
-    const bool left_out = model::is_derived_tensor(name) || predicts_further_tokens(name, manifest) || name == head;
-    if (!left_out && !used.contains(&tensor) && !checkpoint::is_quantizer_note(checkpoint, name))
+    if (used.contains(&tensor) || model::is_derived_tensor(name) || name == head || tensor.elements() == 0) continue;
+    if (model::serves_other_media(spec, name)) {
+      ++of_media;
+    } else if (predicts_further_tokens(name, manifest)) {
+      ++of_drafts;
+    } else if (!checkpoint::is_quantizer_note(checkpoint, name)) {
       unused.push_back(&entry);
+    }
   }
   if (!unused.empty()) {
     fail(ErrorCode::bad_file,
@@ -79,9 +89,15 @@ void require_every_tensor_used(const checkpoint::Checkpoint& checkpoint, const c
          unused.size() == 1 ? "" : fmt::format(" and {} more", unused.size() - 1));
   }
 
+  if (of_media > 0) {
+    options.on_note(
+        fmt::format("the container will take only text; leaving out {} tensors for images and sound", of_media));
+  }
+  if (of_drafts > 0) options.on_note(fmt::format("leaving out {} tensors of multi-token prediction", of_drafts));
+
   const checkpoint::Tensor* tied = checkpoint.find(head);
   const std::string embedding = manifest.prefix + "model.embed_tokens.weight";
-  if (tied == nullptr || used.contains(tied) || hold_equal_weights(checkpoint, head, embedding, stop)) return;
+  if (tied == nullptr || used.contains(tied) || hold_equal_weights(checkpoint, head, embedding, options.stop)) return;
   fail(ErrorCode::bad_file,
        "{}: {} differs from {}, though the config ties them; set tie_word_embeddings to false if the head is the "
        "model's own",

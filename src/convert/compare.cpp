@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "convert/layout.hpp"
 #include "convert/read_ahead.hpp"
 #include "convert/workers.hpp"
 #include "families/families.hpp"
@@ -172,8 +173,9 @@ Comparison compare(const container::Container& container, const CompareOptions& 
   // The source may be another release of the model than the container was made from.
   const std::string config_file = source.get().name_of("config.json");
   const container::FlatConfig flat = container::flatten_config(checkpoint::read_config(source.get()), config_file);
-  const checkpoint::Checkpoint checkpoint(source.get(),
-                                          model::read_quantization(model::Config(*flat.config, config_file)));
+  const checkpoint::Checkpoint checkpoint =
+      open_checkpoint(source.get(), model::read_quantization(model::Config(*flat.config, config_file)),
+                      families::specify(*manifest.config, container::manifest_file), manifest.prefix);
   const std::vector<Step> steps =
       plan_steps(checkpoint, manifest, inventory, options.step_weights, 0, options.expert_memory_bytes);
   require_steps_fit(steps, manifest);

@@ -112,7 +112,7 @@ Job::Job(const Options& given, OutputDirectory& directory, const Journal* earlie
                                   : model::default_widths(model::count_weights(model.inventory))),
       trunk_bits(options.trunk_bits.value_or(defaults.trunk)),
       with_reclaimed(with_reclaimed_shards(source.get(), output)),
-      checkpoint(*with_reclaimed, model.quantization),
+      checkpoint(open_checkpoint(*with_reclaimed, model.quantization, model.spec, model.flat.prefix)),
       format(options.as_published ? published_format(checkpoint, model.flat.prefix, model.inventory)
                                   : options.format.value_or(kernels::ExpertFormat::nibble(defaults.experts))),
       manifest(lay_out_container(model, checkpoint, format, trunk_bits)),
@@ -159,7 +159,7 @@ std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
   add_sidecars(*job);
   // Once a shard is gone, finishing is the only way to keep its weights.
   if (std::ranges::all_of(job->shards, &ShardUse::present)) {
-    require_every_tensor_used(job->checkpoint, job->manifest, job->steps, options.stop);
+    require_every_tensor_used(job->checkpoint, job->model.spec, job->manifest, job->steps, job->options);
   }
   return job;
 }

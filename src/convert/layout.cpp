@@ -7,6 +7,7 @@
 #include "families/families.hpp"
 #include "model/container_spec.hpp"
 #include "model/quantization.hpp"
+#include "model/tensor_names.hpp"
 
 namespace waste::convert {
 namespace {
@@ -66,6 +67,11 @@ checkpoint::Block find_trunk_block(const checkpoint::Checkpoint& checkpoint, con
   block.cols = block.row_length = shape.back();
   block.rows = elements / block.cols;
   return block;
+}
+
+checkpoint::Checkpoint open_checkpoint(const checkpoint::Source& source, const Quantization& quantization,
+                                       const model::ModelSpec& spec, std::string_view prefix) {
+  return {source, quantization, [&](std::string_view name) { return model::container_name(spec, prefix, name); }};
 }
 
 container::Manifest lay_out_container(const ModelDescription& model, const checkpoint::Checkpoint& checkpoint,

@@ -25,6 +25,10 @@ ModelDescription describe_model(const Json& config, std::string_view source);
 checkpoint::Block find_trunk_block(const checkpoint::Checkpoint& checkpoint, const std::string& name,
                                    const std::vector<std::size_t>& shape);
 
+/// The checkpoint, with its tensors under the names that they have in a container.
+checkpoint::Checkpoint open_checkpoint(const checkpoint::Source& source, const Quantization& quantization,
+                                       const model::ModelSpec& spec, std::string_view prefix);
+
 /// Chooses each trunk tensor's format and place. Throws if a tensor that the config calls for is missing or misshapen.
 container::Manifest lay_out_container(const ModelDescription& model, const checkpoint::Checkpoint& checkpoint,
                                       const kernels::ExpertFormat& format, std::size_t trunk_bits);

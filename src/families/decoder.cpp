@@ -1,11 +1,25 @@
 #include "families/decoder.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "container/manifest.hpp"
 
 namespace waste::families {
+namespace {
+
+/// Containers hold the slices, so this rule is part of the format.
+std::size_t slice_width(std::size_t intermediate) {
+  for (std::size_t width = 256; width < intermediate; width += 64) {
+    if (intermediate % width == 0 && intermediate / width <= most_chosen_experts) return width;
+  }
+  return intermediate;
+}
+
+}  // namespace
 
 std::size_t layer_count(const Config& c) { return c.count("num_hidden_layers", 1, container::max_layers); }
 
@@ -15,56 +29,90 @@ Norm rms_norm(const Config& c, float default_epsilon) {
   return {epsilon};
 }
 
-ModelSpec decoder(const Config& c, Norm norm) {
+ModelSpec decoder(const Config& c, Norm norm, bool tied_by_default) {
+  const bool tied = c.child("_outer").flag("tie_word_embeddings", c.flag("tie_word_embeddings", tied_by_default));
   const char* length_key = c.has("max_position_embeddings") ? "max_position_embeddings" : "model_max_length";
   return {.hidden = c.count("hidden_size", 1),
           .vocab = c.count("vocab_size", 1, std::size_t{1} << 24),
           .trained_context = c.count(length_key, 0, std::size_t{1} << 53),
           .end_tokens = (c.has("eos_token_id") ? c : c.child("_outer")).token_ids("eos_token_id"),
-          .head = {.norm = norm, .tied = c.flag("tie_word_embeddings")}};
+          .head = {.norm = norm, .tied = tied}};
 }
 
-GroupedHeads grouped_heads(const Config& c) {
+std::vector<bool> marked_layers(const Config& c, std::string_view key, std::string_view usual,
+                                std::string_view marked) {
+  std::vector<bool> marks;
+  for (const std::string& kind : c.texts(key)) {
+    if (kind != usual && kind != marked)
+      c.refuse(fmt::format("{} has a layer of {:.40}, which is not supported", key, kind));
+    marks.push_back(kind == marked);
+  }
+  if (c.has(key) && marks.size() != layer_count(c)) {
+    c.refuse(fmt::format("{} lists {} layers but num_hidden_layers is {}", key, marks.size(), layer_count(c)));
+  }
+  return marks;
+}
+
+std::vector<bool> full_attention_layers(const Config& c, std::string_view other, std::size_t period) {
+  std::vector<bool> full = marked_layers(c, "layer_types", other, "full_attention");
+  while (full.size() < layer_count(c)) full.push_back((full.size() + 1) % period == 0);
+  return full;
+}
+
+GroupedHeads head_sizes(const Config& c, std::size_t default_width) {
+  const std::size_t heads = c.count("num_attention_heads", 1, most_heads);
+  if (default_width == 0) default_width = c.count("hidden_size", 1) / heads;
+  const GroupedHeads spec{.heads = heads,
+                          .key_heads = c.count("num_key_value_heads", 1, heads, heads),
+                          .width = c.count("head_dim", 2, widest_head, default_width)};
+  if (heads % spec.key_heads != 0) c.refuse("num_key_value_heads does not divide num_attention_heads");
+  return spec;
+}
+
+GroupedHeads grouped_heads(const Config& c, std::size_t default_width) {
   for (const std::string& kind : c.texts("layer_types")) {
     if (kind != "full_attention" && kind != "attention") c.refuse_key("layer_types");
   }
   c.require("use_sliding_window", "false");
   if (c.has("use_sliding_window")) c.ignore({"sliding_window"});
-
-  const std::size_t heads = c.count("num_attention_heads", 1, most_heads);
-  const GroupedHeads spec{.heads = heads,
-                          .key_heads = c.count("num_key_value_heads", 1, heads, heads),
-                          .width = c.count("head_dim", 2, widest_head, c.count("hidden_size", 1) / heads)};
-  if (heads % spec.key_heads != 0) c.refuse("num_key_value_heads does not divide num_attention_heads");
-  return spec;
+  return head_sizes(c, default_width);
 }
 
-Rotary rotary(const Config& c, std::size_t head_width) {
-  if (head_width % 2 != 0) c.refuse("head_dim is odd");
-  c.require("rotary_dim", std::to_string(head_width));
-  float theta = c.positive("rope_theta", 10000);
-  for (const char* key : {"rope_parameters", "rope_scaling"}) {
-    const Config rope = c.child(key);
-    rope.require("rope_type", R"("default")");
-    rope.require("type", R"("default")");
-    rope.require("partial_rotary_factor", "1");
-    theta = rope.positive("rope_theta", theta);
-    if (rope.has("rope_type") || rope.has("type")) continue;
-    for (const std::string& unknown : rope.unread()) rope.refuse_key(unknown);
-  }
-  return {head_width, theta};
+LatentHeads latent_heads(const Config& c, Norm norm, std::size_t default_query_rank) {
+  const std::size_t shared_width = c.count("qk_rope_head_dim", 0, widest_head - 1);
+  const LatentHeads heads{
+      .heads = c.count("num_attention_heads", 1, most_heads),
+      .key_width = c.count("qk_nope_head_dim", shared_width == 0 ? 1 : 0),
+      .shared_width = shared_width,
+      .value_width = c.count("v_head_dim", 1),
+      .latent_width = c.count("kv_lora_rank", 1, widest_head - shared_width),
+      .query_rank = c.count("q_lora_rank", 0, Config::max_width, c.is_null("q_lora_rank") ? 0 : default_query_rank),
+      .norm = norm};
+  c.product(heads.heads, heads.key_width + std::max(shared_width, heads.value_width));
+  return heads;
 }
 
-Router softmax_router(const Config& c, bool renormalise) {
+Attention biased_attention(const Config& c, GroupedHeads heads, Rotary rotation, bool biased_by_default) {
+  heads.biases = c.flag("attention_bias", biased_by_default);
+  return {.heads = heads, .rotary = std::move(rotation), .output_bias = heads.biases};
+}
+
+Router softmax_router(const Config& c, bool renormalise, std::string_view top_k_key) {
   const std::size_t count =
       c.count(c.has("num_local_experts") ? "num_local_experts" : "num_experts", 1, container::max_experts);
-  return {.count = count,
-          .top_k = c.count("num_experts_per_tok", 1, std::min(count, most_chosen_experts)),
-          .renormalise = renormalise};
+  return {
+      .count = count, .top_k = c.count(top_k_key, 1, std::min(count, most_chosen_experts)), .renormalise = renormalise};
 }
 
 std::vector<ExpertLayout> usual_expert_layouts() {
   return {separate("experts.{}"), stacked("experts.gate_up_proj", "experts.down_proj")};
+}
+
+Mixture sliced_block(const Config& c, kernels::Activation activation) {
+  const std::size_t whole = c.count("intermediate_size", 1);
+  const std::size_t slices = whole / slice_width(whole);
+  return {.router = {.count = slices, .top_k = slices, .choice = Router::Choice::all},
+          .experts = {whole / slices, activation, {sliced()}}};
 }
 
 }  // namespace waste::families

@@ -19,17 +19,51 @@ struct Family {
   ModelSpec (*specify)(const Config&);
 };
 
+/// A name that ends in _text is that of a multimodal release's text model.
 constexpr std::array known_families{
-    Family{"kimi_linear", kimi}, Family{"kimi_k3", kimi},        Family{"granitemoe", granite_moe},
-    Family{"olmoe", olmoe},      Family{"qwen3_moe", qwen3_moe}, Family{"llama", llama},
+    Family{"bailing_hybrid", ling3},
+    Family{"deepseek_v3", deepseek_v3},
+    Family{"gemma4", gemma4},
+    Family{"gemma4_text", gemma4},
+    Family{"glm4_moe", glm4_moe},
+    Family{"glm4_moe_lite", glm4_moe_lite},
+    Family{"gpt_oss", gpt_oss},
+    Family{"granitemoe", granite_moe},
+    Family{"kimi_k2", kimi_k2},
+    Family{"kimi_k25", kimi_k2},
+    Family{"kimi_k3", kimi},
+    Family{"kimi_linear", kimi},
+    Family{"llama", llama},
+    Family{"minimax_m2", minimax_m2},
+    Family{"mixtral", mixtral},
+    Family{"olmoe", olmoe},
+    Family{"qwen3", qwen3},
+    Family{"qwen3_5", qwen3_5},
+    Family{"qwen3_5_moe", qwen3_5_moe},
+    Family{"qwen3_5_moe_text", qwen3_5_moe},
+    Family{"qwen3_5_text", qwen3_5},
+    Family{"qwen3_moe", qwen3_moe},
+    Family{"qwen3_next", qwen3_next},
 };
+
+std::string model_type(const Config& config) {
+  const std::string outer = config.child("_outer").text("model_type", container::waste_model_type);
+  const std::string type = config.text("model_type", outer);
+  return outer == "kimi_k25" && type == "deepseek_v3" ? "kimi_k2" : type;  // as transformers saves K2.5
+}
+
+bool rotates(const ModelSpec& spec) {
+  return std::ranges::any_of(spec.layers, [](const std::vector<SublayerSpec>& layer) {
+    const auto* attention = layer.front().part.get_if<Attention>();
+    return attention != nullptr && attention->rotary.width > 0;
+  });
+}
 
 }  // namespace
 
 ModelSpec specify(const Json& json, std::string_view source) {
   const Config config(json, source);
-  const std::string type =
-      config.text("model_type", config.child("_outer").text("model_type", container::waste_model_type));
+  const std::string type = model_type(config);
   const auto* family = std::ranges::find(known_families, type, &Family::model_type);
   if (family == known_families.end()) {
     std::string known;
@@ -37,7 +71,10 @@ ModelSpec specify(const Json& json, std::string_view source) {
     config.refuse(fmt::format("model_type \"{:.60}\" is not supported; these are: {}", type, known));
   }
   ModelSpec spec = family->specify(config);
-  if (spec.architecture.empty()) spec.architecture = type;
+  if (spec.architecture.empty()) spec.architecture = type.substr(0, type.rfind("_text"));
+  // Publishers tell users to add YaRN to a config, and leave its length as it was.
+  if (spec.trained_context > 0 && rotates(spec))
+    spec.trained_context = std::max(spec.trained_context, yarn_length(config));
   model::refuse_unread_settings(config);
   return spec;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 namespace waste::model {
 namespace {
@@ -57,6 +58,11 @@ void Compute::for_each_row(std::size_t rows, pipeline::FunctionRef<void(std::siz
   };
   if (rows <= rows_per_light_task) return task(0, 0);
   executor_.parallel_for(divide_up(rows, rows_per_light_task), task);
+}
+
+void Compute::scale_columns(ConstRows x, std::span<const float> factors, Rows y) {
+  for_each_row(x.count,
+               [&](std::size_t row) { std::ranges::transform(x[row], factors, y[row].begin(), std::multiplies()); });
 }
 
 void Compute::multiply(ConstRows x, std::initializer_list<Product> products) {

@@ -58,6 +58,9 @@ class Compute {
   /// For light work on each row: in parallel only where there are enough rows to pay for it.
   void for_each_row(std::size_t rows, pipeline::FunctionRef<void(std::size_t row)> body);
 
+  /// y = x ⊙ factors, row by row.
+  void scale_columns(ConstRows x, std::span<const float> factors, Rows y);
+
   /// Several products of one input share its packing and one parallel region.
   void multiply(ConstRows x, std::initializer_list<Product> products);
 

@@ -1,5 +1,6 @@
 #include "model/config.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -49,6 +50,22 @@ void Config::wrong(std::string_view key, std::string_view expected) const {
 }
 
 bool Config::has(std::string_view key) const { return find(key) != nullptr; }
+
+bool Config::is_null(std::string_view key) const {
+  return json_ != nullptr && json_->contains(std::string(key)) && !has(key);
+}
+
+std::string_view Config::either(std::initializer_list<std::string_view> keys) const {
+  const auto* first = std::ranges::find_if(keys, [&](std::string_view key) { return has(key); });
+  if (first == keys.end()) return *keys.begin();
+  for (const std::string_view key : keys) {
+    if (const Json* value = read(key); value != nullptr && *value != *find(*first)) {
+      refuse(fmt::format("{0}{1} is {2} but {0}{3}, its other name, is {4}", path_, *first, excerpt(find(*first)), key,
+                         excerpt(value)));
+    }
+  }
+  return *first;
+}
 
 Config Config::child(std::string_view key) const {
   Config child = *this;

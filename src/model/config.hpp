@@ -23,6 +23,10 @@ class Config {
 
   /// Does not count as reading.
   bool has(std::string_view key) const;
+  /// For the few keys where `null` turns off what is on by default.
+  bool is_null(std::string_view key) const;
+  /// Of several names for one setting, the first that is present, or else the first. Throws if their values differ.
+  std::string_view either(std::initializer_list<std::string_view> keys) const;
   /// An absent object has no keys.
   Config child(std::string_view key) const;
 

@@ -99,6 +99,7 @@ void ForwardPass::logits(std::size_t first_row, Rows out, pipeline::CancelCheck 
       fail(ErrorCode::bad_file,
            "the model computed values that are not finite, so its weights are damaged; check it with verify");
     }
+    if (const float cap = network_.spec().head.cap; cap != 0) compute_.floats().soft_cap(cap, out[row]);
   }
 }
 

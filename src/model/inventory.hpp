@@ -64,6 +64,7 @@ struct RoutedExperts {
   std::size_t width = 0;         ///< Z: gate and up are I × Z, down is Z × I
   std::size_t intermediate = 0;  ///< I
   kernels::Activation activation;
+  bool has_biases = false;
 };
 
 struct BankNeed {
@@ -86,7 +87,7 @@ struct Inventory {
   StateShape state;
   ScratchNeed scratch;
 
-  /// What the banks have in common, since a container has one shape of record. All zero if there are none.
+  /// The first bank's, whose sizes all share, since a container has one shape of record. All zero if there are none.
   RoutedExperts experts() const { return banks.empty() ? RoutedExperts{} : banks.front().experts; }
   std::vector<std::size_t> bank_layers() const;
 };

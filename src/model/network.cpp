@@ -53,9 +53,7 @@ void Network::declare_layer(const Scope& scope, std::size_t first_index) {
 void Network::declare_head(const Scope& scope) {
   const Head& head = spec_.head;
   // With random signs here, a head of noise that is tied to the embedding does not just repeat its input.
-  const Spread signed_noise{norm_noise.mean, norm_noise.deviation, true};
-  final_norm_ = {&scope.vector({.name = head.norm_name + ".weight", .shape = {spec_.hidden}, .noise = signed_noise}),
-                 head.norm};
+  final_norm_ = scope.norm(head.norm_name, spec_.hidden, head.norm, true);
   head_ = head.tied ? &weights_.matrix(embedding_->name, spec_.vocab, spec_.hidden)
                     : &scope.matrix({head.name + ".weight",
                                      {spec_.vocab, spec_.hidden},

@@ -17,7 +17,7 @@ Scope::Scope(const ModelSpec& spec, Inventory& inventory, Weights& weights)
 
 Scope Scope::in(std::string_view name) const {
   Scope inner = *this;
-  inner.prefix_ = name_of(name) + ".";
+  if (!name.empty()) inner.prefix_ = name_of(name) + ".";
   return inner;
 }
 
@@ -42,8 +42,20 @@ const Matrix& Scope::output(std::string_view name, std::size_t cols) const {
       Matrix::Access::whole);
 }
 
-BoundNorm Scope::norm(std::string_view name, std::size_t width, Norm norm) const {
-  return {&vector({.name = std::string(name) + ".weight", .shape = {width}, .noise = norm_noise}), norm};
+BoundNorm Scope::norm(std::string_view name, std::size_t width, Norm norm, bool signed_noise) const {
+  if (name.empty()) return {nullptr, norm};
+  Spread noise{norm_noise.mean - norm.offset, norm_noise.deviation};
+  if (signed_noise) noise = norm.offset == 0 ? Spread{noise.mean, noise.deviation, true} : Spread{-norm.offset, 1};
+  const TensorNeed need{name_of(name) + ".weight", {width}, TensorRole::vector, noise};
+  return {&weights_->vector(inventory_->trunk.emplace_back(need), false, norm.offset), norm};
+}
+
+const Vector& Scope::bias(std::string_view name, std::size_t rows) const {
+  return vector({.name = std::string(name) + ".bias", .shape = {rows}, .noise = bias_noise});
+}
+
+const Vector& Scope::factors(std::string_view name, std::size_t count) const {
+  return vector({.name = std::string(name), .shape = {count}, .noise = norm_noise});
 }
 
 const Matrix& Scope::matrix(TensorNeed need, Matrix::Access access) const {
@@ -60,8 +72,7 @@ const Vector& Scope::vector(TensorNeed need, bool transposed) const {
 
 std::size_t Scope::bank(BankNeed need) const {
   const auto facts = [](const RoutedExperts& experts) {
-    return std::tuple(experts.count, experts.top_k, experts.width, experts.intermediate, experts.activation.kind,
-                      experts.activation.gate_beta, experts.activation.up_beta);
+    return std::tuple(experts.count, experts.top_k, experts.width, experts.intermediate);
   };
   if (!inventory_->banks.empty() && facts(need.experts) != facts(inventory_->experts())) {
     fail(ErrorCode::unsupported, "the experts of layer {} differ from those of earlier layers", layer_);

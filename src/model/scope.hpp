@@ -16,7 +16,7 @@ class Scope {
  public:
   Scope(const ModelSpec& spec, Inventory& inventory, Weights& weights);
 
-  /// Names in it begin with `name` and a dot.
+  /// Names in it begin with `name` and a dot, unless `name` is empty.
   Scope in(std::string_view name) const;
   Scope in_layer(std::size_t layer) const;
 
@@ -29,7 +29,12 @@ class Scope {
                        Matrix::Access access = Matrix::Access::whole, TensorRole role = TensorRole::matrix) const;
   /// A matrix whose product is added to the residual stream.
   const Matrix& output(std::string_view name, std::size_t cols) const;
-  BoundNorm norm(std::string_view name, std::size_t width, Norm norm) const;
+  /// Without a name it has no weight.
+  BoundNorm norm(std::string_view name, std::size_t width, Norm norm, bool signed_noise = false) const;
+  /// That of the matrix `name`.
+  const Vector& bias(std::string_view name, std::size_t rows) const;
+  /// Learned factors near 1, under exactly that name.
+  const Vector& factors(std::string_view name, std::size_t count) const;
 
   const Matrix& matrix(TensorNeed need, Matrix::Access access) const;
   const Vector& vector(TensorNeed need, bool transposed = false) const;
@@ -50,6 +55,7 @@ class Scope {
 };
 
 inline constexpr Spread norm_noise{1, 0.15F};
+inline constexpr Spread bias_noise{0, 0.1F};
 /// Noise whose products with inputs of size 1 have size `gain`.
 Spread spread_for_products(std::size_t cols, float gain = 1);
 

@@ -16,13 +16,13 @@ namespace waste::model {
 class Block;
 struct TowerKind;
 
-/// A token mixer or a feed-forward block: Attention, Kda, GatedMlp, Mixture.
+/// A token mixer or a feed-forward block: Attention, Kda, DeltaNet, GatedMlp, Mixture, Normed.
 using Part = AnySpec<Block>;
 using ResidualScheme = AnySpec<Residual>;
 
 /// Reads the residual stream through a norm, applies a part, and writes the result back.
 struct SublayerSpec {
-  std::string norm_name;
+  std::string norm_name;  ///< empty for a norm without a weight
   Norm norm;
   Part part;
 };
@@ -38,12 +38,19 @@ struct Head {
   std::string name = "lm_head";
   bool tied = false;  ///< the embedding serves as the head
   float scale = 1;
+  float cap = 0;  ///< if not 0, logits become cap · tanh(logit / cap)
 };
 
 /// For a family whose tokenizer is a file of ranks, which says nothing of the control tokens that follow them.
 struct RankedVocabulary {
   std::vector<std::string> markers;  ///< the first of those, for models of noise
   std::string chat_json;             ///< the plain turns, for engines that need them written down
+};
+
+/// Part of a tensor's name that some checkpoints have in place of what the parts declare.
+struct Respelling {
+  std::string found;
+  std::string declared;
 };
 
 struct ModelSpec {
@@ -62,7 +69,9 @@ struct ModelSpec {
   /// trunk.bin has all of a layer's norms ahead of its parts, rather than each ahead of its own.
   bool norms_first = false;
   std::optional<RankedVocabulary> ranked_vocabulary;
-  const TowerKind* tower = nullptr;  ///< the vision tower that the family may have
+  const TowerKind* tower = nullptr;      ///< the vision tower that the family may have
+  std::vector<Respelling> respellings;   ///< applied in turn
+  std::vector<std::string> other_media;  ///< the scopes of towers that a checkpoint may hold and that are left out
 
   /// The usual layer.
   void add_layer(Norm norm, Part mixer, Part feed_forward) {

@@ -14,16 +14,18 @@ namespace {
 constexpr float largest_half = 65504;
 
 std::size_t cache_bytes(const StateShape& shape, std::size_t capacity, bool kv_f16) {
-  const double values = static_cast<double>(shape.values_per_position()) * static_cast<double>(capacity);
+  const double values =
+      static_cast<double>(shape.values_per_position()) * static_cast<double>(capacity) +
+      static_cast<double>(shape.ring_values_per_position()) * static_cast<double>(std::min(capacity, shape.window()));
   if (values > 0x1p50)
     fail(ErrorCode::out_of_memory, "a context of {} positions is too large for this model", capacity);
-  return shape.values_per_position() * capacity * (kv_f16 ? 2 : 4);
+  return static_cast<std::size_t>(values) * (kv_f16 ? 2 : 4);
 }
 
 }  // namespace
 
 State::State(const StateShape& shape, std::size_t capacity, bool kv_f16)
-    : layout_(shape.caches),
+    : shape_(shape),
       capacity_(capacity),
       value_bytes_(kv_f16 ? 2 : 4),
       recurrent_(shape.recurrent_floats * sizeof(float), io::Memory::Pages::huge),
@@ -41,11 +43,19 @@ void State::clear() {
 }
 
 std::byte* State::entry(Cache cache, std::size_t position) const {
-  return caches_.data() + (cache.values_before * capacity_ + position * cache.width) * value_bytes_;
+  if (cache.window == 0)
+    return caches_.data() + (cache.values_before * capacity_ + position * cache.width) * value_bytes_;
+  const std::size_t ring =
+      shape_.values_per_position() * capacity_ + cache.values_before * std::min(capacity_, cache.window);
+  return caches_.data() + (ring + position % cache.window * cache.width) * value_bytes_;
 }
 
 void State::store(Cache cache, std::size_t position, std::size_t first, std::span<const float> values) {
-  std::byte* to = entry(cache, position) + first * value_bytes_;
+  encode(entry(cache, position), first, values);
+}
+
+void State::encode(std::byte* encoded, std::size_t first, std::span<const float> values) const {
+  std::byte* to = encoded + first * value_bytes_;
   if (value_bytes_ == sizeof(float)) {
     std::memcpy(to, values.data(), values.size_bytes());
     return;
@@ -57,17 +67,41 @@ void State::store(Cache cache, std::size_t position, std::size_t first, std::spa
   }
 }
 
-kernels::KeysAndValues State::view(Cache cache, std::size_t count, std::size_t first_value) const {
-  const std::byte* keys = entry(cache, 0);
-  return {keys, keys + first_value * value_bytes_, cache.width * value_bytes_, count, value_bytes_ == 2};
+void State::store_encoded(Cache cache, std::size_t position, const std::byte* encoded) {
+  std::memcpy(entry(cache, position), encoded, cache.width * value_bytes_);
+}
+
+void State::copy_ring(Cache ring, std::size_t positions, State& to) const {
+  std::memcpy(to.entry(ring, 0), entry(ring, 0), std::min(positions, ring.window) * ring.width * value_bytes_);
+}
+
+kernels::KeysAndValues State::view(Cache cache, std::size_t first, std::size_t end, std::size_t first_value) const {
+  const std::byte* keys = entry(cache, first);
+  return {keys, keys + first_value * value_bytes_, cache.width * value_bytes_, end - first, value_bytes_ == 2, first};
+}
+
+kernels::KeysAndValues State::view(kernels::ConstRows entries, std::size_t first, std::size_t first_value) const {
+  const auto* keys = reinterpret_cast<const std::byte*>(entries.data);
+  return {keys, keys + first_value * value_bytes_, entries.stride * sizeof(float), entries.count, value_bytes_ == 2,
+          first};
 }
 
 std::vector<std::span<std::byte>> State::parts(std::size_t count) const {
   std::vector<std::span<std::byte>> parts{recurrent_.bytes()};
-  for (const Caches& caches : layout_) {
-    for (std::size_t i = 0; i < caches.count; ++i) parts.emplace_back(entry(caches[i], 0), entry(caches[i], count));
-  }
+  const auto add = [&](const Caches& caches, std::size_t positions) {
+    for (std::size_t i = 0; i < caches.count; ++i) {
+      parts.emplace_back(entry(caches[i], 0), positions * caches.first.width * value_bytes_);
+    }
+  };
+  for (const Caches& rings : shape_.rings) add(rings, std::min(count, shape_.window()));
+  for (const Caches& caches : shape_.caches) add(caches, count);
   return parts;
+}
+
+std::size_t State::overwritten_parts() const {
+  std::size_t count = 1;
+  for (const Caches& rings : shape_.rings) count += rings.count;
+  return count;
 }
 
 }  // namespace waste::model

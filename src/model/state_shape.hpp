@@ -5,10 +5,11 @@
 
 namespace waste::model {
 
-/// State that grows by `width` values a position.
+/// State that takes `width` values a position.
 struct Cache {
-  std::size_t values_before = 0;  ///< the widths of the caches ahead of it, summed
+  std::size_t values_before = 0;  ///< the widths of the caches of its kind that are ahead of it, summed
   std::size_t width = 0;
+  std::size_t window = 0;  ///< if not 0, it is a ring that keeps only the last so many positions
 };
 
 /// Consecutive caches of one width, such as a layer's key heads.
@@ -16,24 +17,31 @@ struct Caches {
   Cache first;
   std::size_t count = 0;
 
-  Cache operator[](std::size_t index) const { return {first.values_before + index * first.width, first.width}; }
+  Cache operator[](std::size_t index) const {
+    return {first.values_before + index * first.width, first.width, first.window};
+  }
 };
 
-/// What the mixers carry from position to position, in the order that they declared it and that saved state has.
+/// What the mixers carry from position to position. Saved state has the three kinds in this order, and each kind in
+/// the order declared.
 struct StateShape {
-  std::size_t recurrent_floats = 0;  ///< overwritten at each position, so it cannot be rewound
+  std::size_t recurrent_floats = 0;  ///< overwritten at each position
+  std::vector<Caches> rings;         ///< overwritten after `window()` positions
   std::vector<Caches> caches;
 
-  bool can_rewind() const { return recurrent_floats == 0; }
-  std::size_t values_per_position() const {
-    return caches.empty() ? 0 : caches.back()[caches.back().count].values_before;
-  }
+  bool can_rewind() const { return recurrent_floats == 0 && rings.empty(); }
+  std::size_t window() const { return rings.empty() ? 0 : rings.front().first.window; }
+  std::size_t values_per_position() const { return total_width(caches); }
+  std::size_t ring_values_per_position() const { return total_width(rings); }
 
   /// Returns the offset of the floats.
   std::size_t add_recurrent(std::size_t floats) { return (recurrent_floats += floats) - floats; }
-  Caches add_caches(std::size_t count, std::size_t width) {
-    caches.push_back({{values_per_position(), width}, count});
-    return caches.back();
+  /// With a `ring_window` they are rings, and it must be that of the other rings.
+  Caches add_caches(std::size_t count, std::size_t width, std::size_t ring_window = 0);
+
+ private:
+  static std::size_t total_width(const std::vector<Caches>& all) {
+    return all.empty() ? 0 : all.back()[all.back().count].values_before;
   }
 };
 

@@ -19,7 +19,8 @@ class BoundRouter;
 struct Position {
   State* state = nullptr;
   std::size_t index = 0;
-  /// If set, receives the recurrent state as it is after this position, so a snapshot does not cut a batch in two.
+  /// If set, receives the recurrent state and the rings as they are after this position, so that a snapshot does not
+  /// cut a batch in two.
   State* snapshot = nullptr;
 };
 

@@ -36,6 +36,7 @@ struct Vector {
   TensorNeed need;
   std::size_t size = 0;
   bool transposed = false;  ///< loaded with its last dimension first
+  float offset = 0;         ///< added to each value as it is loaded
   std::span<const float> values;
 
   operator std::span<const float>() const { return values; }
@@ -47,7 +48,7 @@ class Weights {
   const Matrix& matrix(std::string name, std::size_t rows, std::size_t cols,
                        Matrix::Access access = Matrix::Access::whole);
   /// Without `transposed`, the values are in the stored order.
-  const Vector& vector(TensorNeed need, bool transposed = false);
+  const Vector& vector(TensorNeed need, bool transposed = false, float offset = 0);
   const Vector& norm(std::string name, std::size_t width) { return vector({std::move(name), {width}}); }
 
   std::deque<Matrix>& matrices() { return matrices_; }

@@ -51,6 +51,12 @@ TEST_CASE("a config with fewer layers or blocks than the weights is refused") {
   check_refused(k3, "vision_tower.encoder.blocks.1.norm0.weight, which its vision_config");
 }
 
+TEST_CASE("a tensor that a checkpoint holds under two of its names is refused") {
+  auto fake = test::small_granite();
+  fake.tensors["model.language_model.norm.weight"] = fake.tensors.at("model.norm.weight");
+  check_refused(fake, "model.norm.weight under two names");
+}
+
 TEST_CASE("rotary tables and declared prediction layers are left out") {
   auto fake = test::small_granite();
   patch_json(fake, "config.json", R"({"num_nextn_predict_layers": 1})");
@@ -59,7 +65,7 @@ TEST_CASE("rotary tables and declared prediction layers are left out") {
     fake.tensors[name] = {"F32", {8}};
   }
   test::Conversion conversion(fake);
-  CHECK(notes_of(conversion).empty());
+  CHECK(notes_of(conversion) == "leaving out 2 tensors of multi-token prediction");
   fake.tensors["model.layers.3.enorm.weight"] = {"F32", {8}};
   check_refused(fake, "model.layers.3.enorm.weight, which");
 }

@@ -1,1 +1,1 @@
-waste_test(families CONFORMANCE waste_families waste_synth)
+waste_test(families CONFORMANCE waste_api waste_synth)

@@ -38,10 +38,11 @@ TEST_CASE("a config out of range, or of a variant that is not implemented, is re
       {tiny_kimi_linear, R"({"hidden_act": "relu"})", "hidden_act"},
       {tiny_kimi_linear, R"({"moe_renormalize": "yes"})", "moe_renormalize"},
       {tiny_kimi_linear, R"({"linear_attn_config": {"num_heads": 65536, "head_dim": 65536}})", "too wide"},
-      {tiny_olmoe, R"({"model_type": "mixtral"})", "\"mixtral\" is not supported"},
+      {tiny_olmoe, R"({"model_type": "deepseek_v32"})", "\"deepseek_v32\" is not supported"},
       {tiny_olmoe, R"({"attention_bias": true})", "attention_bias"},
       {tiny_olmoe, R"({"num_key_value_heads": 3})", "num_key_value_heads"},
-      {tiny_qwen3_moe, R"({"rope_scaling": {"rope_type": "yarn"}})", "rope_type"},
+      {tiny_qwen3_moe, R"({"rope_scaling": {"rope_type": "dynamic", "factor": 2}})", "rope_scaling.rope_type"},
+      {tiny_qwen3_moe, R"({"rope_scaling": {"rope_type": "yarn"}})", "rope_scaling.factor is missing"},
       {tiny_qwen3_moe, R"({"use_sliding_window": true})", "use_sliding_window"},
       {tiny_qwen3_moe, R"({"rope_theta": "1000000.0"})", "rope_theta"},
       {tiny_qwen3_moe, R"({"num_key_value_heads": "2"})", "num_key_value_heads"},
@@ -73,6 +74,42 @@ TEST_CASE("a config out of range, or of a variant that is not implemented, is re
       {tiny_kimi_linear, R"({"attention_bias": true})", "attention_bias"},
   }));
   CHECK_THROWS_WITH(inventory_with(config, patch), mentions("config.json") && mentions(words));
+}
+
+TEST_CASE("a setting that a family's release does not have is refused by its key") {
+  const auto [family, patch, words] = GENERATE(table<std::string, std::string_view, std::string>({
+      {"qwen3_next", R"({"layer_types": ["linear_attention", "sliding_attention", "full_attention"]})",
+       "sliding_attention"},
+      {"qwen3_next", R"({"layer_types": ["linear_attention"]})", "layer_types lists 1 layers"},
+      {"qwen3_next", R"({"linear_num_value_heads": 3})", "linear_num_value_heads"},
+      {"qwen3_5_text", R"({"output_gate_type": "sigmoid"})", "output_gate_type"},
+      {"qwen3_5_text", R"({"attn_output_gate": false})", "attn_output_gate"},
+      {"qwen3", R"({"use_sliding_window": true})", "use_sliding_window"},
+      {"llama3", R"({"mlp_bias": true})", "mlp_bias"},
+      {"llama3", R"({"rope_scaling": {"rope_type": "longrope"}})", "longrope"},
+      {"deepseek_v3", R"({"index_topk": 2048})", "index_topk"},
+      {"deepseek_v3", R"({"scoring_func": "softmax"})", "scoring_func"},
+      {"deepseek_v3", R"({"topk_method": "group_limited_greedy"})", "topk_method"},
+      {"deepseek_v3", R"({"n_group": 5})", "n_group"},
+      {"deepseek_v3", R"({"topk_group": 1, "num_experts_per_tok": 4})", "topk_group"},
+      {"deepseek_v3", R"({"attention_bias": true})", "attention_bias"},
+      {"deepseek_v3", R"({"num_local_experts": 8})", "num_local_experts, its other name"},
+      {"gemma4_text", R"({"hidden_size_per_layer_input": 8})", "hidden_size_per_layer_input"},
+      {"gemma4_text", R"({"num_kv_shared_layers": 1})", "num_kv_shared_layers"},
+      {"gemma4_text", R"({"use_bidirectional_attention": "all"})", "use_bidirectional_attention"},
+      {"gemma4_text", R"({"per_layer_config": {"01": {"sliding_window": 4}}})", "per_layer_config.01.sliding_window"},
+      {"minimax_m2", R"({"attn_type_list": [1, 0]})", "attn_type_list"},
+      {"bailing_hybrid", R"({"use_mla_nope": true})", "use_mla_nope"},
+      {"bailing_hybrid", R"({"expert_swiglu_limit_list": [1]})", "expert_swiglu_limit_list"},
+  }));
+  const std::string config = read_bytes(data_dir() / "families" / family / "published-config.json");
+  CHECK_THROWS_WITH(inventory_with(config, patch), mentions("config.json") && mentions(words));
+}
+
+TEST_CASE("YaRN that is added to a config lengthens the context that the model is known to handle") {
+  CHECK(spec_with(tiny_qwen3_moe, R"({"max_position_embeddings": 40960, "rope_scaling":
+      {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 32768}})")
+            .trained_context == 131072);
 }
 
 TEST_CASE("unknown keys, and settings at values that change nothing, pass") {

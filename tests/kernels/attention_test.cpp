@@ -13,6 +13,8 @@ namespace {
 struct AttentionShape {
   std::size_t queries, positions, key_width, value_width;
   std::size_t value_offset;  ///< 0 for latent attention
+  std::size_t window = 0;
+  bool has_sinks = false;
 };
 
 /// A cache whose values f16 holds exactly, in both precisions.
@@ -30,6 +32,7 @@ class AttentionCase {
     // Pairs of queries see the same positions, as the heads of a token do.
     for (std::size_t q = 0; q < shape.queries; ++q) {
       visible.push_back(q == 0 ? shape.positions : q % 2 == 1 ? 1 + noise.bits() % shape.positions : visible.back());
+      if (shape.has_sinks) sinks_.push_back(4 * noise.uniform());
     }
   }
 
@@ -39,21 +42,29 @@ class AttentionCase {
     std::memcpy(halves_.data() + 2 * (position * cache_.stride + column), &half, 2);
   }
 
-  void attend(Isa isa, bool is_f16, std::size_t first, Rows out) const {
+  /// The positions are given in runs of `run_length`.
+  void attend(Isa isa, bool is_f16, std::size_t first, Rows out, std::size_t run_length = 1000) const {
     static const GuardedBytes scratch(FloatKernels::scratch_bytes);
     const std::size_t size = is_f16 ? 2 : 4;
-    const std::byte* keys = is_f16 ? halves_.data() : reinterpret_cast<const std::byte*>(cache_.data);
-    const KeysAndValues cache{keys, keys + size * shape_.value_offset, size * cache_.stride, cache_.count, is_f16};
-    float_kernels(isa).attend(queries.rows(first, out.count), std::span(visible).subspan(first, out.count), cache,
-                              scale_, out, scratch.data());
+    const std::byte* all = is_f16 ? halves_.data() : reinterpret_cast<const std::byte*>(cache_.data);
+    std::vector<KeysAndValues> runs;
+    for (std::size_t p = 0; p < cache_.count; p += run_length) {
+      const std::byte* keys = all + p * size * cache_.stride;
+      runs.push_back({keys, keys + size * shape_.value_offset, size * cache_.stride,
+                      std::min(run_length, cache_.count - p), is_f16, p});
+    }
+    Visible seen{std::span(visible).subspan(first, out.count), shape_.window};
+    if (shape_.has_sinks) seen.sinks = std::span(sinks_).subspan(first, out.count);
+    float_kernels(isa).attend(queries.rows(first, out.count), seen, runs, scale_, out, scratch.data());
   }
 
   std::vector<double> exact(std::size_t q) const {
     std::vector<double> result(shape_.value_width);
     double* sums = result.data();
     const float* query = &queries.at(q, 0);
-    double total = 0;
-    for (std::size_t p = 0; p < visible[q]; ++p) {
+    double total = shape_.has_sinks ? std::exp(double{sinks_[q]}) : 0;
+    const std::size_t first = shape_.window != 0 && visible[q] > shape_.window ? visible[q] - shape_.window : 0;
+    for (std::size_t p = first; p < visible[q]; ++p) {
       const float* row = &cache_.at(p, 0);
       double score = 0;
       for (std::size_t c = 0; c < shape_.key_width; ++c) score += double{query[c]} * row[c];
@@ -73,11 +84,12 @@ class AttentionCase {
   float scale_;
   TestRows cache_;
   GuardedBytes halves_;
+  std::vector<float> sinks_;
 };
 
 }  // namespace
 
-TEST_CASE("attention agrees with double precision, and a query's result is the same alone and from f16") {
+TEST_CASE("attention agrees with double precision, and a query's result is the same alone, in runs and from f16") {
   Noise noise;
   for (const AttentionShape shape : {AttentionShape{1, 1, 1, 1, 1},
                                      {3, 97, 64, 64, 64},
@@ -86,7 +98,12 @@ TEST_CASE("attention agrees with double precision, and a query's result is the s
                                      {5, 96, 9, 20, 0},
                                      {2, 100, 576, 512, 0},
                                      {2, 26, 4096, 4096, 0},
-                                     {35, 2, 2100, 3, 0}}) {
+                                     {35, 2, 2100, 3, 0},
+                                     {4, 5, 8, 8, 8, 1},
+                                     {3, 210, 16, 16, 16, 150, true},
+                                     {70, 300, 15, 9, 15, 37, true},
+                                     {9, 200, 20, 17, 0, 100},
+                                     {6, 100, 8, 8, 8, 0, true}}) {
     const AttentionCase attention(shape, noise);
     std::vector<std::vector<double>> exact(shape.queries);
     for (std::size_t q = 0; q < shape.queries; ++q) exact[q] = attention.exact(q);
@@ -96,12 +113,12 @@ TEST_CASE("attention agrees with double precision, and a query's result is the s
       attention.attend(isa, false, 0, together);
       WorstError worst;
       for (std::size_t q = 0; q < shape.queries; ++q) {
-        attention.attend(isa, true, q, alone.rows(q, 1));
+        attention.attend(isa, true, q, alone.rows(q, 1), 1 + 7 * q);
         // A score's rounding error grows as the root of its number of terms.
         const double allowed = 1e-6 + 3e-7 * std::sqrt(shape.key_width);
         for (std::size_t c = 0; c < shape.value_width; ++c) worst.add(together.at(q, c), exact[q][c], allowed);
       }
-      CAPTURE(isa_name(isa), shape.queries, shape.positions, shape.key_width);
+      CAPTURE(isa_name(isa), shape.queries, shape.positions, shape.key_width, shape.window);
       CHECK(worst.ratio <= 1);
       CHECK((alone == together));
       CHECK(together.gaps_untouched());
@@ -123,5 +140,21 @@ TEST_CASE("a hidden position cannot reach a query, even as NaN") {
     CHECK(std::ranges::equal(after[0], before[0]));
     CHECK(std::ranges::count(after[1], 0.0F) == 16);
     CHECK(std::isnan(after.at(2, 5)));
+  }
+}
+
+TEST_CASE("a position that has left a query's window cannot reach it, even as NaN") {
+  for (const Isa isa : supported_isas()) {
+    Noise noise;
+    AttentionCase attention({2, 10, 16, 16, 0, 4}, noise);
+    attention.visible = {10, 9};
+    const TestRows before(2, 16);
+    const TestRows after(2, 16);
+    attention.attend(isa, false, 0, before);
+    attention.set(5, 0, std::numeric_limits<float>::quiet_NaN());
+    attention.attend(isa, false, 0, after);
+    CAPTURE(isa_name(isa));
+    CHECK(std::ranges::equal(after[0], before[0]));
+    CHECK(std::isnan(after.at(1, 5)));
   }
 }

@@ -81,6 +81,25 @@ TEST_CASE("the gated activations are accurate") {
                     [](double g, double u) { return std::tanh(g) * exact_sigmoid(g) * u; });
 }
 
+TEST_CASE("the clamped activations, gated GELU and the soft cap are accurate") {
+  check_elementwise(
+      [](auto& k, auto g, auto u) { k.activate({.kind = Activation::Kind::clamped_silu, .limit = 2}, g, u, u); },
+      [](double g, double u) { return std::fmin(g * exact_sigmoid(g), 2) * std::clamp(u, -2.0, 2.0); });
+  check_elementwise(
+      [](auto& k, auto g, auto u) {
+        k.activate({.kind = Activation::Kind::clamped_inputs, .limit = 3, .slope = 0.5F}, g, u, u);
+      },
+      [](double g, double u) {
+        return std::fmin(g, 3) * exact_sigmoid(std::fmin(g, 3) / 2) * (std::clamp(u, -3.0, 3.0) + 1);
+      });
+  check_elementwise([](auto& k, auto g, auto u) { k.activate({Activation::Kind::gelu}, g, u, u); },
+                    [](double g, double u) {
+                      return g * exact_sigmoid(std::sqrt(8 / std::numbers::pi) * (g + 0.044715 * g * g * g)) * u;
+                    });
+  check_elementwise([](auto& k, auto, auto x) { k.soft_cap(30, x); },
+                    [](double, double x) { return 30 * std::tanh(x / 30); });
+}
+
 TEST_CASE("both forms of the delta rule's decay are accurate") {
   check_elementwise([](auto& k, auto bias, auto z) { k.delta_decay(1.5F, -5, bias, z); },
                     [](double bias, double z) { return std::exp(-5 * exact_sigmoid(1.5 * (z + bias))); });

@@ -29,4 +29,22 @@ TEST_CASE("caches of different widths keep their own entries, and are saved in t
   CHECK(saved == std::vector<std::vector<float>>{{10, 10, 10, 11, 11, 11}, {20, 20, 20, 21, 21, 21}, {30, 31}});
 }
 
+TEST_CASE("a ring keeps its window's positions, and takes no more room in a longer context") {
+  StateShape shape;
+  const Caches ring = shape.add_caches(1, 1, 3);
+  CHECK_FALSE(shape.can_rewind());
+  CHECK(State::bytes(shape, 1'000'000, false) == State::bytes(shape, 3, false));
+  CHECK_THROWS_WITH(shape.add_caches(1, 1, 4), mentions("windows of both 3 and 4"));
+
+  State state(shape, 100, false);
+  for (std::size_t position = 0; position < 5; ++position) {
+    state.store(ring[0], position, 0, std::vector{static_cast<float>(position)});
+  }
+  std::vector<float> saved(3);
+  REQUIRE(state.parts(5).back().size() == saved.size() * sizeof(float));
+  std::memcpy(saved.data(), state.parts(5).back().data(), saved.size() * sizeof(float));
+  CHECK(saved == std::vector<float>{3, 4, 2});
+  CHECK(state.parts(2).back().size() == 2 * sizeof(float));
+}
+
 }  // namespace waste::model

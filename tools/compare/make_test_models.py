@@ -2,10 +2,11 @@
 """Writes tests/data/families: a tiny seeded checkpoint of each family, with ids and the logits of transformers.
 
 The weights are drawn so that a conversion to 8 bits keeps them exactly, which lets the test hold the engine to the
-bounds of arithmetic alone. To add a family, add its config to families.py and run this with its name.
+bounds of arithmetic alone. To add a family, add its config to small_releases.py and run this with its name.
 """
 
 import argparse
+import json
 import math
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ import torch
 import transformers
 from families import CONFIGS, KIMI_K3, holds_experts
 from reference import POSITIONS, draw_noise, load_model, reference_run, save_checkpoint, save_untrained
+from small_releases import DENSE, RELEASES
 
 # The rows of a Hadamard matrix and their negatives: as many vectors as one stage of a codebook has entries.
 SIGNS = torch.tensor([[sign * (-1) ** (i & j).bit_count() for j in range(8)] for sign in (1, -1) for i in range(8)])
@@ -25,13 +27,26 @@ def draw_exact(family: str, name: str, shape: tuple[int, ...]) -> torch.Tensor:
     """A matrix is values that the container holds exactly, times a power of two near the inverse root of its width."""
     if len(shape) < 2 or shape[-1] % 8 != 0 or name.endswith("_res_proj.weight"):
         return draw_noise(name, shape)  # which stays F32
-    if holds_experts(family, name):
+    if holds_experts("llama" if family in DENSE else family, name):
         values = SIGNS[torch.randint(len(SIGNS), (*shape[:-1], shape[-1] // 8))].flatten(-2).float()
     else:
         values = torch.randint(-127, 128, shape) / 128
         values[..., ::128] = 127 / 128 * torch.randn(values[..., ::128].shape).sign()  # fixes each group's scale
     exponents = math.floor(-0.5 * math.log2(shape[-1])) + torch.randint(2, (*shape[:-1], 1))
     return (values * 2.0**exponents).bfloat16()
+
+
+def draw_tensor(family: str, name: str, shape: tuple[int, ...]) -> torch.Tensor:
+    """As draw_exact(), but for the tensors that must have another size or order to count."""
+    if name.endswith(("router.scale", "per_expert_scale", "layer_scalar")):
+        return draw_noise("norm", shape)
+    if name.endswith(("sinks", ".bias", "_proj_bias")):
+        return (0.5 * torch.randn(shape)).bfloat16()
+    if family.startswith(("qwen3_next", "qwen3_5")) and "norm" in name and "linear_attn" not in name:
+        return draw_noise(name, shape) - 1
+    if family == "gpt_oss" and ".experts." in name:
+        return draw_exact(family, name, (shape[0], shape[2], shape[1])).mT.contiguous()
+    return draw_exact(family, name, shape)
 
 
 def draw_k3() -> dict[str, torch.Tensor]:
@@ -47,14 +62,16 @@ def draw_k3() -> dict[str, torch.Tensor]:
 
 
 def write_family(family: str, directory: Path) -> None:
-    config = KIMI_K3 if family == "kimi_k3" else CONFIGS[family] | {"model_type": family}
+    config = KIMI_K3 if family == "kimi_k3" else {"model_type": family} | (CONFIGS | RELEASES)[family]
     shapes = {} if family == "kimi_k3" else save_untrained(config, directory)
     torch.manual_seed(0)
-    tensors = {name: draw_exact(family, name, shape) for name, shape in shapes.items()} or draw_k3()
-    if family.startswith("kimi"):  # Moonshot's configs have other keys than those that transformers saves
+    tensors = {name: draw_tensor(family, name, shape) for name, shape in shapes.items()} or draw_k3()
+    if family in ("kimi_linear", "kimi_k3"):  # Moonshot's configs have other keys than those that transformers saves
         save_checkpoint(directory, config, tensors)
     else:
         safetensors.torch.save_file(tensors, directory / "model.safetensors", metadata={"format": "pt"})
+    if family in RELEASES:
+        (directory / "published-config.json").write_text(json.dumps(config, indent=2) + "\n")
 
     model = kimi_k3.Reference(config, tensors) if family == "kimi_k3" else load_model(directory)
     ids, logits = reference_run(model, config.get("text_config", config)["vocab_size"])
@@ -69,7 +86,7 @@ def write_family(family: str, directory: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="+", choices=[*CONFIGS, "kimi_k3"])
+    parser.add_argument("families", nargs="+", choices=[*CONFIGS, *RELEASES, "kimi_k3"])
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tests" / "data" / "families")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()

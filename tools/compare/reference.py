@@ -1,5 +1,6 @@
 """Saving, loading and running small models with transformers."""
 
+import copy
 import json
 import sys
 from collections.abc import Callable
@@ -22,10 +23,14 @@ def save_checkpoint(directory: Path, config: dict[str, Any], tensors: dict[str, 
     safetensors.torch.save_file(tensors, directory / "model.safetensors", metadata={"format": "pt"})
 
 
+def model_class(config: dict[str, Any]) -> Any:
+    return transformers.AutoModelForImageTextToText if "text_config" in config else transformers.AutoModelForCausalLM
+
+
 def save_untrained(config: dict[str, Any], directory: Path) -> dict[str, tuple[int, ...]]:
     """Has transformers save a model of that config. Returns its tensors' shapes, by their published names."""
-    settings = transformers.AutoConfig.for_model(**config)
-    transformers.AutoModelForCausalLM.from_config(settings, dtype=torch.bfloat16).save_pretrained(directory)
+    settings = transformers.AutoConfig.for_model(**copy.deepcopy(config))
+    model_class(config).from_config(settings, dtype=torch.bfloat16).save_pretrained(directory)
     shapes = {}
     for name, tensor in sorted(safetensors.torch.load_file(directory / "model.safetensors").items()):
         # transformers saves Kimi's dense block under the name of its sparse ones; the release does not.
@@ -45,14 +50,14 @@ def draw_noise(name: str, shape: tuple[int, ...]) -> torch.Tensor:
 
 def load_model(directory: Path) -> Callable[[torch.Tensor], torch.Tensor]:
     """From ids to every position's logits, in f32."""
-    model, info = transformers.AutoModelForCausalLM.from_pretrained(
+    model, info = model_class(json.loads((directory / "config.json").read_text())).from_pretrained(
         directory, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
     if any(info.values()):
         sys.exit(f"transformers did not load the weights as they are: {info}")
-    # transformers leaves MLA's inner norms at a class default; waste-pipe, like vLLM, uses the config's epsilon.
+    # transformers leaves Kimi-Linear's latent norms at a class default; waste-pipe, like vLLM, uses the config's.
     for name, module in model.named_modules():
-        if name.endswith(("q_a_layernorm", "kv_a_layernorm")):
+        if model.config.model_type == "kimi_linear" and name.endswith(("q_a_layernorm", "kv_a_layernorm")):
             module.variance_epsilon = model.config.rms_norm_eps
     model.eval()
     return lambda ids: model(ids[None], use_cache=False).logits[0]

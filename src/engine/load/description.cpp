@@ -100,7 +100,6 @@ pipeline::Shape Description::expert_shape() const {
   pipeline::Shape shape{.format = record.format,
                         .width = experts.width,
                         .intermediate = experts.intermediate,
-                        .activation = experts.activation,
                         .top_k = experts.top_k,
                         .bank_experts = std::vector(inventory().banks.size(), experts.count),
                         .record_bytes = inventory().banks.empty() ? 0 : record.stride};

@@ -8,7 +8,6 @@
 namespace waste::engine {
 namespace {
 
-/// Part 0 is the recurrent state, and the others are the caches.
 void copy_parts(const model::State& from, model::State& to, std::size_t positions, std::size_t first_part) {
   const auto sources = from.parts(positions);
   const auto targets = to.parts(positions);
@@ -90,7 +89,7 @@ void SnapshotStore::commit(const model::State& state, const void* step) {
     const auto begun = next++;
     if (begun->step.lock().get() != step) continue;
     Snapshot& snapshot = *begun;
-    copy_parts(state, snapshot.state, snapshot.keys.size(), 1);
+    copy_parts(state, snapshot.state, snapshot.keys.size(), state.overwritten_parts());
     kept_.splice(kept_.begin(), begun_, begun);
     write(snapshot.keys, snapshot.state);
   }

@@ -30,8 +30,8 @@ class SnapshotStore {
   /// The most positions of `wanted` that a snapshot serves.
   std::size_t most_served(std::span<const Key> wanted) const;
 
-  /// Makes room for a snapshot of `keys`, whose recurrent state `step` is to fill. Null if there is one already or it
-  /// cannot fit. It is abandoned if `step` ends uncommitted.
+  /// Makes room for a snapshot of `keys`, whose recurrent state and rings `step` is to fill. Null if there is one
+  /// already or it cannot fit. It is abandoned if `step` ends uncommitted.
   model::State* begin(std::span<const Key> keys, const std::shared_ptr<const void>& step);
   /// Completes the snapshots begun for `step`, from the state that it advanced.
   void commit(const model::State& state, const void* step);

@@ -62,16 +62,8 @@ Kda kimi_kda(const Config& linear, Norm norm) {
 }
 
 Attention kimi_attention(const Config& c, Norm norm) {
-  const std::size_t shared_width = c.count("qk_rope_head_dim", 0, widest_head - 1);
-  const LatentHeads heads{.heads = c.count("num_attention_heads", 1, most_heads),
-                          .key_width = c.count("qk_nope_head_dim", shared_width == 0 ? 1 : 0),
-                          .shared_width = shared_width,
-                          .value_width = c.count("v_head_dim", 1),
-                          .latent_width = c.count("kv_lora_rank", 1, widest_head - shared_width),
-                          .query_rank = c.count("q_lora_rank", 0),
-                          .norm = norm};
-  c.product(heads.heads, heads.key_width + std::max(shared_width, heads.value_width));
-  return {.heads = heads, .gate = c.flag("mla_use_output_gate") ? Attention::Gate::projected : Attention::Gate::none};
+  return {.heads = latent_heads(c, norm),
+          .gate = c.flag("mla_use_output_gate") ? Attention::Gate::projected : Attention::Gate::none};
 }
 
 Mixture kimi_mixture(const Config& c, std::size_t count, Norm norm, kernels::Activation activation) {
@@ -92,9 +84,9 @@ Mixture kimi_mixture(const Config& c, std::size_t count, Norm norm, kernels::Act
                              .scale = c.number("routed_scaling_factor", 1)},
                   .experts = {inner, activation, {separate("experts.{}", "w1", "w3", "w2")}}};
   if (shared > 0) mixture.shared = GatedMlp{"shared_experts", shared * inner, activation};
-  if (const std::size_t width = c.count("routed_expert_hidden_size", 0); width > 0) {
-    mixture.latent = Mixture::Latent{width, c.flag("latent_moe_use_norm") ? std::optional(norm) : std::nullopt};
-  }
+  mixture.latent_width = c.count("routed_expert_hidden_size", 0);
+  if (mixture.latent_width > 0 && c.flag("latent_moe_use_norm")) mixture.experts.norm_name = "routed_expert_norm";
+  mixture.experts.norm = norm;
   return mixture;
 }
 
@@ -113,6 +105,7 @@ ModelSpec kimi(const Config& c) {
 
   ModelSpec model = decoder(c, norm);
   model.architecture = kimi_label(c);
+  model.head.tied = false;
   model.norms_first = true;
   model.ranked_vocabulary = model.architecture == "kimi-k3" ? k3_vocabulary() : kimi_linear_vocabulary();
   model.tower = &k3::tower_kind;

@@ -16,13 +16,15 @@ class AttentionBlock final : public Block {
         score_scale_(spec.score_scale.value_or(1 / std::sqrt(static_cast<float>(shape_.query_width)))),
         tile_buffers_{{shape_.key_width, shape_.value_width}} {
     const std::size_t width = shape_.heads * shape_.output_width;
-    if (spec.gate == Attention::Gate::projected) {
-      gate_ = &scope.matrix("g_proj", width, scope.hidden());
-      buffers_ = {{width}};
+    if (spec.gate != Attention::Gate::none) {
+      gate_ = &scope.matrix("g_proj", spec.gate == Attention::Gate::each_head ? shape_.heads : width, scope.hidden());
+      buffers_ = {{gate_->rows()}};
     }
     projection_->declare_expansion(scope);
     out_ = &scope.output("o_proj", width);
     projection_->declare_norms(scope);
+    if (spec.output_bias) out_bias_ = &scope.bias("o_proj", scope.hidden());
+    if (spec.sinks) sinks_ = &scope.vector({.name = "sinks", .shape = {shape_.heads}});
   }
 
   const char* kind() const override { return "attention"; }
@@ -35,24 +37,44 @@ class AttentionBlock final : public Block {
     const auto [gate] = scratch.take(buffers_);
     Compute& compute = step.compute;
     const Projection::Heads heads = projection_->project(step, scratch, x, rotary_);
+    const Attended attended{shape_.caches, shape_.first_value, heads.fresh,
+                            sinks_ != nullptr ? sinks_->values : std::span<const float>()};
     for_each_attention_tile(step, shape_.caches.count, shape_.heads / shape_.caches.count,
-                            [&](const AttentionTile& tile) { attend(step, tile, heads); });
+                            [&](const AttentionTile& tile) { attend(step, tile, heads, attended); });
+    if (heads.fresh.count > 0) advance_rings(step, attended);
+    if (heads.gates.count > 0) apply_gates(compute, heads.gates, heads.outputs);
     if (gate_ != nullptr) {
       compute.multiply(x, {{*gate_, gate}});
-      compute.for_each_row(step.rows(),
-                           [&](std::size_t row) { compute.floats().sigmoid_gate(gate[row], heads.outputs[row]); });
+      apply_gates(compute, gate, heads.outputs);
     }
     compute.multiply(heads.outputs, {{*out_, y}});
+    if (out_bias_ != nullptr) {
+      compute.for_each_row(y.count, [&](std::size_t row) { compute.floats().add_scaled(1, *out_bias_, y[row]); });
+    }
   }
 
  private:
-  void attend(const Step& step, const AttentionTile& tile, const Projection::Heads& heads) const {
+  /// There is a gate for each output, or for each head.
+  void apply_gates(Compute& compute, Rows gates, Rows outputs) const {
+    const kernels::FloatKernels& floats = compute.floats();
+    compute.for_each_row(outputs.count, [&](std::size_t row) {
+      if (gates.width == outputs.width) return floats.sigmoid_gate(gates[row], outputs[row]);
+      floats.sigmoid(gates[row]);
+      for (std::size_t head = 0; head < shape_.heads; ++head) {
+        const std::span<float> output = outputs[row].subspan(head * shape_.output_width, shape_.output_width);
+        floats.scale(gates[row][head], output, output);
+      }
+    });
+  }
+
+  void attend(const Step& step, const AttentionTile& tile, const Projection::Heads& heads,
+              const Attended& attended) const {
     const auto [queries, sums] = step.compute.tile_scratch(tile.worker).take(tile_buffers_);
     for (std::size_t i = 0; i < tile.heads; ++i) {
       projection_->to_keys(step.compute, tile.worker, tile.first_head + i,
                            tile.in_step(heads.queries, i, shape_.query_width), tile.in_tile(queries, i));
     }
-    attend_causally(step, tile, shape_.caches[tile.cache], shape_.first_value, score_scale_, queries, sums);
+    attend_causally(step, tile, attended, score_scale_, queries, sums);
     for (std::size_t i = 0; i < tile.heads; ++i) {
       projection_->from_values(step.compute, tile.worker, tile.first_head + i, tile.in_tile(sums, i),
                                tile.in_step(heads.outputs, i, shape_.output_width));
@@ -65,6 +87,8 @@ class AttentionBlock final : public Block {
   float score_scale_;
   const Matrix* gate_ = nullptr;
   const Matrix* out_ = nullptr;
+  const Vector* out_bias_ = nullptr;
+  const Vector* sinks_ = nullptr;
   Buffers<1> buffers_;
   Buffers<2> tile_buffers_;
 };

@@ -11,11 +11,12 @@
 
 namespace waste::model {
 
-/// Causal softmax attention: heads × rotation × gate.
+/// Causal softmax attention: heads × rotation × sinks × gate.
 struct Attention {
   enum class Gate {
     none,
     projected,  ///< the sigmoid of g_proj · x multiplies the heads' outputs
+    each_head,  ///< the same, with one value for each head
   };
 
   std::string scope = "self_attn";
@@ -23,6 +24,8 @@ struct Attention {
   Rotary rotary;
   std::optional<float> score_scale;  ///< none: 1 / √(a query's width)
   Gate gate = Gate::none;
+  bool sinks = false;  ///< each head has a learned score that takes part in its softmax and has no value
+  bool output_bias = false;
 
   std::unique_ptr<Block> declare(const Scope& layer) const;
 };

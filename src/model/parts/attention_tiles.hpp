@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "model/step.hpp"
 #include "pipeline/function_ref.hpp"
@@ -28,8 +29,23 @@ struct AttentionTile {
 void for_each_attention_tile(const Step& step, std::size_t caches, std::size_t heads_per_cache,
                              pipeline::FunctionRef<void(const AttentionTile&)> body);
 
-/// Each query of the tile sees the cache's positions up to its own.
-void attend_causally(const Step& step, const AttentionTile& tile, Cache cache, std::size_t first_value, float scale,
+/// What the heads of a layer attend to.
+struct Attended {
+  Caches caches;
+  std::size_t first_value = 0;  ///< within an entry
+  /// The entries of the step, if the caches are rings. They wait there until every query has been served, since they
+  /// would overwrite what the step's earlier rows still see.
+  ConstRows fresh;
+  std::span<const float> sinks;  ///< one for each head, or none
+
+  ConstRows fresh_of(std::size_t cache) const { return fresh.columns(cache * caches.first.width, caches.first.width); }
+};
+
+/// Each query of the tile sees the positions up to its own, as far back as a ring reaches.
+void attend_causally(const Step& step, const AttentionTile& tile, const Attended& attended, float scale,
                      ConstRows queries, Rows out);
+
+/// Moves the fresh entries into the rings, and gives each snapshot the rings as they are at its position.
+void advance_rings(const Step& step, const Attended& attended);
 
 }  // namespace waste::model

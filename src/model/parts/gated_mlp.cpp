@@ -7,8 +7,9 @@ namespace {
 
 class GatedMlpBlock final : public Block {
  public:
-  GatedMlpBlock(const GatedMlp& spec, const Scope& scope)
+  GatedMlpBlock(const GatedMlp& spec, const Scope& scope, const Vector* weight)
       : activation_(spec.activation),
+        weight_(weight),
         gate_(scope.matrix("gate_proj", spec.inner, scope.hidden())),
         up_(scope.matrix("up_proj", spec.inner, scope.hidden())),
         down_(scope.output("down_proj", spec.inner)),
@@ -24,10 +25,17 @@ class GatedMlpBlock final : public Block {
       step.compute.floats().activate(activation_, gate[row], up[row], gate[row]);
     });
     step.compute.multiply(gate, {{down_, y}});
+    if (weight_ == nullptr) return;
+    step.compute.for_each_row(step.rows(), [&](std::size_t row) {
+      float share = step.compute.floats().dot(*weight_, x[row]);
+      step.compute.floats().sigmoid({&share, 1});
+      step.compute.floats().scale(share, y[row], y[row]);
+    });
   }
 
  private:
   kernels::Activation activation_;
+  const Vector* weight_;
   const Matrix &gate_, &up_, &down_;
   Buffers<2> buffers_;
 };
@@ -35,7 +43,9 @@ class GatedMlpBlock final : public Block {
 }  // namespace
 
 std::unique_ptr<Block> GatedMlp::declare(const Scope& layer) const {
-  return std::make_unique<GatedMlpBlock>(*this, layer.in(scope));
+  const TensorNeed row{
+      .name = weight + ".weight", .shape = {1, layer.hidden()}, .noise = spread_for_products(layer.hidden())};
+  return std::make_unique<GatedMlpBlock>(*this, layer.in(scope), weight.empty() ? nullptr : &layer.vector(row));
 }
 
 }  // namespace waste::model

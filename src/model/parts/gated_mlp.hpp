@@ -16,6 +16,8 @@ struct GatedMlp {
   std::string scope = "mlp";
   std::size_t inner = 0;
   kernels::Activation activation;
+  std::string
+      weight;  ///< if not empty, names a row beside `scope`; the sigmoid of its product with x weighs the result
 
   std::unique_ptr<Block> declare(const Scope& layer) const;
 };

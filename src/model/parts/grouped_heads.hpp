@@ -21,7 +21,12 @@ struct GroupedHeads {
   std::size_t key_heads = 0;
   std::size_t width = 0;
   std::optional<QueryKeyNorm> query_key_norm;
-  float clip = 0;  ///< bounds queries, keys and values; 0 does not
+  float clip = 0;                  ///< bounds queries, keys and values; 0 does not
+  std::size_t window = 0;          ///< if not 0, a query sees only so many positions, its own included
+  bool biases = false;             ///< of queries, keys and values
+  bool gate_beside_query = false;  ///< q_proj has, after each head's query, a sigmoid gate for its output
+  bool values_are_keys = false;    ///< there is no v_proj: values are the keys before their norm
+  std::optional<Norm> value_norm;  ///< of each head, without a weight
 
   std::unique_ptr<Projection> declare(const Scope& scope) const;
 };

@@ -1,26 +1,14 @@
 #include "model/parts/kda.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 #include <vector>
 
+#include "model/parts/recurrence.hpp"
 #include "model/scope.hpp"
 
 namespace waste::model {
 namespace {
-
-constexpr float unit_length_epsilon = 1e-6F;
-
-/// Where the rows from `first` on stop belonging together: at another sequence, after a snapshot, or when they
-/// would outgrow the first-level cache.
-std::size_t end_of_run(std::span<const Position> positions, std::size_t first) {
-  constexpr std::size_t longest_run = 32;
-  const std::size_t limit = std::min(positions.size(), first + longest_run);
-  std::size_t end = first + 1;
-  while (end < limit && positions[end].state == positions[first].state && positions[end - 1].snapshot == nullptr) ++end;
-  return end;
-}
 
 /// Published checkpoints pad some of these vectors.
 TensorNeed padded(const char* name, std::vector<std::size_t> shape, Spread noise) {
@@ -46,8 +34,8 @@ class KdaBlock final : public Block {
   std::size_t width_;
   std::size_t head_floats_;  ///< a head's matrix, then the history of its three convolutions
   std::size_t state_offset_;
-  const Matrix &q_, &k_, &v_, &beta_, &decay_down_, &gate_down_, &decay_up_;
-  const Matrix* gate_up_;
+  const Matrix &q_, &k_, &v_, &beta_, &decay_down_, &gate_down_;
+  const Matrix *decay_up_, *gate_up_;
   const Matrix& out_;
   const Vector &q_taps_, &k_taps_, &v_taps_, &decay_bias_, &log_rate_;
   BoundNorm out_norm_;
@@ -63,10 +51,11 @@ KdaBlock::KdaBlock(const Kda& spec, const Scope& scope)
       k_(scope.matrix("k_proj", width_, scope.hidden())),
       v_(scope.matrix("v_proj", width_, scope.hidden())),
       beta_(scope.matrix("b_proj", spec.heads, scope.hidden())),
-      decay_down_(scope.matrix("f_a_proj", spec.head_width, scope.hidden())),
+      decay_down_(spec.full_rank_decay ? scope.matrix("f_proj", width_, scope.hidden())
+                                       : scope.matrix("f_a_proj", spec.head_width, scope.hidden())),
       gate_down_(spec.full_rank_gate ? scope.matrix("g_proj", width_, scope.hidden())
                                      : scope.matrix("g_a_proj", spec.head_width, scope.hidden())),
-      decay_up_(scope.matrix("f_b_proj", width_, spec.head_width)),
+      decay_up_(spec.full_rank_decay ? nullptr : &scope.matrix("f_b_proj", width_, spec.head_width)),
       gate_up_(spec.full_rank_gate ? nullptr : &scope.matrix("g_b_proj", width_, spec.head_width)),
       out_(scope.output("o_proj", width_)),
       q_taps_(scope.vector(padded("q_conv1d.weight", {width_, 1, spec.taps}, {0, 0.5F}), true)),
@@ -84,25 +73,21 @@ void KdaBlock::forward(const Step& step, Scratch scratch, ConstRows x, Rows y) c
                        {k_, k},
                        {v_, v},
                        {beta_, beta},
-                       {decay_down_, low_decay},
+                       {decay_down_, decay_up_ != nullptr ? low_decay : decay},
                        {gate_down_, gate_up_ != nullptr ? low_gate : gate}});
-  compute.multiply(low_decay, {{decay_up_, decay}});
+  if (decay_up_ != nullptr) compute.multiply(low_decay, {{*decay_up_, decay}});
   if (gate_up_ != nullptr) compute.multiply(low_gate, {{*gate_up_, gate}});
 
   compute.parallel_for(spec_.heads, [&](std::size_t head, std::size_t) {
-    const std::size_t offset = state_offset_ + head * head_floats_;
-    for (std::size_t first = 0, end = 0; first < step.rows(); first = end) {
-      end = end_of_run(step.positions, first);
-      const auto part = [&](Rows all) {
-        const std::size_t width = all.width / spec_.heads;
-        return all.rows(first, end - first).columns(head * width, width);
-      };
-      const Position& last = step.positions[end - 1];
-      float* state = last.state->recurrent() + offset;
-      advance_head(compute.floats(), head, state,
-                   {part(q), part(k), part(v), part(decay), part(beta), part(gate), part(mixed)});
-      if (last.snapshot != nullptr) std::copy_n(state, head_floats_, last.snapshot->recurrent() + offset);
-    }
+    for_each_run(step, state_offset_ + head * head_floats_, head_floats_,
+                 [&](std::size_t first, std::size_t rows, float* state) {
+                   const auto part = [&](Rows all) {
+                     const std::size_t width = all.width / spec_.heads;
+                     return all.rows(first, rows).columns(head * width, width);
+                   };
+                   advance_head(compute.floats(), head, state,
+                                {part(q), part(k), part(v), part(decay), part(beta), part(gate), part(mixed)});
+                 });
   });
   compute.multiply(mixed, {{out_, y}});
 }
@@ -116,13 +101,9 @@ void KdaBlock::advance_head(const kernels::FloatKernels& floats, std::size_t hea
     history.data += history.count * width;
   }
 
-  const auto to_length = [&](float length, std::span<float> x) {
-    floats.scale(length / std::sqrt(floats.dot(x, x) + unit_length_epsilon), x, x);
-  };
   const float rate = std::exp(log_rate_.values[head]);
   for (std::size_t row = 0; row < rows.q.count; ++row) {
-    to_length(1 / std::sqrt(static_cast<float>(width)), rows.q[row]);
-    to_length(1, rows.k[row]);
+    normalise_query_and_key(floats, rows.q[row], rows.k[row]);
     floats.delta_decay(rate, spec_.decay_lower_bound, decay_bias_.values.subspan(head * width, width), rows.decay[row]);
     floats.sigmoid(rows.beta[row]);
   }

@@ -18,6 +18,7 @@ struct Kda {
   std::size_t head_width = 0;
   std::size_t taps = 0;
   float decay_lower_bound = 0;  ///< negative for the bounded decay; else the decay is a softplus
+  bool full_rank_decay = false;
   bool full_rank_gate = false;
   Norm norm;  ///< of each head's output
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/any_spec.hpp"
 #include "model/parts/expert_layout.hpp"
 #include "model/parts/gated_mlp.hpp"
 #include "model/parts/norm.hpp"
@@ -19,18 +20,19 @@ struct Mixture {
     std::size_t inner = 0;
     kernels::Activation activation;
     std::vector<ExpertLayout> layouts;  ///< alternatives
-  };
-  /// The routed experts work in a narrower space than the hidden state.
-  struct Latent {
-    std::size_t width = 0;
-    std::optional<Norm> norm;  ///< applied once, to the weighted sum
+    /// If not empty, name the biases, which stay in the trunk: [expert][row][gate, up] and [expert][row].
+    std::string gate_up_biases;
+    std::string down_biases;
+    std::string input_factors;  ///< if not empty, names a vector that multiplies their input
+    std::string norm_name;      ///< if not empty, names a norm that is applied once, to the weighted sum
+    Norm norm;
   };
 
   std::string scope = "mlp";
   Router router;
   Experts experts;
-  std::optional<GatedMlp> shared;
-  std::optional<Latent> latent;
+  std::optional<AnySpec<Block>> shared;  ///< its output is added
+  std::size_t latent_width = 0;          ///< if not 0, the routed experts work in a space this narrow
 
   std::unique_ptr<Block> declare(const Scope& layer) const;
 };

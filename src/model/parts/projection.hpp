@@ -23,10 +23,12 @@ class Projection {
     std::size_t first_value = 0;
     std::size_t value_width = 0;
   };
-  /// A row for each position, with the heads side by side. The two may be one buffer.
+  /// A row for each position, with the heads side by side. Queries and outputs may be one buffer.
   struct Heads {
     Rows queries;
     Rows outputs;
+    Rows gates;  ///< of the outputs, before their sigmoid; no rows if the projection has none
+    Rows fresh;  ///< where the caches are rings: the step's entries, encoded, each cache's at the start of its columns
   };
 
   virtual ~Projection() = default;
@@ -38,7 +40,7 @@ class Projection {
   virtual Shape shape() const = 0;
   virtual std::size_t scratch_floats_per_row() const = 0;
 
-  /// Computes the queries, and stores each position's entries.
+  /// Computes the queries, and stores each position's entries, or leaves them in `fresh`.
   virtual Heads project(const Step& step, Scratch scratch, ConstRows x, const BoundRotary& rotary) const = 0;
   /// On a worker, for one head: makes queries that can be multiplied by cached keys.
   virtual void to_keys(Compute& compute, std::size_t worker, std::size_t head, ConstRows queries, Rows out) const = 0;

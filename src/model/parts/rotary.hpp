@@ -7,10 +7,18 @@
 
 namespace waste::model {
 
-/// Rotary positions, which pair value i with value i + width / 2.
+/// Rotary positions: pair i turns by theta^(−2i / width) radians a position.
 struct Rotary {
-  std::size_t width = 0;  ///< the values of a head that rotate; 0 is no rotation
+  enum class Pairs {
+    halves,    ///< value i with value i + width / 2
+    adjacent,  ///< value 2i with value 2i + 1
+  };
+
+  std::size_t width = 0;  ///< the values at the start of a head that rotate; 0 is no rotation
   float theta = 0;
+  Pairs pairs = Pairs::halves;
+  std::vector<float> rates;  ///< if not empty, a factor on each pair's frequency
+  float magnitude = 1;       ///< multiplies the values that rotate
 };
 
 class BoundRotary {
@@ -27,6 +35,8 @@ class BoundRotary {
 
  private:
   std::vector<float> frequencies_;
+  Rotary::Pairs pairs_;
+  float magnitude_;
 };
 
 }  // namespace waste::model

@@ -1,6 +1,8 @@
 #include "model/parts/router.hpp"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 
 #include "model/scope.hpp"
 
@@ -10,11 +12,18 @@ BoundRouter::BoundRouter(const Router& spec, const Scope& scope) : spec_(spec) {
   if (spec.choice == Router::Choice::all) return;
   matrix_ = &scope.matrix(spec.name, spec.count, scope.hidden(), Matrix::Access::any_time, TensorRole::router);
   if (!spec.choice_bias.empty()) {
-    bias_ = &scope.vector({.name = spec.choice_bias, .shape = {spec.count}, .noise = {0, 0.02F}});
+    choice_bias_ = &scope.vector({.name = spec.choice_bias, .shape = {spec.count}, .noise = {0, 0.02F}});
   }
+  if (spec.logit_bias) logit_bias_ = &scope.bias(spec.name, spec.count);
+  if (!spec.input_factors.empty()) input_factors_ = &scope.factors(spec.input_factors, scope.hidden());
+  if (!spec.expert_factors.empty()) expert_factors_ = &scope.factors(spec.expert_factors, spec.count);
 }
 
-void BoundRouter::route(Compute& compute, ConstRows x, Rows scores, std::span<std::uint32_t> ids,
+std::size_t BoundRouter::score_width() const {
+  return matrix_ == nullptr ? 0 : spec_.count + (input_factors_ != nullptr ? input_factors_->size : 0);
+}
+
+void BoundRouter::route(Compute& compute, ConstRows x, Rows scratch, std::span<std::uint32_t> ids,
                         std::span<float> weights) const {
   const std::size_t width = ids.size() / x.count;
   if (spec_.choice == Router::Choice::all) {
@@ -23,6 +32,12 @@ void BoundRouter::route(Compute& compute, ConstRows x, Rows scores, std::span<st
     return;
   }
 
+  const Rows scores = scratch.columns(0, spec_.count);
+  if (input_factors_ != nullptr) {
+    const Rows weighted = scratch.columns(spec_.count, x.width);
+    compute.scale_columns(x, *input_factors_, weighted);
+    x = weighted;
+  }
   compute.multiply(x, {{*matrix_, scores}});
   compute.for_each_row(x.count, [&](std::size_t row) {
     const std::span<std::uint32_t> chosen = ids.subspan(row * width, std::min(width, scores.width));
@@ -33,6 +48,8 @@ void BoundRouter::route(Compute& compute, ConstRows x, Rows scores, std::span<st
 }
 
 void BoundRouter::score(const kernels::FloatKernels& floats, std::span<float> logits) const {
+  if (spec_.logit_scale != 1) floats.scale(spec_.logit_scale, logits, logits);
+  if (logit_bias_ != nullptr) floats.add_scaled(1, *logit_bias_, logits);
   switch (spec_.scores) {
     case Router::Scores::softmax:
       return floats.softmax(logits);
@@ -41,11 +58,44 @@ void BoundRouter::score(const kernels::FloatKernels& floats, std::span<float> lo
   }
 }
 
+float BoundRouter::merit(std::span<const float> scores, std::size_t id) const {
+  return choice_bias_ != nullptr ? scores[id] + choice_bias_->values[id] : scores[id];
+}
+
+std::bitset<Router::Groups::most> BoundRouter::choose_groups(std::span<const float> scores) const {
+  const std::size_t groups = spec_.groups.count;
+  const std::size_t size = scores.size() / groups;
+  std::array<float, Router::Groups::most> ratings{};
+  for (std::size_t group = 0; group < groups; ++group) {
+    float best = -std::numeric_limits<float>::infinity();
+    float second = best;
+    for (std::size_t id = group * size; id < (group + 1) * size; ++id) {
+      second = std::max(second, std::min(best, merit(scores, id)));
+      best = std::max(best, merit(scores, id));
+    }
+    ratings[group] = best + second;
+  }
+  std::bitset<Router::Groups::most> kept;
+  for (std::size_t group = 0; group < groups; ++group) {
+    std::size_t ahead = 0;
+    for (std::size_t other = 0; other < groups; ++other) {
+      if (other < group ? ratings[other] >= ratings[group] : ratings[other] > ratings[group]) ++ahead;
+    }
+    kept[group] = ahead < spec_.groups.kept;
+  }
+  return kept;
+}
+
 void BoundRouter::choose(std::span<const float> scores, std::span<std::uint32_t> best) const {
-  const auto merit = [&](std::uint32_t id) { return bias_ != nullptr ? scores[id] + bias_->values[id] : scores[id]; };
+  const bool is_grouped = spec_.groups.kept < spec_.groups.count;
+  const auto kept = is_grouped ? choose_groups(scores) : std::bitset<Router::Groups::most>();
+  const std::size_t group_size = scores.size() / spec_.groups.count;
+  const auto standing = [&](std::uint32_t id) {
+    return is_grouped && !kept[id / group_size] ? -std::numeric_limits<float>::infinity() : merit(scores, id);
+  };
   for (std::uint32_t id = 0; id < scores.size(); ++id) {
     std::size_t rank = std::min<std::size_t>(id, best.size());
-    for (; rank > 0 && merit(id) > merit(best[rank - 1]); --rank) {
+    for (; rank > 0 && standing(id) > standing(best[rank - 1]); --rank) {
       if (rank < best.size()) best[rank] = best[rank - 1];
     }
     if (rank < best.size()) best[rank] = id;
@@ -57,7 +107,10 @@ void BoundRouter::weigh(std::span<const float> scores, std::span<const std::uint
   float total = 0;
   for (const std::uint32_t id : chosen) total += scores[id];
   const float factor = spec_.renormalise ? spec_.scale / (total + 1e-20F) : spec_.scale;
-  for (std::size_t rank = 0; rank < chosen.size(); ++rank) weights[rank] = scores[chosen[rank]] * factor;
+  for (std::size_t rank = 0; rank < chosen.size(); ++rank) {
+    weights[rank] = scores[chosen[rank]] * factor;
+    if (expert_factors_ != nullptr) weights[rank] *= expert_factors_->values[chosen[rank]];
+  }
 }
 
 }  // namespace waste::model

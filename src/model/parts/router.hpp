@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -19,37 +20,52 @@ struct Router {
     all,  ///< with weight 1 and no tensor: a dense block that was cut into slices
   };
 
+  /// Experts are chosen only from the groups whose two best have the largest sum.
+  struct Groups {
+    static constexpr std::size_t most = 64;
+    std::size_t count = 1;  ///< of consecutive experts, at least two each
+    std::size_t kept = 1;
+  };
+
   std::string name = "gate";
   std::size_t count = 0;
   std::size_t top_k = 0;
 
+  std::string input_factors;  ///< if not empty, names a vector that multiplies the input
+  float logit_scale = 1;
+  bool logit_bias = false;
   Scores scores = Scores::softmax;
 
   Choice choice = Choice::top_k;
   std::string choice_bias;  ///< if not empty, names a vector that sways the choice but not the weights
+  Groups groups;
 
   bool renormalise = false;  ///< the chosen scores, to a sum of 1
   float scale = 1;
+  std::string expert_factors;  ///< if not empty, names a vector that multiplies each expert's weight
 };
 
 class BoundRouter {
  public:
   BoundRouter(const Router& spec, const Scope& scope);
 
-  std::size_t score_width() const { return matrix_ != nullptr ? spec_.count : 0; }
+  /// Of the scratch that route() needs.
+  std::size_t score_width() const;
 
   /// Fills `ids`, [row][rank], with as many experts a row as it has room for: best first, the lower id on a tie, and
   /// distinct even if the scores are NaN. `weights` is filled to match unless it is empty.
-  void route(Compute& compute, ConstRows x, Rows scores, std::span<std::uint32_t> ids, std::span<float> weights) const;
+  void route(Compute& compute, ConstRows x, Rows scratch, std::span<std::uint32_t> ids, std::span<float> weights) const;
 
  private:
   void score(const kernels::FloatKernels& floats, std::span<float> logits) const;
+  float merit(std::span<const float> scores, std::size_t id) const;
+  std::bitset<Router::Groups::most> choose_groups(std::span<const float> scores) const;
   void choose(std::span<const float> scores, std::span<std::uint32_t> best) const;
   void weigh(std::span<const float> scores, std::span<const std::uint32_t> chosen, std::span<float> weights) const;
 
   Router spec_;
   const Matrix* matrix_ = nullptr;
-  const Vector* bias_ = nullptr;
+  const Vector *input_factors_ = nullptr, *logit_bias_ = nullptr, *choice_bias_ = nullptr, *expert_factors_ = nullptr;
 };
 
 }  // namespace waste::model

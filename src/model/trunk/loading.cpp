@@ -22,6 +22,8 @@ void read_vector(const container::Container& container, const io::File& file, co
 
   const std::size_t last = vector.transposed ? vector.need.shape.back() : 1;
   for (std::size_t i = 0; i < out.size(); ++i) out[i % last * (out.size() / last) + i / last] = values[i];
+  if (vector.offset == 0) return;
+  for (float& value : out) value += vector.offset;
 }
 
 }  // namespace

@@ -41,8 +41,9 @@ void check_family(const std::filesystem::path& checkpoint, const std::string& fo
   CAPTURE(checkpoint, format);
   const TempDir work;
   std::vector<std::string> convert{"convert", checkpoint, work / "model", "--format", format, "--json"};
+  if (format == "source") convert.insert(convert.end(), {"--trunk-bits", "16"});
   // Plain k-means finds the few vectors that these experts are made of.
-  if (format != "mxfp4") convert.insert(convert.end(), {"--encoder", "greedy"});
+  if (format == "nibble" || format == "vq3r") convert.insert(convert.end(), {"--encoder", "greedy"});
   const Outcome converted = waste_pipe(convert);
   INFO(converted.err);
   REQUIRE(converted.code == 0);
@@ -72,13 +73,39 @@ TEST_CASE("every family gives the reference's logits at every position, in one b
   std::size_t families = 0;
   for (const auto& entry : std::filesystem::directory_iterator(data_dir() / "families")) {
     ++families;
-    if (read_bytes(entry.path() / "model.safetensors").find("weight_packed") != std::string::npos) {
-      check_family(entry.path(), "mxfp4");
-    } else {
-      for (const char* format : {"nibble", "vq3r"}) check_family(entry.path(), format);
-    }
+    check_family(entry.path(), "source");
   }
-  CHECK(families >= 6);
+  CHECK(families >= 21);
+}
+
+TEST_CASE("so do experts that are encoded, where that loses nothing") {
+  const std::filesystem::path all = data_dir() / "families";
+  check_family(all / "kimi_k3", "mxfp4");
+  for (const char* family : {"kimi_linear", "granitemoe", "olmoe", "qwen3_moe", "llama", "gpt_oss", "gemma4"}) {
+    for (const char* format : {"nibble", "vq3r"}) check_family(all / family, format);
+  }
+}
+
+TEST_CASE("each family's config gives the same logits as its publisher writes it and as transformers saves it") {
+  std::size_t families = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(data_dir() / "families")) {
+    if (!std::filesystem::exists(entry.path() / "published-config.json")) continue;
+    ++families;
+    const TempDir work;
+    std::filesystem::copy(entry.path(), work / entry.path().filename());
+    write_bytes(work / entry.path().filename() / "config.json", read_bytes(entry.path() / "published-config.json"));
+    check_family(work / entry.path().filename(), "source");
+  }
+  CHECK(families >= 15);
+}
+
+TEST_CASE("a multimodal checkpoint converts with a note, and compares equal with its container") {
+  const std::filesystem::path checkpoint = data_dir() / "families" / GENERATE("qwen3_5_moe", "gemma4", "kimi_k25");
+  const TempDir work;
+  const Outcome converted = waste_pipe({"convert", checkpoint, work / "model", "--encoder", "greedy"});
+  CHECK(converted.code == 0);
+  CHECK_THAT(converted.err, mentions("will take only text"));
+  CHECK(waste_pipe({"verify", work / "model", "--source", checkpoint}).code == 0);
 }
 
 }  // namespace

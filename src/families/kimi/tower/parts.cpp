@@ -167,7 +167,7 @@ void EncoderBlock::attend(const Pass& pass, std::size_t first_patch, Rows out) c
     const auto third = [&](std::size_t i) { return pass.qkv.columns((i * settings_.heads + head) * width, width); };
     const kernels::KeysAndValues all{std::as_bytes(third(1)[0]).data(), std::as_bytes(third(2)[0]).data(),
                                      pass.qkv.stride * sizeof(float), pass.qkv.count};
-    pass.compute.floats().attend(third(0).rows(first_patch + row, count), std::span(visible).first(count), all,
+    pass.compute.floats().attend(third(0).rows(first_patch + row, count), {std::span(visible).first(count)}, {&all, 1},
                                  1 / std::sqrt(static_cast<float>(width)),
                                  out.rows(row, count).columns(head * width, width),
                                  pass.compute.kernel_scratch(worker));

@@ -1,0 +1,143 @@
+// Sessions on a model of noise of each family in tests/data/families. Their windows are far shorter than the prompts.
+
+#include <latch>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "support/json.hpp"
+#include "tests/engine/helpers.hpp"
+
+namespace waste::test {
+namespace {
+
+/// With room for the bytes' tokens.
+TinyModel noise_model_of(const std::string& family) {
+  Json config = Json::parse(read_bytes(data_dir() / "families" / family / "published-config.json"));
+  (config.contains("text_config") ? config["text_config"] : config)
+      .update({{"vocab_size", 272}, {"eos_token_id", 258}});
+  return TinyModel(config.dump());
+}
+
+std::vector<std::string> families_with_published_configs() {
+  std::vector<std::string> families;
+  for (const auto& entry : std::filesystem::directory_iterator(data_dir() / "families")) {
+    if (std::filesystem::exists(entry.path() / "published-config.json")) families.push_back(entry.path().filename());
+  }
+  return families;
+}
+
+/// Messages of the given lengths, then three tokens. Each message's length is its seed.
+Prompt messages_of(std::initializer_list<unsigned> lengths) {
+  Prompt prompt;
+  for (const unsigned length : lengths) {
+    std::ranges::copy(random_prompt(length, length).tokens, std::back_inserter(prompt.tokens));
+    prompt.boundaries.push_back(prompt.tokens.size());
+  }
+  prompt.tokens.insert(prompt.tokens.end(), {1, 2, 3});
+  return prompt;
+}
+
+EngineOptions options_for_snapshots(bool kv_f16) {
+  EngineOptions options = small_options();
+  options.snapshots = true;
+  options.sessions = 2;
+  options.kv_f16 = kv_f16;
+  options.pipeline.threads = 1;
+  return options;
+}
+
+}  // namespace
+
+TEST_CASE("every family gives the same bits after a snapshot, from a saved session, and with its trunk streamed") {
+  const std::string family = GENERATE(from_range(families_with_published_configs()));
+  CAPTURE(family);
+  const TinyModel model = noise_model_of(family);
+  const TempDir dir;
+  EngineOptions options = options_for_snapshots(false);
+  const Engine engine(model.path(), options);
+  Session(engine).prefill(messages_of({5, 30, 8}));
+
+  const Prompt edited = messages_of({5, 30, 4});
+  Session session(engine);
+  CHECK(session.prefill(edited) == 35);
+  options.snapshots = false;
+  options.batch = 16;
+  options.budget_bytes = plan(model.path(), options).floor_bytes;
+  CHECK((copy_of(session.logits()) == fresh_logits(model.path(), edited, options)));
+
+  session.save(dir / "talk");
+  Session loaded(engine);
+  const std::uint64_t computed = engine.stats().prefill_tokens;
+  loaded.load(dir / "talk");
+  session.generate(exactly(3));
+  loaded.generate(exactly(3));
+  CHECK((copy_of(loaded.logits()) == copy_of(session.logits())));
+  CHECK(engine.stats().prefill_tokens == computed);
+}
+
+TEST_CASE("rings and DeltaNet give the same bits at any batch size, after pauses, and from any snapshot") {
+  const std::string family = GENERATE("gpt_oss", "gemma4", "qwen3_next");
+  const bool kv_f16 = GENERATE(false, true);
+  CAPTURE(family, kv_f16);
+  const TinyModel model = noise_model_of(family);
+  const Prompt prompt = messages_of({4, 70, 33});  // past a block of the attention kernel
+  EngineOptions options = options_for_snapshots(kv_f16);
+  const Logits expected = fresh_logits(model.path(), prompt, options);
+
+  for (const std::size_t batch : {3, 7, 9, 65}) {
+    options.batch = batch;
+    CHECK((fresh_logits(model.path(), prompt, options) == expected));
+  }
+
+  Session paused{Engine(model.path(), options)};
+  std::size_t pauses = 0;
+  for (bool is_done = false; !is_done;) {
+    std::stop_source stop;
+    std::size_t reports = 0;
+    const auto on_progress = [&](std::size_t, std::size_t) {
+      if (++reports == 2) stop.request_stop();
+    };
+    is_done = !error_from([&] { paused.prefill(prompt, {.on_progress = on_progress}, stop.get_token()); });
+    REQUIRE((is_done || ++pauses < 50));
+  }
+  CHECK(pauses > 1);
+  CHECK((copy_of(paused.logits()) == expected));
+
+  for (const auto& [earlier, reused] : {std::pair(messages_of({4, 20}), 4U), {messages_of({4, 70, 9}), 74U}}) {
+    const TempDir states;
+    options.state_dir = states.path();
+    Session(Engine(model.path(), options)).prefill(earlier);
+    Session restarted{Engine(model.path(), options)};
+    CHECK(restarted.prefill(prompt) == reused);
+    CHECK((copy_of(restarted.logits()) == expected));
+  }
+}
+
+TEST_CASE("sessions with rings or DeltaNet that share steps get the logits they get alone", "[threads]") {
+  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe"));
+  EngineOptions options = small_options();
+  options.sessions = 2;
+  const Engine engine(model.path(), options);
+  const auto client = [&](unsigned length, std::latch* start) {
+    Session session(engine);
+    session.prefill(random_prompt(length, length));
+    Logits all;
+    session.generate(exactly(20), [&](const Piece& piece) {
+      if (start != nullptr && all.empty()) start->arrive_and_wait();
+      all.insert(all.end(), piece.logits.begin(), piece.logits.end());
+    });
+    return all;
+  };
+
+  std::array<Logits, 2> together;
+  {
+    std::latch start(2);
+    const std::jthread other([&] { together[0] = client(3, &start); });
+    together[1] = client(14, &start);
+  }
+  CHECK(engine.stats().decode_steps < engine.stats().decode_tokens);
+  CHECK((together[0] == client(3, nullptr)));
+  CHECK((together[1] == client(14, nullptr)));
+}
+
+}  // namespace waste::test
