@@ -48,7 +48,9 @@ class HubSource final : public Source {
       const std::string linked_size = reply.header_on_the_way("X-Linked-Size");
       const bool complete = reply.failure == HttpReply::Failure::none;
       const bool found = !linked_size.empty() ? error.empty() : complete && reply.status() == 200;
-      const bool absent = complete && reply.status() == 404 && (error.empty() || error == "EntryNotFound");
+      // The store is only asked for files that exist.
+      const bool absent = complete && reply.status() == 404 &&
+                          (error.empty() ? reply.url().starts_with(options_.endpoint + "/") : error == "EntryNotFound");
       if (!found && !absent) {
         pause_or_fail(file, reply, failures);
         continue;

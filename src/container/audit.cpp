@@ -23,6 +23,7 @@ class Auditor {
     for (const auto& file : manifest_.sealed_files) {
       attempt(0, [&] { check_sealed_file(container_.directory() / file.first, file.second); });
     }
+    attempt(0, [&] { refuse_unsealed_files(container_.directory(), manifest_); });
     if (manifest_.is_sealed()) listed_ = read_record_checksums(container_.directory() / checksums_file, manifest_);
     attempt(0, [&] { check_trunk(); });
     for (const Bank& bank : manifest_.banks) {

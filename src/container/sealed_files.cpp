@@ -60,8 +60,21 @@ void check_sealed_file(const std::filesystem::path& file, FileChecksum expected)
        restore_advice);
 }
 
+void refuse_unsealed_files(const std::filesystem::path& directory, const Manifest& manifest) {
+  const auto is_listed = [&](std::string_view name) { return manifest.sealed_files.contains(std::string(name)); };
+  if (!is_listed("tokenizer.model") && !is_listed("tiktoken.model") && !is_listed("tokenizer.json")) return;
+  for (const std::string_view name : small_files) {
+    if (name == users_chat_file || is_listed(name) || is_absent(directory / name)) continue;
+    fail(ErrorCode::bad_file,
+         "{} is not this container's, and would change its answers; remove it, or add it to the checkpoint and convert "
+         "again",
+         (directory / name).string());
+  }
+}
+
 void check_sealed_files(const std::filesystem::path& directory, const Manifest& manifest) {
   for (const auto& [name, expected] : manifest.sealed_files) check_sealed_file(directory / name, expected);
+  refuse_unsealed_files(directory, manifest);
 }
 
 }  // namespace waste::container

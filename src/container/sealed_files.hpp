@@ -15,7 +15,11 @@ std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::
 /// Throws, naming the file, unless it is as it was when the container was made.
 void check_sealed_file(const std::filesystem::path& file, FileChecksum expected);
 
-/// The same for all of a manifest's.
+/// Throws for a file that the engine would obey but the seal does not list, as one container copied over another
+/// leaves. A container that was sealed without a vocabulary may be given one.
+void refuse_unsealed_files(const std::filesystem::path& directory, const Manifest& manifest);
+
+/// Both checks, for all of a manifest's files.
 void check_sealed_files(const std::filesystem::path& directory, const Manifest& manifest);
 
 }  // namespace waste::container

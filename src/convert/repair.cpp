@@ -1,15 +1,34 @@
 #include "convert/repair.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
+#include "container/codebooks.hpp"
 #include "convert/read_back.hpp"
 #include "io/file.hpp"
+#include "kernels/numbers/finite.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
 namespace {
+
+bool is_all_zero(std::span<const std::byte> bytes) {
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+/// Whether the encoder could have written these rows. A lost write leaves zeros, and a row with a scale has a code.
+bool could_be_rows(const kernels::RowFormat& row, std::span<const std::byte> codes, std::span<const std::byte> scales) {
+  if (!row.is_quantised()) return kernels::all_finite(row.number_type(), codes);
+  for (std::size_t index = 0; index < codes.size() / row.code_bytes(); ++index) {
+    const bool is_scaled = !is_all_zero(scales.subspan(index * row.scale_bytes(), row.scale_bytes()));
+    const bool is_coded = !is_all_zero(codes.subspan(index * row.code_bytes(), row.code_bytes()));
+    if (is_scaled ? !is_coded : is_coded && row.format == kernels::TrunkFormat::q8g) return false;
+  }
+  return kernels::all_finite(row.scale_type(), scales);
+}
 
 class Repairer {
  public:
@@ -41,8 +60,34 @@ class Repairer {
   }
 
  private:
-  bool passes_unlisted(const Step& step, std::span<const std::byte> stored) const {
-    if (step.kind != Step::Kind::experts) return job_.reclaimed_source(step) != nullptr;
+  bool is_plausible(const Step& step, std::span<const std::byte> stored) const {
+    if (step.kind == Step::Kind::codebooks) {
+      try {
+        container::decode_codebooks(job_.manifest.record.format, *step.bank, stored, {});
+      } catch (const Error&) {
+        return false;
+      }
+    }
+    for (std::size_t i = 0; step.kind == Step::Kind::trunk && i < step.tensors.size(); ++i) {
+      const kernels::RowFormat& row = step.tensors[i]->row;
+      const auto codes = stored.first(step.blocks[i].rows * row.code_bytes());
+      const auto scales = stored.subspan(codes.size(), step.blocks[i].rows * row.scale_bytes());
+      if (!could_be_rows(row, codes, scales)) return false;
+      stored = stored.subspan(codes.size() + scales.size());
+    }
+    return true;
+  }
+
+  bool passes_unlisted(const Step& step, std::span<const std::byte> stored) {
+    if (step.kind != Step::Kind::experts) {
+      if (job_.reclaimed_source(step) == nullptr || !is_plausible(step, stored)) return false;
+      if (!std::exchange(told_of_unchecked_, true)) {
+        job_.options.on_note(
+            "the release that began this conversion kept no checksums of the trunk and codebooks, so those made from "
+            "reclaimed shards were only seen to be plausible; verify --source compares them with the checkpoint");
+      }
+      return true;
+    }
     const container::RecordLayout& layout = job_.manifest.record;
     for (std::size_t i = 0; i < stored.size() / layout.stride; ++i) {
       const auto record = stored.subspan(i * layout.stride, layout.stride);
@@ -79,6 +124,7 @@ class Repairer {
   std::vector<std::byte> buffer_;
   const container::Bank* refitted_ = nullptr;
   std::set<std::string_view> noted_;
+  bool told_of_unchecked_ = false;
 };
 
 }  // namespace

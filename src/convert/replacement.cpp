@@ -5,13 +5,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <map>
 #include <random>
 #include <set>
 #include <vector>
 
+#include "container/container.hpp"
 #include "convert/container_files.hpp"
+#include "convert/sidecars.hpp"
 #include "io/atomic_file.hpp"
+#include "support/checksum.hpp"
 #include "support/fail.hpp"
+#include "support/files.hpp"
 
 namespace waste::convert {
 namespace {
@@ -34,6 +39,35 @@ bool made_link(int result, const fs::path& link) {
 void remove_folder(const fs::path& folder) {
   for (const std::string& name : list_names(folder)) remove_file(folder / name);
   if (::rmdir(folder.c_str()) != 0 && errno != ENOENT) fail_with_errno("delete", folder);
+}
+
+/// The small files that the container's seal vouches for; none if it has no seal, or does not open.
+std::map<std::string, container::FileChecksum> sealed_files(const fs::path& directory) {
+  try {
+    return container::Container(directory).manifest().sealed_files;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+/// Copies each tokenizer or template that may be the user's work: one that is neither sealed nor about to return.
+void keep_edited_sidecars(const fs::path& directory, const fs::path& staging, const checkpoint::Notes& note) {
+  constexpr std::uint64_t limit_bytes = 256 * mib;
+  const auto sealed = sealed_files(directory);
+  for (const std::string& name : container_files(directory)) {
+    if (!is_sidecar(name) || name == chat_file || !fs::is_regular_file(directory / name)) continue;
+    const std::string bytes = read_file(directory / name, limit_bytes);
+    const auto holds_them = [&](const fs::path& file) {
+      return fs::is_regular_file(file) && read_file(file, limit_bytes) == bytes;
+    };
+    const auto listed = sealed.find(name);
+    if (listed != sealed.end() && listed->second.crc == crc32(std::as_bytes(std::span(bytes)))) continue;
+    if (holds_them(staging / name)) continue;
+    fs::path copy = directory / (name + ".old");
+    while (has_entry(copy) && !holds_them(copy)) copy += ".old";
+    io::write_file_atomically(copy, bytes);
+    note(fmt::format("the former {} is kept as {}", name, copy.string()));
+  }
 }
 
 }  // namespace
@@ -88,6 +122,7 @@ bool Replacement::link_old_files(std::span<const std::string> names) const {
 }
 
 void Replacement::swap(const checkpoint::Notes& note) const {
+  keep_edited_sidecars(directory_, staging_, note);
   const std::vector<std::string> old_names = container_files(directory_);
   std::vector<std::string> left_behind;
   for (const std::string& name : old_names) {

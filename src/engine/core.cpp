@@ -70,7 +70,7 @@ std::optional<SnapshotFiles> Core::open_snapshot_files() const {
   const std::string rounding = fmt::format(
       "{}-{}-{}", kernels::isa_name(runtime_.isa()),
       steps_.prompt_arithmetic() == kernels::Arithmetic::matmul ? "matmul" : "matvec", options_.kv_f16 ? "f16" : "f32");
-  return SnapshotFiles(options_, fingerprint(), rounding);
+  return SnapshotFiles(options_, fingerprint(), rounding, files_.snapshots_valid_from());
 }
 
 void Core::note(std::string_view line) const {

@@ -114,6 +114,14 @@ TEST_CASE("a refusal by the store is tried again, and never blamed on the token"
                     mentions("store that the hub redirects to answered HTTP 403 (4 tries)") && !mentions("TOKEN"));
 }
 
+TEST_CASE("a 404 from the store does not make a file absent") {
+  std::atomic<int> refusals = 0;
+  const Download store([&](const Request&) { return Answer{.status = refusals-- > 0 ? 404 : 0}; });
+  const Download download([&](const Request&) { return Answer{.redirect_to = store.hub.endpoint()}; });
+  refusals = 1;
+  CHECK(download.succeeds());
+}
+
 TEST_CASE("the hub's own words for a refusal are shown, with the cure that fits") {
   const auto [status, code, cure] =
       GENERATE(table<int, std::string, std::string>({{402, "EgressLimitReached", "allowance"},

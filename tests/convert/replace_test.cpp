@@ -43,6 +43,18 @@ TEST_CASE("a finished container is replaced only by --force, which keeps all tha
   CHECK(fs::is_symlink(conversion.output / "link"));
 }
 
+TEST_CASE("--force keeps a copy of a template that the user put there") {
+  test::Conversion conversion(test::small_k3());
+  conversion.run();
+  test::write_bytes(conversion.output / "chat_template.jinja", "mine");
+  conversion.options.force = true;
+  conversion.run();
+  auto expected = conversion.expected();
+  expected["chat_template.jinja.old"] = test::snapshot(conversion.output).at("chat_template.jinja.old");
+  CHECK(test::snapshot(conversion.output) == expected);
+  CHECK(test::read_bytes(conversion.output / "chat_template.jinja.old") == "mine");
+}
+
 TEST_CASE("--force mends a container that has lost its trunk, and does not take a damaged chat.json for the user's") {
   test::Conversion conversion(test::small_kimi_linear());
   conversion.run();

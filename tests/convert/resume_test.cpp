@@ -250,6 +250,14 @@ TEST_CASE("the command that began a conversion with a journal of version 1 finis
     stopping.on_progress = [&](Phase, std::uint64_t, std::uint64_t) { stop.request_stop(); };
     CHECK_THROWS_WITH(convert(stopping), mentions("stopped"));
   }
+  SECTION("with a lost write in what has no checksum") {
+    const std::string file = GENERATE("trunk.bin", "codebooks.bin");
+    test::write_bytes(root / "out" / file, test::read_bytes(root / "out" / file).replace(0, 512, 512, '\0'));
+    const auto shards = snapshot(root / "source");
+    CHECK_THROWS_WITH(convert(same), mentions(file + " is damaged"));
+    CHECK(snapshot(root / "source") == shards);
+    put_back(root / "source");
+  }
   SECTION("damaged") {
     test::flip_bit(root / "out" / "experts-L0.bin", 100);
     CHECK_THROWS_WITH(convert(same), mentions("experts-L0.bin is damaged"));

@@ -228,6 +228,38 @@ TEST_CASE("a tokenizer file that is changed or missing is named by the engine an
   check_refusal([&] { Tokenizer(model.path()); }, ErrorCode::bad_file, "specials.json");
 }
 
+TEST_CASE("a file that the seal does not list is not obeyed") {
+  const TinyModel model;
+  write_bytes(model / "generation_config.json", R"({"eos_token_id": 7})");
+  check_refusal([&] { Engine(model.path(), small_options()); }, ErrorCode::bad_file, "generation_config.json is not");
+  CHECK(container::audit(container::Container(model.path())).damaged == 1);
+}
+
+TEST_CASE("without a seal, snapshots from before a repair are not used") {
+  const TinyModel model;
+  unseal(model.path());
+  const TempDir states;
+  EngineOptions options = small_options();
+  options.state_dir = states.path();
+  const auto reused = [&] { return Session(Engine(model.path(), options)).prefill(random_prompt(20)); };
+  CHECK(reused() == 0);
+  CHECK(reused() == 19);
+  for (const auto& entry : std::filesystem::directory_iterator(states.path())) {
+    last_write_time(entry.path(), last_write_time(model / "experts-L2.bin") - std::chrono::seconds(1));
+  }
+  CHECK(reused() == 0);
+  CHECK(reused() == 19);
+}
+
+TEST_CASE("a sound mirror serves an original that is damaged at its start") {
+  const TinyModel model;
+  const TinyModel mirror;
+  flip_bit(model / "experts-L1.bin", 1000);
+  EngineOptions options = small_options();
+  options.mirrors = {mirror.path()};
+  CHECK((fresh_logits(model.path(), every_token(), options) == fresh_logits(mirror.path(), every_token())));
+}
+
 TEST_CASE("damage leaves nothing in the state directory") {
   const TinyModel model;
   const TempDir states;

@@ -16,17 +16,19 @@ bool is_present(const std::filesystem::path& file) {
   return std::filesystem::is_regular_file(file, unknown);
 }
 
-/// Whether a possibly partial copy agrees with its original at its start, middle and end.
+/// Whether a possibly partial copy agrees with its original at two of its start, middle and end. One that differs is
+/// damage to either, which the checks of each read will find.
 bool samples_agree(const io::File& original, const io::File& copy) {
   const std::uint64_t size = std::min(original.size(), copy.size());
   std::array<std::byte, io::block_bytes> ours{};
   std::array<std::byte, io::block_bytes> theirs{};
   const std::size_t bytes = std::min<std::uint64_t>(size, ours.size());
-  return std::ranges::all_of(std::array{std::uint64_t{0}, (size - bytes) / 2, size - bytes}, [&](std::uint64_t offset) {
-    original.read(offset, std::span(ours).first(bytes));
-    copy.read(offset, std::span(theirs).first(bytes));
-    return ours == theirs;
-  });
+  return 2 <= std::ranges::count_if(std::array{std::uint64_t{0}, (size - bytes) / 2, size - bytes},
+                                    [&](std::uint64_t offset) {
+                                      original.read(offset, std::span(ours).first(bytes));
+                                      copy.read(offset, std::span(theirs).first(bytes));
+                                      return ours == theirs;
+                                    });
 }
 
 const container::Container& require_container(const Description& description) {
@@ -57,8 +59,8 @@ void ModelFiles::check_mirror(const std::filesystem::path& mirror) const {
   if (names.empty()) fail(ErrorCode::io, "the mirror {} holds none of the container's banks", mirror.string());
   for (const std::string& name : names) {
     if (!samples_agree(io::File(container_.directory() / name), io::File(mirror / name))) {
-      fail(ErrorCode::bad_file, "{} is not a copy of {}", (mirror / name).string(),
-           (container_.directory() / name).string());
+      fail(ErrorCode::bad_file, "{} is not a copy of {}; waste-pipe verify tells whether the latter is sound",
+           (mirror / name).string(), (container_.directory() / name).string());
     }
   }
 }
@@ -114,6 +116,16 @@ pipeline::Experts ModelFiles::open_experts() {
     noting_damage([&] { checker_->check(id.bank, id.expert, record, &source); });
   };
   return experts;
+}
+
+std::filesystem::file_time_type ModelFiles::snapshots_valid_from() const {
+  if (container_.manifest().is_sealed()) return std::filesystem::file_time_type::min();
+  std::error_code gone;
+  auto latest = last_write_time(container_.trunk_path(), gone);
+  for (const container::Bank& bank : container_.manifest().banks) {
+    latest = std::max(latest, last_write_time(container_.bank_path(bank), gone));
+  }
+  return latest;
 }
 
 std::filesystem::path ModelFiles::fallback_usage_file() const {

@@ -34,6 +34,10 @@ class ModelFiles {
   std::vector<pipeline::ExpertId> read_usage() const;
   std::filesystem::path write_usage(const std::vector<pipeline::CachedExpert>& cached) const;
 
+  /// An unsealed container may have been run unchecked while it was damaged, and its fingerprint does not show a
+  /// repair. So only snapshots made since its weights were last written can be trusted.
+  std::filesystem::file_time_type snapshots_valid_from() const;
+
   io::File::Access access() const { return access_; }
 
  private:

@@ -47,7 +47,8 @@ std::vector<fs::directory_entry> snapshots_in(const fs::path& directory) {
 
 }  // namespace
 
-SnapshotFiles::SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding)
+SnapshotFiles::SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding,
+                             fs::file_time_type valid_from)
     : directory_(options.state_dir),
       cap_bytes_(options.state_dir_bytes),
       fingerprint_(fingerprint),
@@ -59,7 +60,8 @@ SnapshotFiles::SnapshotFiles(const EngineOptions& options, std::uint64_t fingerp
   if (error) fail(ErrorCode::io, "cannot create {}: {}", directory_.string(), error.message());
   make_room(0);
   for (const fs::directory_entry& file : snapshots_in(directory_)) {
-    if (!file.path().filename().string().starts_with(name_prefix_)) continue;
+    if (!file.path().filename().string().starts_with(name_prefix_) || file.last_write_time(error) < valid_from)
+      continue;
     try {
       const StateFile state(file.path(), snapshot_overhead_bytes + options.context * sizeof(Key));
       if (state.summary().fingerprint == fingerprint_ && state.summary().keys.size() <= options.context) {

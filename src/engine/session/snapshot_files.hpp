@@ -19,8 +19,9 @@ namespace waste::engine {
 class SnapshotFiles {
  public:
   /// Creates the options' state_dir, or throws. `rounding` names the settings that change a state's bits; snapshots
-  /// made under others are left alone.
-  SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding);
+  /// made under others are left alone. Those older than `valid_from` are not used.
+  SnapshotFiles(const EngineOptions& options, std::uint64_t fingerprint, std::string_view rounding,
+                std::filesystem::file_time_type valid_from);
 
   /// The file that serves most of `wanted`.
   struct Match {
