@@ -30,6 +30,7 @@ Norm rms_norm(const Config& c, float default_epsilon) {
 }
 
 ModelSpec decoder(const Config& c, Norm norm, bool tied_by_default) {
+  // Read first: GCC 12 destroys the defaulted `embedding` twice if an initialiser after it throws.
   const bool tied = c.child("_outer").flag("tie_word_embeddings", c.flag("tie_word_embeddings", tied_by_default));
   const char* length_key = c.has("max_position_embeddings") ? "max_position_embeddings" : "model_max_length";
   return {.hidden = c.count("hidden_size", 1),

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "container/manifest.hpp"
 #include "families/families.hpp"
 #include "model/parts/attention.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/tiny_models.hpp"
+#include "waste/error.hpp"
 
 namespace waste::test {
 namespace {
@@ -24,6 +26,25 @@ bool needs(const model::Inventory& inventory, std::string_view name) {
 }
 
 }  // namespace
+
+TEST_CASE("a wrong value for any key of any family is an error that names it, or is never read") {
+  std::size_t refused = 0;
+  for (const auto& family : std::filesystem::directory_iterator(data_dir() / "families")) {
+    const Json sound = *container::flatten_config(Json::parse(read_bytes(family.path() / "config.json")), "c").config;
+    for (const auto& item : sound.items()) {
+      CAPTURE(family.path(), item.key());
+      Json config = sound;
+      config[item.key()] = item.value().is_string() ? Json(-1) : Json("1");
+      try {
+        model::take_inventory(families::specify(config, "config.json"));
+      } catch (const Error& error) {
+        CHECK_THAT(error.what(), mentions(item.key()));
+        ++refused;
+      }
+    }
+  }
+  CHECK(refused > 300);
+}
 
 TEST_CASE("a config out of range, or of a variant that is not implemented, is refused by its key") {
   const auto [config, patch, words] = GENERATE(table<std::string_view, std::string_view, std::string>({
