@@ -71,7 +71,6 @@ class FloatKernelsOn final : public FloatKernels {
 
   void activate(const Activation& activation, std::span<const float> gate, std::span<const float> up,
                 std::span<float> y) const override {
-    const auto geglu = [](Vec g, Vec u) { return gelu(g) * u; };
     const auto situ = [activation](Vec g, Vec u) {
       return gated(g, bounded(g, activation.gate_beta)) *
              (activation.up_beta != 0 ? bounded(u, activation.up_beta) : u);
@@ -145,6 +144,7 @@ class FloatKernelsOn final : public FloatKernels {
 
   static Vec gated(Vec gate, Vec x) { return x / (1.0F + Math::exp(-gate)); }
   static Vec swiglu(Vec gate, Vec up) { return Math::silu(gate) * up; }
+  static Vec geglu(Vec gate, Vec up) { return gelu(gate) * up; }
   static Vec clamped(Vec x, float limit) { return Simd::min(Simd::splat(limit), Simd::max(Simd::splat(-limit), x)); }
   static Vec bounded(Vec x, float beta) { return beta * Math::tanh(x * (1 / beta)); }
 

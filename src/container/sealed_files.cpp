@@ -63,8 +63,9 @@ void check_sealed_file(const std::filesystem::path& file, FileChecksum expected)
 void refuse_unsealed_files(const std::filesystem::path& directory, const Manifest& manifest) {
   const auto is_listed = [&](std::string_view name) { return manifest.sealed_files.contains(std::string(name)); };
   if (!is_listed("tokenizer.model") && !is_listed("tiktoken.model") && !is_listed("tokenizer.json")) return;
+  std::error_code unknown;
   for (const std::string_view name : small_files) {
-    if (name == users_chat_file || is_listed(name) || is_absent(directory / name)) continue;
+    if (name == users_chat_file || is_listed(name) || !std::filesystem::exists(directory / name, unknown)) continue;
     fail(ErrorCode::bad_file,
          "{} is not this container's, and would change its answers; remove it, or add it to the checkpoint and convert "
          "again",

@@ -42,7 +42,7 @@ ExpertFormat format_of(const Block& block) {
 std::string storage_label(const ExpertFormat& format) {
   std::string label = container::format_label(format);
   if (format.encoding == kernels::ExpertEncoding::int4) {
-    label += "/" + container::format_label(ExpertFormat::floats(format.scale_type));
+    label += fmt::format("/{}", container::format_label(ExpertFormat::floats(format.scale_type)));
   }
   std::ranges::transform(label, label.begin(), [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
   return label;

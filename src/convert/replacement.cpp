@@ -53,6 +53,7 @@ std::map<std::string, container::FileChecksum> sealed_files(const fs::path& dire
 /// Copies each tokenizer or template that may be the user's work: one that is neither sealed nor about to return.
 void keep_edited_sidecars(const fs::path& directory, const fs::path& staging, const checkpoint::Notes& note) {
   constexpr std::uint64_t limit_bytes = 256 * mib;
+  if (!has_entry(directory / container::manifest_file)) return;  // an earlier run kept them, and began to delete
   const auto sealed = sealed_files(directory);
   for (const std::string& name : container_files(directory)) {
     if (!is_sidecar(name) || name == chat_file || !fs::is_regular_file(directory / name)) continue;

@@ -27,7 +27,7 @@ void resize_heads(const Config& c, std::size_t layer, bool is_global, GroupedHea
   if (c.has("per_layer_config")) {
     const Config all = c.child("per_layer_config");
     std::string key = std::to_string(layer);
-    while (!all.has(key) && key.size() < 4) key.insert(0, "0");
+    while (!all.has(key) && key.size() < 4) key.insert(key.begin(), '0');
     const Config own = all.child(key);
     heads.width = own.count("head_dim", 2, widest_head, heads.width);
     heads.key_heads = own.count("num_key_value_heads", 1, heads.heads, heads.key_heads);

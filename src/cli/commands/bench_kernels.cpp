@@ -63,7 +63,8 @@ void print_kernels(const Json& json, Console& console) {
 }  // namespace
 
 void bench_kernels(const EngineOptions& options, bool as_json, const Interrupt& interrupt, Console& console) {
-  const std::uint64_t most_bytes = options.budget_bytes != 0 ? std::max(mib, options.budget_bytes / 4) : gib;
+  // The noise must hold one matrix of the widest format.
+  const std::uint64_t most_bytes = options.budget_bytes != 0 ? std::max(4 * mib, options.budget_bytes / 4) : gib;
   measure::Workbench workbench(options.pipeline,
                                2 * measure::uncached_bytes(engine::choose_threads(options.pipeline), most_bytes));
   Json json{{"isa", kernels::isa_name(workbench.isa())},
