@@ -40,12 +40,14 @@ void checksum_blocks(const io::File& trunk, const TrunkTensor& tensor, std::span
                      const std::function<void(std::uint64_t)>& on_read) {
   const std::size_t block_bytes = block_rows(tensor) * tensor.row.code_bytes();
   const std::size_t read_bytes =
-      std::min<std::uint64_t>(tensor.code_bytes(), divide_up(mib, block_bytes) * block_bytes);
-  const io::Memory buffer(read_bytes);
+      std::min<std::uint64_t>(tensor.code_bytes(), divide_up(2 * mib, block_bytes) * block_bytes);
+  const io::Memory buffer(io::block_bytes + read_bytes);
   std::uint32_t crc = 0;
   for (std::uint64_t done = 0; done < tensor.code_bytes(); done += read_bytes) {
-    const auto codes = buffer.bytes().first(std::min<std::uint64_t>(read_bytes, tensor.code_bytes() - done));
-    trunk.read(tensor.code_offset + done, codes);
+    // From the start of a page, so that a direct read needs no copy.
+    const std::size_t lead = (tensor.code_offset + done) % io::block_bytes;
+    const auto codes = buffer.bytes().subspan(lead, std::min<std::uint64_t>(read_bytes, tensor.code_bytes() - done));
+    trunk.read(tensor.code_offset + done - lead, buffer.bytes().first(lead + codes.size()));
     for (std::size_t at = 0; at < codes.size(); at += block_bytes) {
       crc = crc32(codes.subspan(at, std::min(block_bytes, codes.size() - at)), crc);
       checksums[(done + at) / block_bytes] = crc;

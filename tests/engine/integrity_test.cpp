@@ -196,6 +196,23 @@ TEST_CASE("a record is known by its header only while its file is unchanged and 
   CHECK_FALSE(passes(usual, flipped));
 }
 
+TEST_CASE("a trunk without checksums that is copied over while in use is named") {
+  const TinyModel model(tiny_kimi_linear, {.format = kernels::ExpertFormat::vq(3)});
+  const TinyModel other(tiny_kimi_linear, {.format = kernels::ExpertFormat::vq(3), .seed = 2});
+  const Logits expected = fresh_logits(model.path(), random_prompt(9));
+  unseal(model.path());
+  edit_manifest(model.path(), [](Json& manifest) {
+    for (Json& tensor : manifest["trunk"]) {
+      tensor.erase("crc32");
+      tensor.erase("scale_crc32");
+    }
+  });
+  Session session{Engine(model.path(), small_options())};
+  CHECK((logits_after(session, random_prompt(9)) == expected));
+  copy_over(other / "trunk.bin", model / "trunk.bin");
+  check_refusal([&] { session.prefill(random_prompt(9, 2)); }, ErrorCode::bad_file, "embed_tokens");
+}
+
 TEST_CASE("a host's pipeline gets the same checks") {
   const TinyModel model;
   const TinyModel other(tiny_kimi_linear, {.seed = 2});

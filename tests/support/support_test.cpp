@@ -3,6 +3,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include <random>
+
 #include "io/atomic_file.hpp"
 #include "support/checksum.hpp"
 #include "support/files.hpp"
@@ -81,6 +83,21 @@ TEST_CASE("only bare names stay inside a directory") {
 TEST_CASE("a checksum can be continued") {
   const auto bytes = std::as_bytes(std::span("123456789", 9));
   CHECK(crc32(bytes.subspan(4), crc32({}, crc32(bytes.first(4)))) == 0xCBF43926);
+}
+
+TEST_CASE("a long checksum equals that of the same bytes in short pieces, at any length and alignment") {
+  std::mt19937 random(1);
+  std::vector<std::byte> noise(20000);
+  for (std::byte& byte : noise) byte = static_cast<std::byte>(random());
+  for (int trial = 0; trial < 50; ++trial) {
+    const auto bytes = std::span(noise).subspan(random() % 64, 4096 + random() % 15000);
+    const auto before = static_cast<std::uint32_t>(trial == 0 ? 0 : random());
+    std::uint32_t expected = before;
+    for (std::size_t at = 0; at < bytes.size(); at += 100) {
+      expected = crc32(bytes.subspan(at, std::min<std::size_t>(100, bytes.size() - at)), expected);
+    }
+    CHECK(crc32(bytes, before) == expected);
+  }
 }
 
 TEST_CASE("a write that fails at any point leaves the old file and nothing else") {

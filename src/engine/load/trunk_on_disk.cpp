@@ -1,6 +1,7 @@
 #include "engine/load/trunk_on_disk.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "container/checksums.hpp"
 #include "model/trunk/loading.hpp"
@@ -11,6 +12,21 @@ namespace {
 
 /// An extent is checked in pieces of about this size, so that every core takes part.
 constexpr std::size_t check_task_bytes = 256 * kib;
+
+/// An embedding without a checksum, as WASTE writes it, is not worth a third more reading at the start: nothing could
+/// fail. Its scales, which are in memory, tell whether the file has become another model's.
+bool is_known_by_scales(const model::Matrix& matrix, const container::TrunkTensor& tensor) {
+  return matrix.access == model::Matrix::Access::by_row && !tensor.code_crc && tensor.scale_bytes() > 0;
+}
+
+bool has_same_scales(const io::File& file, const model::Matrix& matrix, const container::TrunkTensor& tensor,
+                     std::size_t row) {
+  std::array<std::byte, 256> buffer{};
+  const auto scales = std::span(buffer).first(std::min(buffer.size(), tensor.row.scale_bytes()));
+  const std::size_t offset = row * tensor.row.scale_bytes();
+  file.read(tensor.scale_offset + offset, scales);
+  return std::ranges::equal(scales, std::span(matrix.stored.scales + offset, scales.size()));
+}
 
 }  // namespace
 
@@ -28,7 +44,7 @@ void TrunkOnDisk::load_checksums(const io::File& file, pipeline::Executor& execu
     between_reads();
     executor.parallel_for(std::min(wave, matrices.size() - first), [&](std::size_t task, std::size_t) {
       const auto [matrix, tensor] = matrices[first + task];
-      if (matrix->is_resident()) return;
+      if (matrix->is_resident() || is_known_by_scales(*matrix, *tensor)) return;
       std::vector<std::uint32_t>& checksums = block_checksums_[first + task];
       checksums.resize(container::block_count(*tensor));
       container_.load_block_checksums(*tensor, file, read_all, checksums);
@@ -64,9 +80,11 @@ void TrunkOnDisk::read_row(const model::Matrix& matrix, std::size_t row, std::sp
   block_.resize(block_rows * row_bytes);
   const auto codes = std::span(block_).first(std::min(block_rows, tensor.rows - first_row) * row_bytes);
   rows_file_.read(tensor.code_offset + first_row * row_bytes, codes);
-  if (!container::blocks_match(tensor, block_checksums_[bound - matrices.begin()], first_row, codes)) {
-    container::refuse_tensor(rows_file_.name(), tensor);
-  }
+  const bool is_sound =
+      is_known_by_scales(matrix, tensor)
+          ? !rows_file_.may_have_changed() || has_same_scales(rows_file_, matrix, tensor, row)
+          : container::blocks_match(tensor, block_checksums_[bound - matrices.begin()], first_row, codes);
+  if (!is_sound) container::refuse_tensor(rows_file_.name(), tensor);
   model::dequantise(
       {tensor.row, 1, &codes[(row - first_row) * row_bytes], matrix.stored.scales + row * tensor.row.scale_bytes()},
       out);
