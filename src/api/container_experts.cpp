@@ -70,6 +70,7 @@ ExpertSet experts_of(const std::filesystem::path& model, bool check_at_once) {
   }
   for (const container::Bank& bank : manifest.banks) experts.banks.push_back(public_bank(*opened, bank));
   std::vector<container::RecordChecker::Copies> banks;
+  banks.reserve(experts.banks.size());
   for (const ExpertBank& bank : experts.banks) banks.push_back({std::make_shared<const io::File>(bank.files.front())});
   // The host may read a record from anywhere, so none is taken on trust.
   const auto checker =

@@ -67,8 +67,8 @@ void Transcript::encode_as_one(std::span<const Segment> run, Prompt& prompt) con
 
   // Text may merge with the next message's, so a boundary comes after the message's last control token.
   const auto pass_control = [&](Token control) {
-    while (settled < prompt.tokens.size() && prompt.tokens[settled++] != control) {
-    }
+    while (settled < prompt.tokens.size() && prompt.tokens[settled] != control) ++settled;
+    if (settled < prompt.tokens.size()) ++settled;
   };
   for (const Segment& segment : run) {
     if (encoding_.joining == Joining::separate) {

@@ -133,7 +133,7 @@ void OutputDirectory::save(const Journal& journal) const {
 
 void OutputDirectory::finish(Journal journal, const checkpoint::Notes& note) const {
   if (std::exchange(journal.replaces, false)) {
-    replacement_.swap(note);
+    replacement_.put_in_force(note);
     save(journal);
     replacement_.tidy();
   }

@@ -122,7 +122,7 @@ bool Replacement::link_old_files(std::span<const std::string> names) const {
   return made_link(::symlink(old_.filename().c_str(), current_.c_str()), current_);
 }
 
-void Replacement::swap(const checkpoint::Notes& note) const {
+void Replacement::put_in_force(const checkpoint::Notes& note) const {
   keep_edited_sidecars(directory_, staging_, note);
   const std::vector<std::string> old_names = container_files(directory_);
   std::vector<std::string> left_behind;

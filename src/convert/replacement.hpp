@@ -28,9 +28,9 @@ class Replacement {
   /// Creates staging(). Of the `large_files`, those with a linked_directory() become links to new files there.
   void prepare(std::span<const std::string> large_files) const;
   /// Once the new container is published. What the old one's links led to may serve others, so it is only noted.
-  void swap(const checkpoint::Notes& note) const;
+  void put_in_force(const checkpoint::Notes& note) const;
 
-  /// Whether the new container is the one in force. True from that moment of swap() until tidy().
+  /// Whether the new container is the one in force. True from that moment of put_in_force() until tidy().
   bool has_happened() const;
   /// Completes a swap that has happened, and undoes any other.
   void settle() const;

@@ -39,6 +39,7 @@ bool ends_word(std::string_view text, std::size_t begin, std::size_t end) {
 Character character_at(std::string_view text, std::size_t at) {
   UChar32 code = 0;
   std::size_t end = at;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
   U8_NEXT_OR_FFFD(reinterpret_cast<const std::uint8_t*>(text.data()), end, text.size(), code);
   return {static_cast<char32_t>(code), end - at};
 }

@@ -26,6 +26,7 @@ Mark find_mark(std::string_view bytes) {
   Mark mark;
   UErrorCode status = U_ZERO_ERROR;
   const auto length = static_cast<std::int32_t>(std::min(bytes.size(), longest_mark_bytes));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the length is passed
   mark.encoding = ucnv_detectUnicodeSignature(bytes.data(), length, &mark.bytes, &status);
   // UTF-7's mark is ordinary ASCII, with which any text may begin.
   return mark.encoding == nullptr || std::string_view(mark.encoding) == "UTF-7" ? Mark() : mark;

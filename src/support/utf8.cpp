@@ -18,6 +18,7 @@ Sequence first_sequence(std::string_view bytes) {
   const auto* units = reinterpret_cast<const std::uint8_t*>(bytes.data());
   std::size_t length = 0;
   UChar32 character = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
   U8_NEXT(units, length, bytes.size(), character);
   if (character >= 0) return {length, Sequence::whole};
   return {length, length == bytes.size() && U8_IS_LEAD(units[0]) ? Sequence::unfinished : Sequence::invalid};

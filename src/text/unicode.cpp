@@ -18,6 +18,7 @@ namespace {
 UChar32 first_code(std::string_view text) {
   UChar32 code = 0;
   std::size_t at = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
   U8_NEXT(reinterpret_cast<const std::uint8_t*>(text.data()), at, text.size(), code);
   return code;
 }
@@ -36,6 +37,7 @@ void cut_where(std::string_view text, Predicate starts_part, const std::function
   for (std::size_t at = 0; at < text.size();) {
     UChar32 character = 0;
     std::size_t end = at;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
     U8_NEXT(reinterpret_cast<const std::uint8_t*>(text.data()), end, text.size(), character);
     if (starts_part(character)) {
       on_part(text.substr(start, at - start));

@@ -128,7 +128,7 @@ TEST_CASE("the hub's own words for a refusal are shown, with the cure that fits"
                                                      {404, "RevisionNotFound", "revision after the @"},
                                                      {403, "GatedRepo", "accept the model's terms"},
                                                      {404, "RepoNotFound", "check the name"}}));
-  const Answer refusal{.status = status, .headers = {{"X-Error-Code", code}, {"X-Error-Message", "In its words."}}};
+  Answer refusal{.status = status, .headers = {{"X-Error-Code", code}, {"X-Error-Message", "In its words."}}};
   const Download download([&](const Request&) { return refusal; });
   CHECK_THROWS_WITH(download.fetch(), mentions(code) && mentions("In its words.") && mentions(cure));
   CHECK(download.hub.requests().size() == 1);

@@ -171,6 +171,7 @@ void fit_to_template(Conversation& conversation, const TemplateTraits& traits, S
   if (!traits.later_system) fold_system_messages(conversation.messages, traits.first_system);
   if (!traits.text_with_reasoning_and_calls) {
     std::vector<bool> has_all;
+    has_all.reserve(conversation.messages.size());
     for (const Message& message : conversation.messages) {
       has_all.push_back(!message.calls.empty() && !message.reasoning.empty() && !text_of(message).empty());
     }

@@ -8,6 +8,7 @@
 #include "cli/inference/prompts.hpp"
 #include "support/context_advice.hpp"
 #include "support/fail.hpp"
+#include "support/strings.hpp"
 
 namespace waste::cli {
 namespace {
@@ -104,8 +105,6 @@ std::string Replier::reply(const Engine& engine, Session& session, const Prompt&
   options_.on_progress = console.progress("reading the prompt", Console::Unit::items);
   Reply reply = form_ == Form::chat ? answer(session, prompt, console, stop) : go_on(session, prompt, console, stop);
   console.print("\n");
-  // Neither was asked for, but a model may make them anyway.
-  if (!reply.reasoning.empty()) console.report(fmt::format("[reasoning: {}]", reply.reasoning));
   for (const ToolCall& call : reply.calls) {
     console.warn(fmt::format("the model tried to call a tool, and there are none: {} {}", call.name, call.arguments));
   }
@@ -114,7 +113,17 @@ std::string Replier::reply(const Engine& engine, Session& session, const Prompt&
 }
 
 Reply Replier::answer(Session& session, const Prompt& prompt, Console& console, const std::stop_token& stop) const {
-  Reply reply = session.reply_to(prompt, options_, [&](const ReplyEvent& event) { console.print(event.text); }, stop);
+  // Some models always reason, for minutes, so that is shown a line at a time as it comes.
+  std::string thought;
+  const auto show = [&](const ReplyEvent& event) {
+    thought += event.reasoning;
+    if (event.reasoning.find('\n') != std::string_view::npos || !event.text.empty() || event.reason) {
+      if (!trim(thought).empty()) console.report(fmt::format("[reasoning: {}]", trim(thought)));
+      thought.clear();
+    }
+    console.print(event.text);
+  };
+  Reply reply = session.reply_to(prompt, options_, show, stop);
   if (reply.reason == StopReason::cancelled && reply.tokens.empty()) fail(ErrorCode::cancelled, "interrupted");
   return reply;
 }

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <future>
 #include <stop_token>
+#include <tuple>
 
 #include "support/sizes.hpp"
 
@@ -25,8 +26,8 @@ class Connection {
 
   Connection(net::ip::tcp::socket socket, std::stop_token stop) : stream_(std::move(socket)), stop_(std::move(stop)) {
     NetError ignored;  // a socket that is broken already fails its first read
-    stream_.socket().non_blocking(true, ignored);
-    stream_.socket().set_option(net::ip::tcp::no_delay(true), ignored);
+    std::ignore = stream_.socket().non_blocking(true, ignored);
+    std::ignore = stream_.socket().set_option(net::ip::tcp::no_delay(true), ignored);
   }
 
   /// Calls `start(stream, handler)` on the loop, and returns what the operation that it starts ends with.
@@ -74,7 +75,7 @@ class Connection {
   /// until the client closes or time runs out.
   void linger() {
     NetError error;
-    stream_.socket().shutdown(net::socket_base::shutdown_send, error);
+    std::ignore = stream_.socket().shutdown(net::socket_base::shutdown_send, error);
     unread_.clear();
     const auto deadline = Clock::now() + std::chrono::seconds(2);
     while (!error) {
