@@ -11,9 +11,11 @@ TEST_CASE("a low soft limit on open files is raised, and a low hard one is named
   std::vector<std::string> run{"run", shared_model(), "--ids", "1,2", "-n", "1"};
   for (int mirror = 0; mirror < 32; ++mirror) run.insert(run.end(), {"--mirror", shared_model()});
   CHECK(waste_pipe(run, "", {.limits = {{RLIMIT_NOFILE, {24, 256}}}}).code == 0);
+#ifndef WASTE_SANITIZED  // the sanitizers need descriptors of their own
   const Outcome refused = waste_pipe(run, "", {.limits = {{RLIMIT_NOFILE, {20, 24}}}});
   CHECK(refused.code == 1);
   CHECK_THAT(refused.err, mentions("the hard limit on open files is 24"));
+#endif
 }
 
 TEST_CASE("threads that cannot be started are an error", "[address-space]") {

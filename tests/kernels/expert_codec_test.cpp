@@ -119,7 +119,7 @@ struct CodecRoute {
     const test::GuardedBytes codes(expert.codes.size() + expert.slack);
     const test::GuardedBytes scales(expert.scales.size() + expert.slack);
     std::memcpy(codes.data(), expert.codes.data(), expert.codes.size());
-    std::memcpy(scales.data(), expert.scales.data(), expert.scales.size());
+    std::ranges::copy(expert.scales, scales.data());
     const ExpertMatrix w{expert.rows, expert.cols, codes.data(), scales.data()};
     const auto codec = make_expert_codec(expert.format, isa);
     REQUIRE((codec->books_bytes() | codec->table_bytes(w.cols) | codec->packed_bytes(w.cols)) % 64 == 0);
