@@ -36,22 +36,29 @@ std::size_t block_rows(const TrunkTensor& tensor) {
 
 std::size_t block_count(const TrunkTensor& tensor) { return divide_up(tensor.rows, block_rows(tensor)); }
 
+void checksum_rows(const TrunkTensor& tensor, std::size_t first_row, std::span<const std::byte> codes,
+                   std::span<std::uint32_t> checksums) {
+  const std::size_t row_bytes = tensor.row.code_bytes();
+  const std::size_t rows = block_rows(tensor);
+  for (std::size_t row = first_row; !codes.empty(); row += rows - row % rows) {
+    const auto part = codes.first(std::min(codes.size(), (rows - row % rows) * row_bytes));
+    checksums[row / rows] = crc32(part, row == 0 ? 0 : checksums[(row - 1) / rows]);
+    codes = codes.subspan(part.size());
+  }
+}
+
 void checksum_blocks(const io::File& trunk, const TrunkTensor& tensor, std::span<std::uint32_t> checksums,
                      const std::function<void(std::uint64_t)>& on_read) {
   const std::size_t block_bytes = block_rows(tensor) * tensor.row.code_bytes();
   const std::size_t read_bytes =
       std::min<std::uint64_t>(tensor.code_bytes(), divide_up(2 * mib, block_bytes) * block_bytes);
   const io::Memory buffer(io::block_bytes + read_bytes);
-  std::uint32_t crc = 0;
   for (std::uint64_t done = 0; done < tensor.code_bytes(); done += read_bytes) {
     // From the start of a page, so that a direct read needs no copy.
     const std::size_t lead = (tensor.code_offset + done) % io::block_bytes;
     const auto codes = buffer.bytes().subspan(lead, std::min<std::uint64_t>(read_bytes, tensor.code_bytes() - done));
     trunk.read(tensor.code_offset + done - lead, buffer.bytes().first(lead + codes.size()));
-    for (std::size_t at = 0; at < codes.size(); at += block_bytes) {
-      crc = crc32(codes.subspan(at, std::min(block_bytes, codes.size() - at)), crc);
-      checksums[(done + at) / block_bytes] = crc;
-    }
+    checksum_rows(tensor, done / tensor.row.code_bytes(), codes, checksums);
     if (on_read) on_read(codes.size());
   }
 }

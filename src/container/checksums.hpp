@@ -21,6 +21,10 @@ std::size_t block_rows(const TrunkTensor& tensor);
 std::size_t block_count(const TrunkTensor& tensor);
 inline constexpr std::size_t most_block_rows = 64;
 
+/// Continues `checksums` with the codes of whole rows from `first_row` on. It must have had all the rows before them.
+void checksum_rows(const TrunkTensor& tensor, std::size_t first_row, std::span<const std::byte> codes,
+                   std::span<std::uint32_t> checksums);
+
 /// Fills `checksums` from the tensor's codes in `trunk`. `on_read`, if set, is told of each read's size and may throw.
 void checksum_blocks(const io::File& trunk, const TrunkTensor& tensor, std::span<std::uint32_t> checksums,
                      const std::function<void(std::uint64_t)>& on_read = {});

@@ -20,14 +20,14 @@ class Sealer {
          const Progress& on_progress)
       : directory_(directory), manifest_(manifest), stop_(stop), on_progress_(on_progress) {}
 
-  void seal() {
+  void seal(const TrunkChecksums& read_back) {
     pad_trunk();
     for (const Bank& bank : manifest_.banks) make_durable(bank.file, bank.bytes());
     make_durable(trunk_file, manifest_.trunk_bytes());
     if (manifest_.codebooks_bytes() > 0) make_durable(codebooks_file, manifest_.codebooks_bytes());
 
     for (const Bank& bank : manifest_.banks) read_back_records(bank);
-    read_back_trunk();
+    read_back_trunk(read_back);
     if (manifest_.codebooks_bytes() > 0) read_back_codebooks();
     io::write_file_atomically(directory_ / checksums_file, format_checksums(checksums_));
     manifest_.sealed_files = checksum_small_files(directory_);
@@ -69,16 +69,21 @@ class Sealer {
     }
   }
 
-  void read_back_trunk() {
+  TensorChecksums read_back_tensor(const io::File& file, const TrunkTensor& tensor) {
+    TensorChecksums found{std::vector<std::uint32_t>(block_count(tensor))};
+    checksum_blocks(file, tensor, found.blocks, [&](std::uint64_t bytes) { advance(bytes); });
+    found.scales = checksum(file, tensor.scale_offset, tensor.scale_bytes());
+    return found;
+  }
+
+  void read_back_trunk(const TrunkChecksums& read_back) {
     const io::File file = open(trunk_file);
     for (TrunkTensor& tensor : manifest_.trunk) {
-      checksums_.resize(checksums_.size() + block_count(tensor));
-      checksum_blocks(file, tensor, std::span(checksums_).last(block_count(tensor)),
-                      [&](std::uint64_t bytes) { advance(bytes); });
+      const auto known = read_back.find(tensor.name);
+      const TensorChecksums found = known != read_back.end() ? known->second : read_back_tensor(file, tensor);
+      checksums_.insert(checksums_.end(), found.blocks.begin(), found.blocks.end());
       settle(tensor.code_crc, checksums_.back(), file, "tensor " + tensor.name);
-      if (tensor.scale_bytes() == 0) continue;
-      settle(tensor.scale_crc, checksum(file, tensor.scale_offset, tensor.scale_bytes()), file,
-             "tensor " + tensor.name);
+      if (tensor.scale_bytes() > 0) settle(tensor.scale_crc, found.scales, file, "tensor " + tensor.name);
     }
   }
 
@@ -92,14 +97,11 @@ class Sealer {
   }
 
   std::uint32_t checksum(const io::File& file, std::uint64_t offset, std::uint64_t count) {
-    std::vector<std::byte> buffer(std::min(count, mib));
     std::uint32_t crc = 0;
-    for (std::uint64_t done = 0; done < count; done += buffer.size()) {
-      const auto piece = std::span(buffer).first(std::min<std::uint64_t>(buffer.size(), count - done));
-      file.read(offset + done, piece);
+    file.scan(offset, count, stop_, [&](std::span<const std::byte> piece) {
       crc = crc32(piece, crc);
       advance(piece.size());
-    }
+    });
     return crc;
   }
 
@@ -129,8 +131,8 @@ class Sealer {
 }  // namespace
 
 void publish(const std::filesystem::path& directory, Manifest manifest, const std::stop_token& stop,
-             const Progress& on_progress) {
-  Sealer(directory, manifest, stop, on_progress).seal();
+             const Progress& on_progress, const TrunkChecksums& read_back) {
+  Sealer(directory, manifest, stop, on_progress).seal(read_back);
   const std::filesystem::path path = directory / manifest_file;
   const std::string text = format_manifest(manifest);
   parse_manifest(text, path.string());  // never publish what no reader would take

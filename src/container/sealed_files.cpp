@@ -1,5 +1,6 @@
 #include "container/sealed_files.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "io/file.hpp"
@@ -9,9 +10,8 @@
 namespace waste::container {
 namespace {
 
-constexpr std::string_view users_chat_file = "chat.json";
 constexpr std::array<std::string_view, 11> small_files{checksums_file,
-                                                       users_chat_file,
+                                                       chat_file,
                                                        "tokenizer.model",
                                                        "tiktoken.model",
                                                        "specials.json",
@@ -22,14 +22,9 @@ constexpr std::array<std::string_view, 11> small_files{checksums_file,
                                                        "generation_config.json",
                                                        "vision.json"};
 
-bool is_absent(const std::filesystem::path& file) {
-  std::error_code unknown;
-  return std::filesystem::symlink_status(file, unknown).type() == std::filesystem::file_type::not_found;
-}
-
 /// Users write their own chat.json, or delete it. Damage keeps a file's size, and an edit seldom does.
 void check_chat_file(const std::filesystem::path& path, FileChecksum expected) {
-  if (is_absent(path)) return;
+  if (!has_entry(path)) return;
   const io::File file(path);
   if (file.size() != expected.bytes || crc32(file, 0, expected.bytes) == expected.crc) return;
   fail(ErrorCode::bad_file,
@@ -39,10 +34,17 @@ void check_chat_file(const std::filesystem::path& path, FileChecksum expected) {
 
 }  // namespace
 
+bool has_entry(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return std::filesystem::symlink_status(path, unknown).type() != std::filesystem::file_type::not_found;
+}
+
+bool is_sidecar(std::string_view file) { return file != checksums_file && std::ranges::count(small_files, file) > 0; }
+
 std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::path& directory) {
   std::map<std::string, FileChecksum> files;
   for (const std::string_view name : small_files) {
-    if (is_absent(directory / name)) continue;
+    if (!has_entry(directory / name)) continue;
     const io::File file(directory / name);
     files.emplace(name, FileChecksum{file.size(), crc32(file, 0, file.size())});
   }
@@ -50,8 +52,8 @@ std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::
 }
 
 void check_sealed_file(const std::filesystem::path& file, FileChecksum expected) {
-  if (file.filename() == users_chat_file) return check_chat_file(file, expected);
-  if (is_absent(file)) {
+  if (file.filename() == chat_file) return check_chat_file(file, expected);
+  if (!has_entry(file)) {
     fail(ErrorCode::bad_file, "{} is missing but the manifest lists it; the copy is incomplete", file.string());
   }
   const io::File opened(file);
@@ -65,7 +67,7 @@ void refuse_unsealed_files(const std::filesystem::path& directory, const Manifes
   if (!is_listed("tokenizer.model") && !is_listed("tiktoken.model") && !is_listed("tokenizer.json")) return;
   std::error_code unknown;
   for (const std::string_view name : small_files) {
-    if (name == users_chat_file || is_listed(name) || !std::filesystem::exists(directory / name, unknown)) continue;
+    if (name == chat_file || is_listed(name) || !std::filesystem::exists(directory / name, unknown)) continue;
     fail(ErrorCode::bad_file,
          "{} is not this container's, and would change its answers; remove it, or add it to the checkpoint and convert "
          "again",

@@ -4,10 +4,19 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "container/manifest.hpp"
 
 namespace waste::container {
+
+inline constexpr std::string_view chat_file = "chat.json";
+
+/// Whether there may be anything of that name, be it a link to nothing.
+bool has_entry(const std::filesystem::path& path);
+
+/// Whether the engine would take a file of this name for a tokenizer, chat or vision file.
+bool is_sidecar(std::string_view file);
 
 /// The sizes and CRCs of checksums.bin and of those tokenizer, chat and vision files that `directory` has.
 std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::path& directory);

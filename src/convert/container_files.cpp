@@ -30,11 +30,6 @@ bool is_container_name(std::string_view name) {
 
 }  // namespace
 
-bool has_entry(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
 std::vector<std::string> list_names(const fs::path& directory) {
   std::vector<std::string> names;
   if (!has_entry(directory)) return names;

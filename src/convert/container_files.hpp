@@ -6,14 +6,16 @@
 #include <string_view>
 #include <vector>
 
+#include "container/sealed_files.hpp"
+
 namespace waste::convert {
+
+using container::chat_file;
+using container::has_entry;
+using container::is_sidecar;
 
 /// In the output directory while a conversion is unfinished.
 inline constexpr std::string_view work_folder = ".waste-convert";
-inline constexpr std::string_view chat_file = "chat.json";
-
-/// Whether there is anything of that name, be it a link to nothing.
-bool has_entry(const std::filesystem::path& path);
 
 /// Sorted; none if there is no such directory.
 std::vector<std::string> list_names(const std::filesystem::path& directory);

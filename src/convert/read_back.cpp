@@ -29,10 +29,11 @@ std::optional<std::span<const std::byte>> ReadBack::read(std::span<const Placeme
 
 std::optional<std::span<const std::byte>> ReadBack::read(const Step& step) { return read(place(step, job_.manifest)); }
 
-void ReadBack::require(std::size_t index, const Journal& journal) {
+std::span<const std::byte> ReadBack::require(std::size_t index, const Journal& journal) {
   const std::vector<Placement> placements = place(job_.steps[index], job_.manifest);
   const auto stored = read(placements);
   if (!stored || crc32(*stored) != journal.output_crcs[index]) refuse(placements[0].file);
+  return *stored;
 }
 
 void ReadBack::require_file(const std::string& name, std::string_view bytes) {

@@ -18,8 +18,8 @@ class ReadBack {
 
   /// What is stored in a step's place, until the next call. Nothing if it cannot all be read.
   std::optional<std::span<const std::byte>> read(const Step& step);
-  /// Throws unless the step at `index` reads back with the checksum that `journal` has for it.
-  void require(std::size_t index, const Journal& journal);
+  /// The same, but throws unless the step at `index` reads back with the checksum that `journal` has for it.
+  std::span<const std::byte> require(std::size_t index, const Journal& journal);
   void require_file(const std::string& name, std::string_view bytes);
 
  private:

@@ -1,7 +1,6 @@
 #include "convert/sidecars.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -111,12 +110,6 @@ Sidecars make_sidecars(const Source& source, const ModelDescription& model, cons
     files[vision_file] = as_file(vision_settings(source, model, note));
   }
   return files;
-}
-
-bool is_sidecar(std::string_view file) {
-  const std::array names{rank_file,      "tiktoken.model", specials_file, bpe_file,   settings_file,
-                         token_map_file, generation_file,  template_file, turns_file, vision_file};
-  return std::ranges::find(names, file) != names.end();
 }
 
 bool is_stock_chat_file(std::string_view text) { return families::is_stock_chat_json(text); }

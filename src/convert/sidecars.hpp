@@ -16,9 +16,6 @@ using Sidecars = std::map<std::string, std::string>;
 Sidecars make_sidecars(const checkpoint::Source& source, const ModelDescription& model,
                        const container::Manifest& manifest, bool with_tokenizer, const Notes& note);
 
-/// Whether the engine would take a file of this name for one of them.
-bool is_sidecar(std::string_view file);
-
 /// Whether make_sidecars() gives this chat.json for some model. Any other is the user's own.
 bool is_stock_chat_file(std::string_view text);
 

@@ -1,9 +1,11 @@
 #include "convert/step_writer.hpp"
 
+#include "container/checksums.hpp"
 #include "container/container.hpp"
 #include "container/publish.hpp"
 #include "container/sealed_files.hpp"
 #include "io/atomic_file.hpp"
+#include "support/checksum.hpp"
 #include "waste/error.hpp"
 
 namespace waste::convert {
@@ -19,6 +21,19 @@ bool is_published(const Job& job) {
     return published.manifest().is_sealed();
   } catch (const Error&) {
     return false;
+  }
+}
+
+void add_checksums(const Step& step, std::span<const std::byte> stored, container::TrunkChecksums& trunk) {
+  for (std::size_t i = 0; i < step.tensors.size(); ++i) {
+    const container::TrunkTensor& tensor = *step.tensors[i];
+    const auto codes = stored.first(step.blocks[i].rows * tensor.row.code_bytes());
+    const auto scales = stored.subspan(codes.size(), step.blocks[i].rows * tensor.row.scale_bytes());
+    container::TensorChecksums& checksums = trunk[tensor.name];
+    checksums.blocks.resize(container::block_count(tensor));
+    container::checksum_rows(tensor, step.blocks[i].first_row, codes, checksums.blocks);
+    checksums.scales = crc32(scales, checksums.scales);
+    stored = stored.subspan(codes.size() + scales.size());
   }
 }
 
@@ -90,8 +105,10 @@ void StepWriter::publish() {
 
 void StepWriter::seal() {
   // container::publish() reads back the checksums of records that were made whole. It would take the rest as found.
+  container::TrunkChecksums trunk;
   for (std::size_t index = 0; index < job_.steps.size(); ++index) {
-    if (job_.steps[index].kind != Step::Kind::experts) read_back_.require(index, journal_);
+    const Step& step = job_.steps[index];
+    if (step.kind != Step::Kind::experts) add_checksums(step, read_back_.require(index, journal_), trunk);
   }
   for (const auto& [file, bytes] : job_.sidecars) {
     io::write_file_atomically(job_.destination() / file, bytes);
@@ -99,7 +116,8 @@ void StepWriter::seal() {
   }
   container::publish(
       job_.destination(), job_.manifest, job_.options.stop,
-      [&](std::uint64_t done, std::uint64_t total) { job_.options.on_progress(Phase::reading_back, done, total); });
+      [&](std::uint64_t done, std::uint64_t total) { job_.options.on_progress(Phase::reading_back, done, total); },
+      trunk);
 }
 
 }  // namespace waste::convert
