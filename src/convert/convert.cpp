@@ -99,6 +99,7 @@ Report convert(const Options& options) {
     }
     writer.publish();
 
+    report.unchecked = job.needed_for_checking();
     report.reclaimed_bytes = writer.reclaimed_bytes();
     report.expert_error = writer.journal().experts.relative();
     report.trunk_error = writer.journal().trunk.relative();

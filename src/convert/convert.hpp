@@ -80,6 +80,8 @@ struct Report {
   double weights_per_s = 0;  ///< of this run's experts, with reading, codebook fitting and writing
   double seconds = 0;
   bool resumed = false;
+  /// Reclaimed shards from which an earlier release made work that had no checksum, and so could not be checked.
+  std::vector<std::string> unchecked;
 };
 
 /// Converts, or continues an unfinished conversion. Whatever it throws, calling it again loses nothing.

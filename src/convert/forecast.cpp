@@ -68,7 +68,7 @@ Forecast forecast(const Options& options) {
               .resumes = job.journal.steps_done > 0};
     for (const Step& step : job.remaining()) result.read_bytes += step.source_bytes();
     for (const ShardUse& use : job.shards) {
-      if (!options.reclaim || !use.present) continue;
+      if (!job.options.reclaim || !use.present) continue;
       result.reclaim.push_back(use.shard->file);
       result.reclaim_bytes += use.shard->info.bytes;
     }

@@ -142,6 +142,15 @@ const std::string* Job::reclaimed_source(const Step& step) const {
   return nullptr;
 }
 
+std::vector<std::string> Job::needed_for_checking() const {
+  std::vector<std::string> files;
+  for (const ShardUse& use : shards) {
+    const auto is_fed = [&](std::size_t index) { return use.feeds(steps[index]); };
+    if (!use.present && std::ranges::any_of(journal.unchecked, is_fed)) files.push_back(use.shard->file);
+  }
+  return files;
+}
+
 void Job::restore_codebooks(const container::Bank& bank) {
   if (encoder.sample_weights() == 0) return;
   const io::File file(destination() / container::codebooks_file);
@@ -155,7 +164,15 @@ std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
   if (!job) job = std::make_unique<Job>(options, output, nullptr);
   const std::string source = job->source.get().name();
   require_apart(source, output.path());
-  if (options.reclaim) require_reclaimable(source, job->shards);
+  if (const std::vector<std::string> gone = job->needed_for_checking(); !gone.empty()) {
+    job->options.reclaim = false;
+    job->options.on_note(fmt::format(
+        "the release that began this conversion kept no checksums of the trunk and codebooks, and what it made from "
+        "{}{} cannot be checked, so no more shards are deleted; to have it checked, put the reclaimed shards back and "
+        "run the same command",
+        gone[0], gone.size() == 1 ? "" : fmt::format(" and {} more", gone.size() - 1)));
+  }
+  if (job->options.reclaim) require_reclaimable(source, job->shards);
   add_sidecars(*job);
   // Once a shard is gone, finishing is the only way to keep its weights.
   if (std::ranges::all_of(job->shards, &ShardUse::present)) {

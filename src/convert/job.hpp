@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "convert/layout.hpp"
@@ -26,6 +27,8 @@ struct Job {
   const std::filesystem::path& destination() const { return output.destination(journal); }
   /// The file of a shard that `step` reads and that has been reclaimed; null if there is none.
   const std::string* reclaimed_source(const Step& step) const;
+  /// The reclaimed shards without which some finished work cannot be checked. While there are any, no more are deleted.
+  std::vector<std::string> needed_for_checking() const;
   /// Gives the encoder the codebooks of `bank` that an earlier run wrote.
   void restore_codebooks(const container::Bank& bank);
 

@@ -26,7 +26,7 @@ std::string format_journal(const Journal& journal) {
   for (const auto& [file, seen] : journal.shards) {
     shards[file] = {{"bytes", seen.info.bytes}, {"stamp", seen.info.stamp}, {"crc", seen.crc}};
   }
-  const Json state = {
+  Json state = {
       {"settings", journal.settings},
       {"layout", journal.layout},
       {"shards", shards},
@@ -38,6 +38,7 @@ std::string format_journal(const Journal& journal) {
       {"output_crcs", journal.output_crcs},
       {"trunk", {journal.trunk.squared_error, journal.trunk.squared_norm}},
       {"experts", {journal.experts.squared_error, journal.experts.squared_norm}}};
+  if (!journal.unchecked.empty()) state["unchecked"] = journal.unchecked;
   return Json{{"version", journal_version}, {"state", state}, {"crc", checksum_of(state)}}.dump(
              -1, ' ', false, Json::error_handler_t::replace) +
          "\n";
@@ -66,6 +67,7 @@ Journal parse_journal(std::string_view text, std::string_view source) {
                       state.at("origin").at("commit")};
     journal.replaces = state.at("replaces");
     state.at("output_crcs").get_to(journal.output_crcs);
+    if (state.contains("unchecked")) state["unchecked"].get_to(journal.unchecked);
     return journal;
   } catch (const Json::exception&) {
     fail(ErrorCode::bad_file, "{} is damaged", source);

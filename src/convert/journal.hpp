@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,8 @@ struct Journal {
   std::size_t steps_done = 0;
   /// The CRC of each finished step's output. Version 1 had none, so this is empty until such work has been checked.
   std::vector<std::uint32_t> output_crcs;
+  /// Finished steps that had no checksum, and that have not been compared with their source since.
+  std::set<std::size_t> unchecked;
   encoder::Distortion trunk;
   encoder::Distortion experts;
 };

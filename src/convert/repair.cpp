@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <set>
-#include <utility>
 
 #include "container/codebooks.hpp"
 #include "convert/read_back.hpp"
@@ -35,18 +34,23 @@ class Repairer {
   explicit Repairer(Job& job) : job_(job), read_back_(job), fetched_(job.checkpoint) {}
 
   /// The checksum of the step's sound output.
-  std::uint32_t repair(const Step& step, std::optional<std::uint32_t> listed) {
+  std::uint32_t repair(const Step& step, std::optional<std::uint32_t> listed, bool unchecked) {
     const auto stored = read_back_.read(step);
     const std::optional<std::uint32_t> found = stored ? std::optional(crc32(*stored)) : std::nullopt;
     // A header may have been made from a band that was damaged at the time.
     const bool outdated = step.kind == Step::Kind::header || (step.bank != nullptr && step.bank == refitted_);
-    if (stored && found && !outdated && (listed ? listed == found : passes_unlisted(step, *stored))) return *found;
+    if (stored && found && !outdated && listed.value_or(*found) == *found) {
+      if (!unchecked && (listed || records_are_sound(step, *stored))) {
+        if (step.kind == Step::Kind::experts && in_doubt_ != nullptr && in_doubt_->bank == step.bank) {
+          test_codebooks(step, *found);
+        }
+        return *found;
+      }
+      if (unchecked && job_.reclaimed_source(step) != nullptr) return check_in_part(step);
+    }
 
     require_source(step, step);
-    if (step.encodes_experts()) job_.restore_codebooks(*step.bank);
-    fetched_.fetch(step.blocks);
-    job_.encoder.encode(step, fetched_, job_.destination(), buffer_);
-    const auto bytes = std::span(buffer_).first(output_bytes(step, job_.manifest));
+    const auto bytes = make(step);
     const std::uint32_t made = crc32(bytes);
     // Records mean nothing with other codebooks than their own, and another processor may fit others.
     if (step.kind == Step::Kind::codebooks && made != (listed ? listed : found)) {
@@ -60,6 +64,37 @@ class Repairer {
   }
 
  private:
+  /// Until the next call.
+  std::span<const std::byte> make(const Step& step) {
+    if (step.encodes_experts()) job_.restore_codebooks(*step.bank);
+    fetched_.fetch(step.blocks);
+    job_.encoder.encode(step, fetched_, job_.destination(), buffer_);
+    return std::span(buffer_).first(output_bytes(step, job_.manifest));
+  }
+
+  /// For a step that has lost some of its source: makes again the tensors that have not, and sees that the rest is
+  /// such as the encoder could have written. Returns the checksum.
+  std::uint32_t check_in_part(const Step& step) {
+    if (step.kind == Step::Kind::codebooks) in_doubt_ = &step;
+    for (std::size_t i = 0; i < step.tensors.size(); ++i) {
+      const Step band{.blocks = {step.blocks[i]}, .tensors = {step.tensors[i]}};
+      if (job_.reclaimed_source(band) != nullptr) continue;
+      const auto bytes = make(band);
+      const auto stored = read_back_.read(band);
+      if (!stored || !std::ranges::equal(*stored, bytes)) write(band, bytes);
+    }
+    const auto stored = read_back_.read(step);
+    if (stored && is_plausible(step, *stored)) return crc32(*stored);
+    refuse(step, *job_.reclaimed_source(step));
+  }
+
+  /// Sound records that their source no longer encodes to were made with other codebooks than those now stored.
+  void test_codebooks(const Step& experts, std::uint32_t stored) {
+    if (job_.reclaimed_source(experts) == nullptr && crc32(make(experts)) != stored) {
+      require_source(*in_doubt_, *in_doubt_);
+    }
+  }
+
   bool is_plausible(const Step& step, std::span<const std::byte> stored) const {
     if (step.kind == Step::Kind::codebooks) {
       try {
@@ -78,16 +113,7 @@ class Repairer {
     return true;
   }
 
-  bool passes_unlisted(const Step& step, std::span<const std::byte> stored) {
-    if (step.kind != Step::Kind::experts) {
-      if (job_.reclaimed_source(step) == nullptr || !is_plausible(step, stored)) return false;
-      if (!std::exchange(told_of_unchecked_, true)) {
-        job_.options.on_note(
-            "the release that began this conversion kept no checksums of the trunk and codebooks, so those made from "
-            "reclaimed shards were only seen to be plausible; verify --source compares them with the checkpoint");
-      }
-      return true;
-    }
+  bool records_are_sound(const Step& step, std::span<const std::byte> stored) const {
     const container::RecordLayout& layout = job_.manifest.record;
     for (std::size_t i = 0; i < stored.size() / layout.stride; ++i) {
       const auto record = stored.subspan(i * layout.stride, layout.stride);
@@ -97,12 +123,14 @@ class Repairer {
   }
 
   void require_source(const Step& needed, const Step& damaged) const {
-    const std::string* shard = job_.reclaimed_source(needed);
-    if (shard == nullptr) return;
+    if (const std::string* shard = job_.reclaimed_source(needed)) refuse(damaged, *shard);
+  }
+
+  [[noreturn]] void refuse(const Step& damaged, const std::string& shard) const {
     fail(ErrorCode::bad_file,
          "{} is damaged, and --reclaim has deleted {}, which it was made from; put that back and run the same command. "
          "Nothing more was deleted",
-         (job_.destination() / place(damaged, job_.manifest)[0].file).string(), job_.source.get().name_of(*shard));
+         (job_.destination() / place(damaged, job_.manifest)[0].file).string(), job_.source.get().name_of(shard));
   }
 
   void write(const Step& step, std::span<const std::byte> bytes) {
@@ -123,8 +151,8 @@ class Repairer {
   checkpoint::FetchedBlocks fetched_;
   std::vector<std::byte> buffer_;
   const container::Bank* refitted_ = nullptr;
+  const Step* in_doubt_ = nullptr;  ///< the last codebooks that could not be made again
   std::set<std::string_view> noted_;
-  bool told_of_unchecked_ = false;
 };
 
 }  // namespace
@@ -140,7 +168,9 @@ void repair_finished_steps(Job& job) {
   std::uint64_t done_bytes = 0;
   for (std::size_t index = 0; index < journal.steps_done; ++index) {
     std::uint32_t& crc = journal.output_crcs[index];
-    crc = repairer.repair(job.steps[index], listed ? std::optional(crc) : std::nullopt);
+    crc = repairer.repair(job.steps[index], listed ? std::optional(crc) : std::nullopt,
+                          journal.unchecked.contains(index));
+    if (job.reclaimed_source(job.steps[index]) == nullptr) journal.unchecked.erase(index);
     done_bytes += output_bytes(job.steps[index], job.manifest);
     job.options.on_progress(Phase::earlier_work, done_bytes, total_bytes);
   }

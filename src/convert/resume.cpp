@@ -45,6 +45,10 @@ void take_up(Job& job, const Journal& earlier) {
   for (auto& [file, seen] : journal.shards) seen.crc = earlier.shards.at(file).crc;
   journal.steps_done = earlier.steps_done;
   journal.output_crcs = earlier.output_crcs;
+  journal.unchecked = earlier.unchecked;
+  for (std::size_t index = earlier.output_crcs.size(); index < earlier.steps_done; ++index) {
+    if (job.steps[index].kind != Step::Kind::experts) journal.unchecked.insert(index);  // records have their own CRCs
+  }
   journal.trunk = earlier.trunk;
   journal.experts = earlier.experts;
 }

@@ -77,7 +77,8 @@ Space tightest_space(const Job& job) {
 void require_space(const Job& job) {
   const Space space = tightest_space(job);
   if (space.needed_bytes <= space.free_bytes) return;
-  const bool could_reclaim = !job.options.reclaim && !checkpoint::is_hub_name(job.options.source);
+  const bool could_reclaim =
+      !job.options.reclaim && !checkpoint::is_hub_name(job.options.source) && job.needed_for_checking().empty();
   fail(ErrorCode::io, "{} needs {} but its drive has {} free; {}make room{}", space.directory.string(),
        format_size(space.needed_bytes), format_size(space.free_bytes),
        job.journal.replaces ? "the old container is kept until the new one is whole, so delete it yourself or " : "",

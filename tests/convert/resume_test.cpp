@@ -241,14 +241,34 @@ TEST_CASE("the command that began a conversion with a journal of version 1 finis
            .format = kernels::ExpertFormat::nibble(3),
            .trunk_bits = 4});
 
-  const Options same{.source = root / "source", .output = root / "out", .reclaim = true};
-  SECTION("as it was left") {}
-  SECTION("stopped once more") {
+  std::string notes;
+  Options same{.source = root / "source", .output = root / "out", .reclaim = true};
+  same.on_note = [&](std::string_view line) { notes += line; };
+  const auto stop_once = [&] {
     std::stop_source stop;
     Options stopping = same;
     stopping.stop = stop.get_token();
-    stopping.on_progress = [&](Phase, std::uint64_t, std::uint64_t) { stop.request_stop(); };
+    stopping.on_progress = [&](Phase phase, std::uint64_t, std::uint64_t) {
+      if (phase == Phase::experts) stop.request_stop();
+    };
     CHECK_THROWS_WITH(convert(stopping), mentions("stopped"));
+  };
+  std::vector<std::string> unchecked;
+  SECTION("as it was left, or stopped once more") {
+    if (GENERATE(false, true)) stop_once();
+    CHECK(forecast(same).reclaim.empty());
+    CHECK_THAT(notes, mentions("no more shards are deleted") && mentions("put the reclaimed shards back"));
+    unchecked = {"trunk.safetensors", "experts-0.safetensors"};
+  }
+  SECTION("with plausible damage, which is found once its shard is back") {
+    test::flip_bit(root / "out" / GENERATE("trunk.bin", "codebooks.bin"), 100);
+    if (GENERATE(false, true)) stop_once();
+    put_back(root / "source");
+  }
+  SECTION("with plausible damage to what still has its shard") {
+    test::flip_bit(root / "out" / "trunk.bin", 100);
+    fs::copy(root / "whole" / "trunk.safetensors", root / "source");
+    unchecked = {"experts-0.safetensors"};
   }
   SECTION("with a lost write in what has no checksum") {
     const std::string file = GENERATE("trunk.bin", "codebooks.bin");
@@ -264,8 +284,33 @@ TEST_CASE("the command that began a conversion with a journal of version 1 finis
     test::flip_bit(root / "out" / "trunk.bin", 100);
     put_back(root / "source");
   }
-  CHECK(convert(same).resumed);
+  const Report report = convert(same);
+  CHECK(report.resumed);
+  CHECK(report.unchecked == unchecked);
+  CHECK(fs::exists(root / "source" / "experts-1.safetensors") == !unchecked.empty());
   CHECK(snapshot(root / "out") == snapshot(root / "expected"));
+}
+
+TEST_CASE("of unchecked work from several shards, the tensors whose shards remain are compared with them") {
+  test::Conversion conversion(test::small_kimi_linear());
+  conversion.options.step_weights = 1 << 20;
+  const auto expected = conversion.expected();
+  conversion.stop_part_way();
+  const fs::path work = conversion.output / ".waste-convert";
+  Journal journal = parse_journal(test::read_bytes(work / "journal.json"), "journal");
+  journal.output_crcs.clear();
+  test::write_bytes(work / "journal.json", format_journal(journal));
+  const auto fake = test::small_kimi_linear();
+  const std::string gone = fake.tensors.at("model.layers.1.input_layernorm.weight").shard;
+  REQUIRE(gone != fake.tensors.at("model.embed_tokens.weight").shard);
+  fs::rename(conversion.source / gone, work / (gone + ".opening"));
+  test::flip_bit(conversion.output / "trunk.bin", 10);
+
+  conversion.options.reclaim = true;
+  const auto shards = snapshot(conversion.source);
+  CHECK(conversion.run().unchecked == std::vector{gone});
+  CHECK(snapshot(conversion.source) == shards);
+  CHECK(snapshot(conversion.output) == expected);
 }
 
 }  // namespace

@@ -82,12 +82,20 @@ class ConvertCommand final : public Command {
                                                               {"trunk_error", report.trunk_error},
                                                               {"weights_per_s", report.weights_per_s},
                                                               {"seconds", report.seconds},
-                                                              {"resumed", report.resumed}}));
+                                                              {"resumed", report.resumed},
+                                                              {"unchecked", report.unchecked}}));
     }
     console.print(fmt::format("{}: {}, {}; error {:.1f}% in the experts and {:.1f}% in the trunk\n",
                               options_.output.string(), product_label(report.product),
                               format_size(report.product.container_bytes), 100 * report.expert_error,
                               100 * report.trunk_error));
+    if (!report.unchecked.empty()) {
+      console.print(fmt::format(
+          "what an earlier release made from {} reclaimed shards is unchecked, so the other shards were kept; with the "
+          "whole checkpoint, `waste-pipe verify {} --source CHECKPOINT` compares it, and `convert --force` makes it "
+          "again\n",
+          report.unchecked.size(), options_.output.string()));
+    }
     const std::string reclaimed = options_.reclaim ? ", " + format_size(report.reclaimed_bytes) + " reclaimed" : "";
     console.report(fmt::format("[{}, {:.1f} million expert weights/s{}]", format_duration(report.seconds),
                                report.weights_per_s / 1e6, reclaimed));
