@@ -1,4 +1,4 @@
-"""The containers that the workloads run: real models' shapes, filled with noise."""
+"""The containers that the workloads run: real models' shapes filled with noise, and one small trained model."""
 
 import json
 import shutil
@@ -94,11 +94,13 @@ class Model:
     config: dict[str, Any]
     expert_format: str
     disk_bytes: int
+    published_as: str = ""  # for a trained model, which is converted with the defaults
 
 
 LINEAR = Model("linear-48b.waste", KIMI_LINEAR, "vq3r", 19 * GIB)
 NIBBLE = Model("linear-48b-nibble.waste", KIMI_LINEAR, "nibble", 19 * GIB)
 K3_SLICE = Model("k3-slice.waste", EIGHT_LAYERS_OF_K3, "vq3r", 17 * GIB)
+GRANITE = Model("granite.waste", {}, "", 4 * GIB, "hf:ibm-granite/granite-3.1-1b-a400m-instruct")
 
 
 def make_missing(binary: Path, directory: Path, models: set[Model], tokenizer: Path | None) -> None:
@@ -116,5 +118,7 @@ def make_missing(binary: Path, directory: Path, models: set[Model], tokenizer: P
             config.flush()
             command = [str(binary), "synth", config.name, str(directory / model.name), "--format", model.expert_format]
             command += ["--tokenizer", str(tokenizer)] if tokenizer else []
+            if model.published_as:
+                command = [str(binary), "convert", model.published_as, str(directory / model.name)]
             if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:
                 raise BenchmarkError(f"could not make {directory / model.name}")

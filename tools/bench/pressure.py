@@ -30,9 +30,9 @@ def proc_bytes(file: str, field: str) -> int | None:
 
 def squeeze(runner: Runner, job: Job) -> Squeeze:
     """Starts `job` with a full cache, and takes the memory once its first token is out."""
-    command = [str(runner.binary), "run", str(runner.cold(job.model)), *job.arguments, "--raw", "--budget", job.budget]
-    command += ["--usage", str(runner.every_expert(job.model)), "--quiet"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=runner.environment) as run, ExitStack() as pieces:
+    command = [str(runner.binary), "run", str(runner.cold(job.model)), *job.all_arguments]
+    command += ["--usage", str(runner.every_expert(job.model)), "--quiet", *runner.without_drafts(runner.binary)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=runner.environment()) as run, ExitStack() as pieces:
         assert run.stdout
         output = os.read(run.stdout.fileno(), 1)
         status = f"{run.pid}/status"

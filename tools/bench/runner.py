@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,17 +19,26 @@ from bench.models import BenchmarkError, Model
 PROJECT = Path(__file__).resolve().parents[2]
 PEER_STATISTICS = re.compile(r"\[(\d+) tokens, [\d.]+ s, ([\d.]+) tok/s \| experts (\d+) hit / (\d+) miss")
 
+NO_PREFETCH = ("--prefetch-distance=0",)
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One `run`. A warm one preloads the experts that the same run used before."""
+    """One `run`. A warm one preloads the experts that the same run used before, or all of a trained model's."""
 
     model: Model
     arguments: tuple[str, ...]
     budget: str
     warm: bool = False
+
+    @property
+    def all_arguments(self) -> tuple[str, ...]:
+        """Greedy unless the job says otherwise, whatever the model's publisher advises."""
+        greedy = () if "--temp" in self.arguments else ("--temp", "0")
+        raw = () if self.model.published_as else ("--raw",)
+        return (*self.arguments, *greedy, *raw, "--budget", self.budget)
 
     def plus(self, *arguments: str) -> "Job":
         return replace(self, arguments=self.arguments + arguments)
@@ -41,6 +51,7 @@ class Finished:
     printing_s: float  # from the first output to the last
     stolen_s: float  # of each core's time, meanwhile
     peak_rss_bytes: int
+    drive_bytes: int  # read from drives, by the kernel's account; 0 where it keeps none
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class PeerRun:
     tokens_per_s: float
     missed: int
     prefill_s: float
+    drive_bytes: int
 
 
 def stolen_seconds() -> float:
@@ -64,10 +76,18 @@ class Runner:
         self.binary, self.peer, self.directory, self.scratch = binary, peer, directory, scratch
         self.baseline: Path | None = None
         self.pair = 0
-        # Defaults are what is measured: no saved tuning, preload list or variable of the user's applies.
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("WASTE_")}
-        self.environment |= {"XDG_CONFIG_HOME": str(scratch), "XDG_CACHE_HOME": str(scratch)}
         self._results: dict[Hashable, Any] = {}
+
+    def environment(self) -> dict[str, str]:
+        """Defaults are what is measured: no setting or variable of the user's applies, nor what an earlier run left."""
+        home = tempfile.mkdtemp(dir=self.scratch)
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("WASTE_")}
+        return kept | dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), home)
+
+    def without_drafts(self, program: Path) -> tuple[str, ...]:
+        """Noise repeats itself more than language does, which would flatter speculation. A baseline may have none."""
+        has_drafts = self.once(("drafts", program), lambda: b"--draft" in self.execute(program, "run", "--help").output)
+        return ("--draft", "off") if has_drafts else ()
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._results:
@@ -80,7 +100,7 @@ class Runner:
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=self.environment
+                words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=self.environment()
             ) as process,
         ):
             assert process.stdout
@@ -96,6 +116,7 @@ class Runner:
                 printing_s=pieces[-1][0] - pieces[0][0] if pieces else 0,
                 stolen_s=pieces[-1][1] - pieces[0][1] if pieces else 0,
                 peak_rss_bytes=usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+                drive_bytes=usage.ru_inblock * 512,
             )
         summary = " ".join(Path(word).name[:32] for word in words)
         print(f"{time.monotonic() - start:7.1f} s  {summary}", file=sys.stderr)
@@ -109,9 +130,9 @@ class Runner:
         return cast(dict[str, Any], json.loads(answer.output))
 
     def cold(self, model: Model) -> Path:
-        return self.once(("cold", model), lambda: self._link(model))
+        return self.once(("cold", model), lambda: self.link(model))
 
-    def _link(self, model: Model) -> Path:
+    def link(self, model: Model) -> Path:
         """The container without its preload list, in a directory where a run may write one of its own."""
         links = Path(tempfile.mkdtemp(dir=self.scratch)) / model.name
         links.mkdir()
@@ -133,30 +154,42 @@ class Runner:
         return file
 
     def _run(self, program: tuple[object, ...], job: Job, *more: object) -> Finished:
-        arguments = (*job.arguments, "--raw", "--budget", job.budget)
+        """Runs that differ only in their budget use the same experts, so any of them can write the list."""
+        arguments: tuple[object, ...] = job.all_arguments
+        if isinstance(program[0], Path) and "--draft" not in arguments:
+            arguments += self.without_drafts(program[0])
+        learnt = ("learnt", program, job.model, tuple(word for word in job.arguments if word not in NO_PREFETCH))
 
-        def learn() -> Path:
-            links = self._link(job.model)
-            self.execute(*program, "run", links, *arguments, "--learn")
-            return links
-
-        container = self.once(("learnt", program, job), learn) if job.warm else self.cold(job.model)
-        return self.execute(*program, "run", container, *arguments, *more)
+        if job.warm and job.model.published_as:
+            container, more = self.cold(job.model), (*more, "--usage", self.every_expert(job.model))
+        elif job.warm:
+            if learnt not in self._results:
+                self._run(program, replace(job, warm=False), "--learn")
+            container = self._results[learnt]
+        else:
+            container = self.link(job.model)
+        finished = self.execute(*program, "run", container, *arguments, *more)
+        if "--learn" in more:
+            self._results[learnt] = container
+        return finished
 
     def text(self, job: Job) -> bytes:
         return self.once(("text", job), lambda: self._run((self.binary,), job).output)
 
     def ours(self, job: Job, *, any_pair: bool = False, baseline: bool = False) -> dict[str, Any]:
-        """The run's --stats-json, with `seconds` for prompt and generation together and the system's own peak RSS."""
+        """The run's --stats-json, with `seconds` for prompt and generation together and the system's own counts."""
 
         def run() -> dict[str, Any]:
             file = self.scratch / "stats.json"
-            finished = self._run((self.baseline if baseline else self.binary,), job, "--stats-json", file)
+            learn = () if job.warm else ("--learn",)
+            finished = self._run((self.baseline if baseline else self.binary,), job, "--stats-json", file, *learn)
             stats: dict[str, Any] = json.loads(file.read_text())
             return stats | {
                 "seconds": stats["prefill_s"] + stats["decode_s"],
                 "stolen_s": finished.stolen_s,
                 "peak_rss_bytes": finished.peak_rss_bytes,
+                "drive_bytes": finished.drive_bytes,
+                "output": finished.output,
             }
 
         return self.once(("ours", baseline, job, 0 if any_pair else self.pair), run)
@@ -172,20 +205,21 @@ class Runner:
             if not line:
                 raise BenchmarkError(f"{self.peer} printed no statistics; is it WASTE 0.6?")
             tokens, rate = int(line[1]), float(line[2])
-            return PeerRun(rate, int(line[4]), finished.printing_s - tokens / rate)
+            return PeerRun(rate, int(line[4]), finished.printing_s - tokens / rate, finished.drive_bytes)
 
         return self.once(("theirs", job, self.pair), run)
 
-    def prose(self, model: Model, tokens: int) -> Path:
+    def prose(self, model: Model, tokens: int, skipped_words: int = 0) -> Path:
         """A file of the project's own prose, cut to that many tokens."""
 
         def write() -> Path:
             sources = [PROJECT / "LICENSE", *sorted(PROJECT.glob("docs/*.md"))]
             words = [word for source in sources for word in re.findall(r"\b[A-Za-z]+[,.]?", source.read_text("utf-8"))]
-            file = self.scratch / f"{model.name}-{tokens}.txt"
-            file.write_text(" ".join((words * (tokens // len(words) + 1))[:tokens]))
+            file = self.scratch / f"{model.name}-{tokens}-{skipped_words}.txt"
+            file.write_text(" ".join(islice(cycle(words), skipped_words, skipped_words + tokens)))
             ids = self.ask("tokenize", model, "--file", file)["ids"][:tokens]
-            file.write_bytes(self.execute(self.binary, "detokenize", self.cold(model), " ".join(map(str, ids))).output)
+            file.write_text(" ".join(map(str, ids)))
+            file.write_bytes(self.execute(self.binary, "detokenize", self.cold(model), "--file", file).output)
             return file
 
-        return self.once(("prose", model, tokens), write)
+        return self.once(("prose", model, tokens, skipped_words), write)

@@ -1,25 +1,41 @@
 """The workloads. Each yields the figures of one pair; a ratio is always of runs from the same pair."""
 
+import json
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from bench.clients import one_and_four
-from bench.models import GIB, K3_SLICE, LINEAR, NIBBLE, Model
+from bench.models import GIB, GRANITE, K3_SLICE, LINEAR, NIBBLE, BenchmarkError, Model
 from bench.pressure import squeeze
-from bench.runner import Job, Runner
+from bench.runner import NO_PREFETCH, Job, Runner
+from bench.stall import CONTEXT, PROMPT_TOKENS, stalls
+from bench.targets import ESTIMATE, SAME_TEXT
 
 Figures = Iterator[tuple[str, float]]
 
 CAPITAL = "The capital of France is"
 PARSER = "Write a C function that parses a JSON array of integers and explain its edge cases."
 SAMPLED = ("--temp", "1", "--seed", "1")
-NO_PREFETCH = ("--prefetch-distance", "0")
 PREFILL_TOKENS = 512
 
 WARM = Job(LINEAR, (CAPITAL, "-n", "32"), "12G", warm=True)
 STREAM = Job(LINEAR, (PARSER, "-n", "48", *SAMPLED), "8G")
 K3 = Job(K3_SLICE, (CAPITAL, "-n", "12", *SAMPLED), "8G")
+LONG = Job(LINEAR, (PARSER, "-n", "160", *SAMPLED), "8G")
+PROSE = Job(GRANITE, ("Explain how a bicycle stays upright.", "-n", "150"), "3G")
+GRANITE_STREAM = PROSE.plus("--cache", "180M")
+DEEP_POSITIONS = (3200, 32000)
+
+
+def edit_request() -> str:
+    code = (Path(__file__).parent / "edit_sample.txt").read_text()
+    return (
+        f"```python\n{code}```\n\nRename `stock` to `counts` in this code. Reply with all of the code and nothing else."
+    )
 
 
 @dataclass
@@ -29,6 +45,8 @@ class Workloads:
     cached_budget: str | None
     compute_from: str
     peer_prefill_tokens: int
+    routing: Path | None
+    only_targets: bool  # leaves out the runs that no target needs, and takes each compute time once
 
     def warm(self, job: Job) -> Figures:
         run = self.runner.ours(job)
@@ -38,10 +56,10 @@ class Workloads:
         yield from self._against_peer(WARM, rate)
         if self.runner.peer:
             yield "experts the peer read, should be 0", self.runner.theirs(WARM).missed
-        limits = self.runner.ask("bench", job.model, "--limits")["limits"]
+        limits = self._limits(job.model)
         yield "RAM, GiB/s", limits["ram_bytes_per_s"] / GIB
         yield "time / memory time", 1 / rate / limits["memory_s_per_token"]
-        yield "plan's estimate / measured", 1 / self._estimate(job)["compute_s"] / rate
+        yield ESTIMATE, 1 / self._estimate(job)["compute_s"] / rate
         yield from self._memory(run)
 
     def stream(self, job: Job, *, peer_can_run: bool = True) -> Figures:
@@ -49,11 +67,80 @@ class Workloads:
         rate = run["decode_tok_per_s"]
         yield "decode, tok/s", rate
         yield from self._overlap(job)
-        if peer_can_run:
-            yield from self._against_peer(job, rate)
-        yield "speed / --serial", rate / self.runner.ours(job.plus("--serial"))["decode_tok_per_s"]
-        yield "plan's estimate / measured", self._estimate(job)["tok_per_s"] / rate
+        if not self.only_targets:
+            if peer_can_run:
+                yield from self._against_peer(job, rate)
+            yield "speed / --serial", rate / self.runner.ours(job.plus("--serial"))["decode_tok_per_s"]
+        yield from self._against_estimate(job, run)
         yield from self._memory(run)
+
+    def long(self, job: Job) -> Figures:
+        run = self.runner.ours(job)
+        yield "decode, tok/s", run["decode_tok_per_s"]
+        yield "read, GiB", run["drive_bytes"] / GIB
+        yield from self._against_peer(LONG, run["decode_tok_per_s"])
+        if self.runner.peer and (theirs := self.runner.theirs(LONG).drive_bytes):
+            yield "bytes read / peer's", run["drive_bytes"] / theirs
+        yield from self._against_estimate(job, run)
+        yield from self._memory(run)
+
+    def balanced(self, job: Job) -> Figures:
+        """The serial run reads just what is demanded, so it also shows how well the limit was chosen."""
+        limit = round(self._demanded_bytes(job) / self._compute_s(job))
+        limited = job.plus("--io-limit", str(limit))
+        run, serial = self.runner.ours(limited), self.runner.ours(limited.plus("--serial"))
+        yield "--io-limit, GiB/s", limit / GIB
+        yield "share of --serial's time spent waiting, 0.5 if balanced", serial["io_wait_s"] / serial["seconds"]
+        yield "decode, tok/s", run["decode_tok_per_s"]
+        yield "speed / --serial", serial["seconds"] / run["seconds"]
+        yield from self._against_estimate(limited, run)
+
+    def nvme(self) -> Figures:
+        replay = next(self.runner.binary.parent.rglob("replay_nvme"), None)
+        if not replay or not self.routing:
+            raise BenchmarkError("it needs --routing, and the build's replay_nvme target")
+        result = json.loads(self.runner.execute(replay, self.routing).output)
+        yield "share of the drive's time on reads that are used", result["useful_share"]
+
+    def stall(self) -> Figures:
+        each, alone_s = self.runner.once("stall", lambda: stalls(self.runner, LINEAR, PARSER, self.pairs["stall"]))
+        stall = each[self.runner.pair]
+        yield "usual gap, s", stall.usual_gap_s
+        yield "longest gap, in usual tokens", stall.longest_gap_s / stall.usual_gap_s
+        yield "prompt alone, tok/s", PROMPT_TOKENS / alone_s
+        yield "prompt's time / alone", stall.prompt_s / alone_s
+        yield ESTIMATE, self._estimate(STREAM.plus("--ctx", str(CONTEXT)))["tok_per_s"] * stall.usual_gap_s
+
+    def drafts(self, job: Job) -> Figures:
+        """The two settings take turns to go first."""
+        order = ("auto", "off") if self.runner.pair % 2 else ("off", "auto")
+        runs = {draft: self.runner.ours(replace(job, warm=True).plus("--draft", draft)) for draft in order}
+        rate, plain_rate = runs["auto"]["decode_tok_per_s"], runs["off"]["decode_tok_per_s"]
+        yield "tokens", runs["auto"]["tokens"]
+        yield "decode, tok/s", rate
+        yield "speed / --draft off" + (", AVX-512" if runs["off"]["isa"] == "avx512" else ""), rate / plain_rate
+        yield SAME_TEXT, float(runs["auto"]["output"] == runs["off"]["output"])
+        yield ESTIMATE, self._estimate(job)["tok_per_s"] / plain_rate
+
+    def deep(self) -> Figures:
+        """Keeps each prompt and its state beside the containers, since the longer takes minutes to compute."""
+        kept = self.runner.directory / "deep"
+        kept.mkdir(exist_ok=True)
+        for position in DEEP_POSITIONS:
+            prompt = kept / f"{position}.txt"
+            if not prompt.exists():
+                shutil.copy(self.runner.prose(GRANITE, position), prompt)
+            arguments = ("--file", str(prompt), "--raw", "-n", "33", "--ignore-end", "--ctx", str(position + 64))
+            job = Job(GRANITE, (*arguments, "--state-dir", str(kept / str(position))), "6G", warm=True)
+            run = self.runner.ours(job)
+            rate, limits = run["decode_tok_per_s"], self._limits(GRANITE)
+            plan = self.runner.ask("plan", GRANITE, "--ctx", run["prompt_tokens"] + 16, "--no-estimate")
+            memory_s = limits["memory_s_per_token"] + plan["state_bytes"] / limits["ram_bytes_per_s"]
+            yield f"decode at {position:,}, tok/s", rate
+            yield f"time / memory time at {position:,}", 1 / rate / memory_s
+            if estimate := self._estimate(job).get("full_ctx_tok_per_s"):
+                yield f"{ESTIMATE} at {position:,}", estimate / rate
+            yield f"peak RSS / budget at {position:,}", run["peak_rss_bytes"] / run["budget_bytes"]
 
     def against_baseline(self, job: Job) -> Figures:
         """The two builds take turns to go first, since the second finds the drive's own cache warmer."""
@@ -70,12 +157,15 @@ class Workloads:
         job = self._prompt(LINEAR, PREFILL_TOKENS)
         run = self.runner.ours(job)
         yield "prefill, tok/s", run["prefill_tok_per_s"]
-        yield from self._overlap(job)
+        if not self.only_targets:
+            yield from self._overlap(job)
         if self.runner.peer:
             tokens = self.peer_prefill_tokens
             rate = tokens / self.runner.theirs(self._prompt(LINEAR, tokens)).prefill_s
             yield f"peer on {tokens} tokens, tok/s", rate
-            yield f"speed / peer's on {tokens} tokens", run["prefill_tok_per_s"] / rate
+            yield "speed / peer", run["prefill_tok_per_s"] / rate
+        if estimate := self._estimate(job).get("prompt_tok_per_s"):
+            yield ESTIMATE, estimate / run["prefill_tok_per_s"]
         yield from self._memory(run)
 
     def nibble(self) -> Figures:
@@ -93,15 +183,9 @@ class Workloads:
         same = self.runner.once("logits", lambda: self._logits("2G") == self._logits("12G"))
         yield "logits equal those at 12G, 1 if so", float(same)
 
-    def balanced_disk(self) -> Figures:
-        limit = round(self._demanded_bytes(STREAM) / self._compute_s(STREAM))
-        with_hints, without = self._with_and_without_prefetch(str(limit))
-        yield "--io-limit, GiB/s", limit / GIB
-        yield "io_wait_s / without prefetch", with_hints["io_wait_s"] / without["io_wait_s"]
-        yield "speed / without prefetch", with_hints["decode_tok_per_s"] / without["decode_tok_per_s"]
-
     def slow_disk(self) -> Figures:
-        with_hints, without = self._with_and_without_prefetch("200M")
+        job = STREAM.plus("--io-limit", "200M")
+        with_hints, without = self.runner.ours(job), self.runner.ours(job.plus(*NO_PREFETCH))
         yield "decode, tok/s", with_hints["decode_tok_per_s"]
         yield "speed / without prefetch", with_hints["decode_tok_per_s"] / without["decode_tok_per_s"]
 
@@ -132,6 +216,7 @@ class Workloads:
         yield "four at once, tok/s", four.overall
         yield "four / one", four.overall / one.overall
         yield "four / one, prompts' time excluded", four.generating / one.generating
+        yield ESTIMATE, self._estimate(Job(NIBBLE, ("--ctx", "256"), budget))["tok_per_s"] / one.generating
 
     def pressure(self) -> Figures:
         job = STREAM.plus("-n", "200", "--ignore-end")
@@ -152,11 +237,15 @@ class Workloads:
 
     def _overlap(self, job: Job) -> Figures:
         """Of the whole run, prompt included."""
-        limits = self.runner.ask("bench", job.model, "--limits")["limits"]
+        limits = self._limits(job.model)
         run = self.runner.ours(job)
         seconds, compute_s = run["seconds"], self._compute_s(job)
-        disk_s = self._demanded_bytes(job) / limits["disk_bytes_per_s"]
+        # The limit is a short probe, which a noisy disk can make slower than the run itself.
+        own_rate = run["bytes_read"] / run["stages"]["fetch"]["busy_s"]
+        disk_s = self._demanded_bytes(job) / max(limits["disk_bytes_per_s"], own_rate)
         yield "disk, GiB/s" if limits["disk_direct"] else "page cache, GiB/s", limits["disk_bytes_per_s"] / GIB
+        yield "the run's own read rate, GiB/s", own_rate / GIB
+        yield "bytes read / without prefetch", run["bytes_read"] / self._demanded_bytes(job)
         yield "time, s", seconds
         yield "of which waiting for reads, s", run["io_wait_s"]
         if run["decode_tokens"]:
@@ -164,9 +253,6 @@ class Workloads:
         yield "disk time, s", disk_s
         yield f"compute time ({self.compute_from}), s", compute_s
         yield f"overlap ({self.compute_from})", seconds / max(disk_s, compute_s)
-        # The limit is a short probe, which a noisy disk can make slower than the run itself.
-        own_disk_s = self._demanded_bytes(job) / run["bytes_read"] * run["stages"]["fetch"]["busy_s"]
-        yield "overlap at the run's own read rate, if higher", seconds / max(min(disk_s, own_disk_s), compute_s)
 
     def _demanded_bytes(self, job: Job) -> int:
         return int(self.runner.ours(job.plus(*NO_PREFETCH), any_pair=True)["bytes_read"])
@@ -174,22 +260,26 @@ class Workloads:
     def _compute_s(self, job: Job) -> float:
         """Waiting is taken off the cached run too, since RAM may not hold every expert."""
         if self.compute_from == "serial":
-            run = self.runner.ours(job.plus("--serial"))
+            run = self.runner.ours(job.plus("--serial"), any_pair=self.only_targets)
         else:
-            run = self.runner.ours(replace(job, budget=self._roomy_budget(job.model), warm=True))
+            roomy = PROSE if job == GRANITE_STREAM else replace(job, budget=self._roomy_budget(job.model))
+            run = self.runner.ours(replace(roomy, warm=True), any_pair=self.only_targets)
         return float(run["seconds"] - run["io_wait_s"])
 
     def _roomy_budget(self, model: Model) -> str:
         automatic = self.runner.once(("budget", model), lambda: self.runner.ask("plan", model, "--no-estimate"))
         return self.cached_budget or str(automatic["budget_bytes"])
 
-    def _with_and_without_prefetch(self, limit: str) -> tuple[dict[str, Any], dict[str, Any]]:
-        job = STREAM.plus("--io-limit", limit)
-        return self.runner.ours(job), self.runner.ours(job.plus(*NO_PREFETCH))
+    def _limits(self, model: Model) -> dict[str, float]:
+        return dict(self.runner.ask("bench", model, "--limits")["limits"])
+
+    def _against_estimate(self, job: Job, run: dict[str, Any]) -> Figures:
+        yield ESTIMATE, self._estimate(job)["tok_per_s"] / run["decode_tok_per_s"]
 
     def _estimate(self, job: Job) -> dict[str, float]:
-        isa = job.arguments[-2:] if "--isa" in job.arguments else ()
-        return dict(self.runner.ask("plan", job.model, "--budget", job.budget, *isa)["estimate"])
+        planned = ("--isa", "--cache", "--ctx", "--io-limit")
+        flags = [word for pair in pairwise(job.arguments) if pair[0] in planned for word in pair]
+        return dict(self.runner.ask("plan", job.model, "--budget", job.budget, *flags)["estimate"])
 
     def _logits(self, budget: str) -> bytes:
         file = self.runner.scratch / "logits.f32"
@@ -219,9 +309,13 @@ WORKLOADS = {
         "warm with --isa avx2; the peer keeps its own best", {LINEAR}, lambda w: w.warm(WARM.plus("--isa", "avx2"))
     ),
     "stream-8G": Workload("48 sampled tokens from a cold cache", {LINEAR}, lambda w: w.stream(STREAM)),
-    "balanced-disk": Workload(
-        "stream-8G, limited so that disk time is compute time", {LINEAR}, Workloads.balanced_disk
+    "long-8G": Workload("160 such tokens, with the bytes read", {LINEAR}, lambda w: w.long(LONG)),
+    "long-8G-nibble": Workload(
+        "the same on nibble experts; the peer keeps VQ3R",
+        {LINEAR, NIBBLE},
+        lambda w: w.long(replace(LONG, model=NIBBLE)),
     ),
+    "balanced-8G": Workload("long-8G, limited so that disk time is compute time", {LINEAR}, lambda w: w.balanced(LONG)),
     "stream-2G": Workload("stream-8G in a budget of 2G", {LINEAR}, lambda w: w.stream(replace(STREAM, budget="2G"))),
     "baseline-warm": Workload("warm, against --baseline", {LINEAR}, lambda w: w.against_baseline(WARM)),
     "baseline-2G": Workload(
@@ -237,4 +331,21 @@ WORKLOADS = {
     "floor": Workload("8 tokens in the smallest budget", {LINEAR}, Workloads.floor),
     "pressure": Workload("200 tokens while another process takes the free memory", {LINEAR}, Workloads.pressure),
     "clients": Workload("four clients of serve, together and in turn", {NIBBLE}, Workloads.clients),
+    "stall": Workload("one client generates while another sends 2,048 tokens", {LINEAR}, Workloads.stall),
+    "nvme": Workload("the pipeline alone replays --routing on a simulated fast drive", set(), Workloads.nvme),
+    "granite-stream": Workload(
+        "150 tokens of a trained model, a quarter cached",
+        {GRANITE},
+        lambda w: w.stream(GRANITE_STREAM, peer_can_run=False),
+    ),
+    "balanced-granite": Workload(
+        "the same, limited so that disk time is compute time", {GRANITE}, lambda w: w.balanced(GRANITE_STREAM)
+    ),
+    "edit": Workload(
+        "60 lines of code back with a name changed, against --draft off",
+        {GRANITE},
+        lambda w: w.drafts(Job(GRANITE, (edit_request(), "-n", "600"), "3G")),
+    ),
+    "prose": Workload("150 tokens of prose, against --draft off", {GRANITE}, lambda w: w.drafts(PROSE)),
+    "deep": Workload("a token at position 3,200 and at 32,000; keeps 4 GiB of state", {GRANITE}, Workloads.deep),
 }
