@@ -10,7 +10,7 @@
 
 namespace waste {
 
-/// A PNG or JPEG file's bytes, and the name that errors call it by.
+/// A PNG, JPEG, WebP or GIF file's bytes, and the name that errors call it by.
 struct Image {
   std::string name;
   std::string bytes;
@@ -23,12 +23,15 @@ struct Tool {
   std::string parameters{};  ///< a JSON Schema; empty if there are none
   /// For a server, in place of the fields above: a declaration as its client sent it, a JSON object in OpenAI's shape.
   std::string json{};
+  /// A call's arguments are sure to match the parameters, and a schema that cannot be enforced whole is an error.
+  /// `"strict": true` in `json` says the same. Without it, keywords that cannot be enforced are left to the model.
+  bool strict = false;
 };
 
 struct ToolCall {
   std::string id;  ///< for the Message::call_id of its result
   std::string name;
-  /// As the model wrote them. Normally a JSON object, but nothing enforces that, so check before acting on them.
+  /// A JSON object, unless the reply was cut inside it. See Tool::strict.
   std::string arguments;
 
   bool operator==(const ToolCall&) const = default;
@@ -57,8 +60,9 @@ struct Message {
 enum class ToolChoice { automatic, required, none };
 enum class ResponseFormat { text, json_object, json_schema };
 
-/// The messages so far, and what is asked of the next reply. The model is told of tool_choice and response_format;
-/// nothing constrains its sampling.
+/// The messages so far, and what is asked of the next reply. The model is told of tool_choice and response_format, and
+/// Session::reply() draws only tokens that keep to them, after any reasoning. A schema that cannot be enforced is an
+/// error that names the keyword.
 struct Conversation {
   std::vector<Message> messages;
   std::vector<Tool> tools{};
@@ -71,6 +75,9 @@ struct Conversation {
   std::string effort{};       ///< how hard to think: one of ChatFormat::efforts, if it has any, or empty
   std::string reply_start{};  ///< words that the reply goes on from, and does not repeat; turns thinking off
   bool wants_reply = true;    ///< false leaves the assistant's turn unopened, for a prompt that is only prefilled
+
+  std::vector<std::string> allowed_tools{};  ///< if set, the model sees all the tools and can call only these
+  bool parallel_calls = true;                ///< false allows one call at most
 };
 
 }  // namespace waste

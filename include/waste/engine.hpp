@@ -39,6 +39,8 @@ class WASTE_API Engine {
 
   /// The context positions that `prompt` takes, its images expanded.
   std::size_t positions(const Prompt& prompt) const;
+  /// Throws what generating with these options would, so that a request can be refused before it waits for a session.
+  void check(const GenerateOptions& options) const;
 
   /// Records the experts most worth caching, for later opens to preload. Returns the file written, which is in the
   /// user's cache directory if the container is read-only.

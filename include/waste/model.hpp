@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ namespace waste {
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 inline constexpr std::size_t max_sessions = 256;
+inline constexpr std::size_t max_draft = 7;
 
 struct EngineOptions {
   /// Ceiling on the resident memory of a process that holds this engine and little else. 0 chooses one from the
@@ -55,6 +57,24 @@ struct EngineOptions {
   bool exact_context = false;  ///< see `context`
   /// Memory that the host needs for its own data. It is set aside inside the budget, as part of the plan's scratch.
   std::uint64_t host_bytes = 0;
+
+  /// How many tokens a step may guess ahead from repeats in the context, and check: up to max_draft, and 0 is off. By
+  /// default, as many as pay. It changes no result.
+  std::optional<std::size_t> draft{};
+};
+
+/// How a model's publisher says to sample from it. GenerateOptions describes the fields. These values, which are those
+/// of a model that comes with none, are greedy.
+struct Sampling {
+  float temperature = 0;
+  std::size_t top_k = 0;
+  float top_p = 1;
+  float min_p = 0;
+  float repetition_penalty = 1;
+  float presence_penalty = 0;
+  float frequency_penalty = 0;
+
+  bool operator==(const Sampling&) const = default;
 };
 
 struct ModelInfo {
@@ -71,6 +91,7 @@ struct ModelInfo {
   std::uint64_t expert_bytes = 0;  ///< all experts on disk
   bool has_vision = false;
   std::size_t trained_context = 0;  ///< the positions that the model was trained on; 0 if its config does not say
+  Sampling sampling{};              ///< from the container's generation_config.json
 };
 
 /// How a budget is divided. Where the budget is below the floor, the division is the floor's.

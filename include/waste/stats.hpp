@@ -12,6 +12,8 @@ struct StageStats {
   double busy_s = 0;     ///< summed over its threads
   double blocked_s = 0;  ///< starved of input, or held back by a full queue
   std::size_t peak_queue = 0;
+  std::size_t queue = 0;        ///< its length now
+  std::size_t queue_limit = 0;  ///< 0 if the stage has no queue
 };
 
 /// Counted since opening.
@@ -39,12 +41,15 @@ struct Stats {
   std::uint64_t reused_tokens = 0;   ///< prompt positions that needed no computing
   std::uint64_t tokens = 0;          ///< tokens generated
   std::uint64_t decode_tokens = 0;   ///< generated tokens passed through the model; a reply's last one waits
-  std::uint64_t decode_steps = 0;    ///< fewer than decode_tokens where sessions shared steps
+  std::uint64_t decode_steps = 0;    ///< fewer than decode_tokens where sessions shared steps, or guesses held
   double prefill_s = 0;
   double decode_s = 0;
   std::uint64_t budget_bytes = 0;
   std::uint64_t peak_rss_bytes = 0;  ///< of the whole process
   PipelineStats pipeline;
+  std::uint64_t drafted_tokens = 0;   ///< guessed ahead and checked: see EngineOptions::draft
+  std::uint64_t accepted_tokens = 0;  ///< those that were right
+  std::uint64_t rss_bytes = 0;        ///< of the whole process, now
 };
 
 }  // namespace waste

@@ -11,6 +11,7 @@
 
 /* NOLINTBEGIN(modernize-use-using): this is C. */
 
+#include <float.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -88,7 +89,16 @@ typedef struct waste_engine_options {
 
   int64_t exact_context;
   uint64_t host_bytes;
+  size_t draft; /* SIZE_MAX, the default: as many as pay */
 } waste_engine_options;
+
+/* The default of the sampling settings, which leaves one to the model's publisher. That of top_k is SIZE_MAX. */
+#define WASTE_FROM_MODEL (-FLT_MAX)
+
+typedef struct waste_logit_bias {
+  int32_t token;
+  float bias;
+} waste_logit_bias;
 
 typedef struct waste_generate_options {
   size_t size;
@@ -109,6 +119,17 @@ typedef struct waste_generate_options {
   size_t top_logprobs;
   void (*on_progress)(void* user, uint64_t done, uint64_t total); /* in positions of the prompt */
   void* progress_user;
+
+  float min_p;
+  float repetition_penalty; /* 0 is off, as 1 is */
+  float presence_penalty;
+  float frequency_penalty;
+  size_t repetition_window;
+  const waste_logit_bias* logit_bias;
+  size_t logit_bias_count;
+  int64_t limit_reasoning; /* non-zero: to max_reasoning_tokens */
+  size_t max_reasoning_tokens;
+  const char* schema; /* for waste_session_generate() */
 } waste_generate_options;
 
 typedef struct waste_model_info {
@@ -124,6 +145,15 @@ typedef struct waste_model_info {
   uint64_t params_active;
   uint64_t expert_bytes;
   uint64_t trained_context; /* 0 if the model does not say */
+
+  /* The publisher's sampling settings. */
+  uint64_t sampling_top_k;
+  float temperature;
+  float top_p;
+  float min_p;
+  float repetition_penalty;
+  float presence_penalty;
+  float frequency_penalty;
 } waste_model_info;
 
 typedef struct waste_memory_plan {
@@ -154,9 +184,11 @@ typedef struct waste_stats {
   uint64_t bytes_read;
   double io_wait_s;
   uint64_t peak_rss_bytes;
+  uint64_t drafted_tokens;
+  uint64_t accepted_tokens;
 } waste_stats;
 
-/* A PNG or JPEG file's bytes. */
+/* A PNG, JPEG, WebP or GIF file's bytes. */
 typedef struct waste_image {
   const void* bytes;
   size_t byte_count;
@@ -198,6 +230,7 @@ typedef struct waste_tool {
   const char* description;
   const char* parameters;
   const char* json;
+  int64_t strict;
 } waste_tool;
 
 typedef struct waste_tool_call {
@@ -219,6 +252,9 @@ typedef struct waste_conversation_options {
   const char* required_tool;
   const char* schema;
   const char* reply_start; /* of the next reply only */
+  const char* const* allowed_tools;
+  size_t allowed_tool_count;
+  int64_t single_call; /* non-zero: one call at most */
 } waste_conversation_options;
 
 typedef struct waste_logprob {

@@ -82,6 +82,10 @@ std::size_t Engine::positions(const Prompt& prompt) const {
   return translating_errors([&] { return engine::lay_out_prompt(*impl_, prompt).keys.size(); });
 }
 
+void Engine::check(const GenerateOptions& options) const {
+  translating_errors([&] { api::check_options(*impl_, options); });
+}
+
 std::filesystem::path Engine::save_usage() const {
   return translating_errors([&] { return impl_->save_usage(); });
 }
@@ -116,8 +120,8 @@ std::size_t Session::prefill(const Prompt& prompt, const PrefillOptions& options
 
 Reply Session::generate(const GenerateOptions& options, const std::function<void(const Piece&)>& on_piece,
                         const std::stop_token& stop) {
-  api::check_stop_strings(options);
   return translating_errors([&] {
+    api::check_options(impl_->core(), options);
     // Where a format's turns end with text, chat_stop_tokens() has nothing to give.
     const auto& syntax = content().syntax;
     GenerateOptions ending = options;

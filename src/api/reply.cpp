@@ -6,10 +6,10 @@
 #include "chat/reply_assembler.hpp"
 #include "chat/validation.hpp"
 #include "engine/session/generation.hpp"
+#include "engine/session/token_chooser.hpp"
 #include "support/context_advice.hpp"
 #include "support/fail.hpp"
 #include "text/logits.hpp"
-#include "text/sampler.hpp"
 
 namespace waste {
 
@@ -30,7 +30,8 @@ std::vector<Logprob> top_logprobs(std::span<const float> logits, std::size_t cou
 
 namespace api {
 
-void check_stop_strings(const GenerateOptions& options) {
+void check_options(const engine::Core& core, const GenerateOptions& options) {
+  const engine::TokenChooser checks_ranges(core.info(), options, {});
   for (std::size_t index = 0; index < options.stop_strings.size(); ++index) {
     chat::require_utf8(options.stop_strings[index], fmt::format("stop_strings[{}]", index));
   }
@@ -39,9 +40,8 @@ void check_stop_strings(const GenerateOptions& options) {
 Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, const Prompt& prompt,
             const GenerateOptions& options, const std::function<void(const ReplyEvent&)>& on_event,
             const std::stop_token& stop) {
-  check_stop_strings(options);
-  const text::Sampler checked_before_the_prompt({options.temperature, options.top_k, options.top_p, options.seed});
   const engine::Core& core = sequence.core();
+  check_options(core, options);
   const std::size_t positions = engine::lay_out_prompt(core, prompt).keys.size();
   if (positions >= core.plan().context) {
     fail(ErrorCode::context_full, "a prompt of {} tokens leaves no room for a reply in a context of {}{}", positions,

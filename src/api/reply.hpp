@@ -9,8 +9,8 @@
 
 namespace waste::api {
 
-/// Throws unless they are UTF-8.
-void check_stop_strings(const GenerateOptions& options);
+/// As Engine::check().
+void check_options(const engine::Core& core, const GenerateOptions& options);
 
 /// As Session::reply_to().
 Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, const Prompt& prompt,

@@ -5,6 +5,9 @@
 
 namespace waste::model {
 
+/// Of one sequence in one step.
+inline constexpr std::size_t most_tentative_rows = 7;
+
 /// State that takes `width` values a position.
 struct Cache {
   std::size_t values_before = 0;  ///< the widths of the caches of its kind that are ahead of it, summed

@@ -22,9 +22,11 @@ struct Position {
   /// If set, receives the recurrent state and the rings as they are after this position, so that a snapshot does not
   /// cut a batch in two.
   State* snapshot = nullptr;
+  /// A guess, which follows a row of its sequence. It overwrites nothing in the state until State::commit() keeps it.
+  bool tentative = false;
 };
 
-/// One pass through the model: consecutive positions of one sequence, or one position each of several.
+/// One pass through the model: a run of consecutive positions of each of one or more sequences.
 struct Step {
   std::span<const Position> positions;
   Compute& compute;

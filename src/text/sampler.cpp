@@ -50,15 +50,33 @@ std::uint64_t fresh_seed() {
 
 }  // namespace
 
-Sampler::Sampler(const SamplerOptions& options)
-    : options_(options), random_(options.seed ? *options.seed : fresh_seed()) {
-  if (!std::isfinite(options.temperature) || options.temperature < 0) {
-    fail(ErrorCode::invalid_argument, "the temperature is {}; it must be 0 or more", options.temperature);
-  }
-  if (!(options.top_p > 0 && options.top_p <= 1)) {
-    fail(ErrorCode::invalid_argument, "top-p is {}; it must be above 0 and at most 1", options.top_p);
-  }
+Sampling resolve_sampling(const GenerateOptions& options, const Sampling& published) {
+  const Sampling base = options.temperature == 0 ? Sampling() : published;
+  const auto either = []<class Number>(Number given, Number otherwise) {
+    return given == from_model<Number> ? otherwise : given;
+  };
+  const Sampling settings{either(options.temperature, base.temperature),
+                          either(options.top_k, base.top_k),
+                          either(options.top_p, base.top_p),
+                          either(options.min_p, base.min_p),
+                          either(options.repetition_penalty, base.repetition_penalty),
+                          either(options.presence_penalty, base.presence_penalty),
+                          either(options.frequency_penalty, base.frequency_penalty)};
+  const auto require = [](const char* field, float value, bool is_in_range, const char* range) {
+    if (std::isfinite(value) && is_in_range) return;
+    throw Error(ErrorCode::invalid_argument, fmt::format("{} is {}; it must be {}", field, value, range), field);
+  };
+  require("temperature", settings.temperature, settings.temperature >= 0, "0 or more");
+  require("top_p", settings.top_p, settings.top_p > 0 && settings.top_p <= 1, "above 0 and at most 1");
+  require("min_p", settings.min_p, settings.min_p >= 0 && settings.min_p <= 1, "from 0 to 1");
+  require("repetition_penalty", settings.repetition_penalty, settings.repetition_penalty > 0, "above 0");
+  require("presence_penalty", settings.presence_penalty, true, "finite");
+  require("frequency_penalty", settings.frequency_penalty, true, "finite");
+  return settings;
 }
+
+Sampler::Sampler(const Sampling& settings, std::optional<std::uint64_t> seed)
+    : options_(settings), random_(seed ? *seed : fresh_seed()) {}
 
 Token Sampler::sample(std::span<const float> logits) {
   const Token best = greedy(logits);
@@ -66,6 +84,10 @@ Token Sampler::sample(std::span<const float> logits) {
   if (options_.temperature < coldest || !std::isfinite(logits[best])) return best;
   weigh(logits, logits[best]);
   if (options_.top_k != 0 || options_.top_p < 1) truncate(logits);
+  if (options_.min_p > 0) {
+    const float least = options_.min_p * weights_[best];
+    for (float& weight : weights_) weight = weight < least ? 0 : weight;
+  }
   return draw();
 }
 

@@ -7,28 +7,24 @@
 #include <span>
 #include <vector>
 
-#include "waste/tokenizer.hpp"
+#include "waste/reply.hpp"
 
 namespace waste::text {
 
-/// As in GenerateOptions.
-struct SamplerOptions {
-  float temperature = 0;
-  std::size_t top_k = 0;
-  float top_p = 1;
-  std::optional<std::uint64_t> seed;
-};
+/// The settings that `options` come to for a model whose publisher gives `published`. Throws
+/// ErrorCode::invalid_argument, with the field, for one out of range.
+Sampling resolve_sampling(const GenerateOptions& options, const Sampling& published);
 
-/// Draws tokens from logits: temperature, then top-k, then the shortest prefix whose renormalised mass reaches top-p.
-/// Equal logits rank by lowest id, and NaN ranks last. A seed and the same logits give the same tokens on every
-/// platform. Allocates in the first call only.
+/// Draws tokens from logits: temperature, then top-k, then the shortest prefix whose renormalised mass reaches top-p,
+/// then min-p. Equal logits rank by lowest id, and NaN ranks last. A seed and the same logits give the same tokens on
+/// every platform. Allocates in the first call only.
 class Sampler {
  public:
-  /// What a sampler that is not greedy allocates for each logit.
-  static constexpr std::size_t bytes_per_logit = sizeof(float) + sizeof(std::uint64_t);
+  /// What drawing a token may allocate for each logit, with the adjusted copy that Penalties makes.
+  static constexpr std::size_t bytes_per_logit = 2 * sizeof(float) + sizeof(std::uint64_t);
 
-  /// Throws ErrorCode::invalid_argument for an option out of range.
-  explicit Sampler(const SamplerOptions& options);
+  /// `settings` come from resolve_sampling(). Their penalties are left to Penalties.
+  Sampler(const Sampling& settings, std::optional<std::uint64_t> seed);
 
   /// `logits` must not be empty.
   Token sample(std::span<const float> logits);
@@ -40,7 +36,7 @@ class Sampler {
   std::uint64_t mass_of(std::size_t first_rank, std::size_t end_rank) const;
   Token draw();
 
-  SamplerOptions options_;
+  Sampling options_;
   std::mt19937_64 random_;
   std::vector<float> weights_;        ///< by id
   std::vector<std::uint64_t> ranks_;  ///< keys that order the candidates

@@ -90,7 +90,11 @@ waste_status waste_conversation_configure(waste_conversation* conversation, cons
         .schema = c_api::optional_text(c.schema),
         .thinking = c.thinking != 0,
         .effort = c_api::optional_text(c.effort),
-        .reply_start = c_api::optional_text(c.reply_start)};
+        .reply_start = c_api::optional_text(c.reply_start),
+        .parallel_calls = c.single_call == 0};
+    for (const char* name : c_api::array(c.allowed_tools, c.allowed_tool_count, "allowed_tools")) {
+      configured.allowed_tools.emplace_back(c_api::required(name, "an allowed tool"));
+    }
     configured.messages = std::move(held.messages);
     configured.tools = std::move(held.tools);
     held = std::move(configured);
@@ -102,7 +106,7 @@ waste_status waste_conversation_add_tool(waste_conversation* conversation, const
     const waste_tool c = c_api::read_required(tool, "waste_tool");
     c_api::held_by(conversation)
         .tools.push_back({c_api::optional_text(c.name), c_api::optional_text(c.description),
-                          c_api::optional_text(c.parameters), c_api::optional_text(c.json)});
+                          c_api::optional_text(c.parameters), c_api::optional_text(c.json), c.strict != 0});
   });
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 static_assert(static_cast<int>(Isa::avx2) == WASTE_ISA_AVX2 && static_cast<int>(Isa::neon) == WASTE_ISA_NEON);
 static_assert(static_cast<int>(IoBackend::threads) == WASTE_IO_THREADS);
+static_assert(from_model<float> == WASTE_FROM_MODEL && from_model<std::size_t> == SIZE_MAX);
 
 std::filesystem::path optional_path(const char* path) { return path == nullptr ? "" : path; }
 
@@ -49,12 +50,20 @@ waste_engine_options default_engine_options() {
           .ready_queue = pipeline.ready_queue,
           .merge_queue = pipeline.merge_queue,
           .prefetch_distance = pipeline.prefetch_distance,
-          .prefetch_width = pipeline.prefetch_width};
+          .prefetch_width = pipeline.prefetch_width,
+          .draft = SIZE_MAX};
 }
 
 waste_generate_options default_generate_options() {
   const GenerateOptions defaults;
-  return {.max_tokens = defaults.max_tokens, .top_p = defaults.top_p};
+  return {.max_tokens = defaults.max_tokens,
+          .top_k = defaults.top_k,
+          .temperature = defaults.temperature,
+          .top_p = defaults.top_p,
+          .min_p = defaults.min_p,
+          .repetition_penalty = defaults.repetition_penalty,
+          .presence_penalty = defaults.presence_penalty,
+          .frequency_penalty = defaults.frequency_penalty};
 }
 
 EngineOptions from_c(const waste_engine_options* given) {
@@ -64,6 +73,7 @@ EngineOptions from_c(const waste_engine_options* given) {
   options.context = c.context;
   options.exact_context = c.exact_context != 0;
   options.host_bytes = c.host_bytes;
+  if (c.draft != SIZE_MAX) options.draft = c.draft;
   options.batch = c.batch;
   options.sessions = c.sessions;
   options.kv_f16 = c.kv_f16 != 0;
@@ -96,6 +106,16 @@ GenerateOptions from_c(const waste_generate_options* given) {
   options.temperature = c.temperature;
   options.top_k = c.top_k;
   options.top_p = c.top_p;
+  options.min_p = c.min_p;
+  options.repetition_penalty = c.repetition_penalty == 0 ? 1 : c.repetition_penalty;
+  options.repetition_window = c.repetition_window;
+  options.presence_penalty = c.presence_penalty;
+  options.frequency_penalty = c.frequency_penalty;
+  for (const waste_logit_bias& entry : array(c.logit_bias, c.logit_bias_count, "logit_bias")) {
+    options.logit_bias.push_back({entry.token, entry.bias});
+  }
+  if (c.limit_reasoning != 0) options.max_reasoning_tokens = c.max_reasoning_tokens;
+  if (c.schema != nullptr) options.schema = c.schema;
   if (c.has_seed != 0) options.seed = c.seed;
   for (const char* text : array(c.stop_strings, c.stop_string_count, "stop_strings")) {
     options.stop_strings.emplace_back(required(text, "a stop string"));
@@ -138,7 +158,14 @@ waste_model_info to_c(const ModelInfo& info) {
                      .params_total = info.params_total,
                      .params_active = info.params_active,
                      .expert_bytes = info.expert_bytes,
-                     .trained_context = info.trained_context};
+                     .trained_context = info.trained_context,
+                     .sampling_top_k = info.sampling.top_k,
+                     .temperature = info.sampling.temperature,
+                     .top_p = info.sampling.top_p,
+                     .min_p = info.sampling.min_p,
+                     .repetition_penalty = info.sampling.repetition_penalty,
+                     .presence_penalty = info.sampling.presence_penalty,
+                     .frequency_penalty = info.sampling.frequency_penalty};
   copy_text(info.architecture, c.architecture);
   copy_text(info.quantization, c.quantization);
   return c;
@@ -169,7 +196,9 @@ waste_stats to_c(const Stats& stats) {
           .prefetch_wasted = stats.pipeline.prefetch_wasted,
           .bytes_read = stats.pipeline.bytes_read,
           .io_wait_s = stats.pipeline.io_wait_s,
-          .peak_rss_bytes = stats.peak_rss_bytes};
+          .peak_rss_bytes = stats.peak_rss_bytes,
+          .drafted_tokens = stats.drafted_tokens,
+          .accepted_tokens = stats.accepted_tokens};
 }
 
 }  // namespace waste::c_api

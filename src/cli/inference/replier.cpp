@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "cli/flags/sampling_flags.hpp"
 #include "cli/inference/prompts.hpp"
 #include "support/context_advice.hpp"
 #include "support/fail.hpp"
@@ -52,9 +53,7 @@ void Replier::declare(Flags& flags) {
                  fmt::format("Most tokens per reply (default: to its end; {} for a continuation)", continuation_tokens),
                  given_max_tokens_, 1)
       .short_name = "-n";
-  flags.add_number("--temp", "Temperature; 0 is greedy", options_.temperature, 0, 1000);
-  flags.add_count("--top-k", "Sample from this many tokens at most; 0 is off", options_.top_k);
-  flags.add_number("--top-p", "Sample from the fewest tokens with this much probability", options_.top_p, 1e-9, 1);
+  declare_sampling(flags, options_);
   flags.add("--seed", "N", "Repeats a sampled run (default: a new one each time)",
             [this](const std::string& text) { options_.seed = parse_count(text); });
   flags

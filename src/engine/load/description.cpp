@@ -10,6 +10,7 @@
 #include "model/default_widths.hpp"
 #include "model/tower.hpp"
 #include "support/fail.hpp"
+#include "text/published_sampling.hpp"
 
 namespace waste::engine {
 namespace {
@@ -138,7 +139,8 @@ ModelInfo Description::info() const {
           .record_bytes = record_bytes,
           .expert_bytes = record_bytes * experts.count * inventory().banks.size(),
           .has_vision = has_tower(),
-          .trained_context = model().trained_context};
+          .trained_context = model().trained_context,
+          .sampling = container_ ? text::read_published_sampling(container_->directory()) : Sampling()};
 }
 
 }  // namespace waste::engine

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "text/sampler.hpp"
+#include "engine/session/token_chooser.hpp"
 #include "text/stop_scanner.hpp"
 
 namespace waste::engine {
@@ -29,7 +29,7 @@ Reply generate(Sequence& sequence, const GenerateOptions& options, const std::fu
   if (core.tokenizer() == nullptr && !options.stop_strings.empty()) {
     fail(ErrorCode::invalid_argument, "stop strings need a tokenizer, and this container has none");
   }
-  text::Sampler sampler({options.temperature, options.top_k, options.top_p, options.seed});
+  TokenChooser chooser(core.info(), options, sequence.content().tokens);
   text::StopScanner scanner(options.stop_strings);
   const StepQueue::Membership membership = core.queue().join();
 
@@ -47,9 +47,10 @@ Reply generate(Sequence& sequence, const GenerateOptions& options, const std::fu
       break;
     }
 
-    const Token token = sampler.sample(logits);
+    const Token token = chooser.choose(logits);
     reply.tokens.push_back(token);
     sequence.append(token);
+    chooser.advance(sequence.content().tokens);
     core.counters().add(&Stats::tokens, 1);
 
     const std::size_t text_before = reply.text.size();

@@ -65,7 +65,7 @@ void advance_rings(const Step& step, const Attended& attended) {
   const auto advance = [&](std::size_t cache, std::size_t) {
     const Cache ring = attended.caches[cache];
     for (std::size_t row = 0; row < step.rows(); ++row) {
-      const auto [state, index, snapshot] = step.positions[row];
+      const auto [state, index, snapshot, tentative] = step.positions[row];
       state->store_encoded(ring, index, std::as_bytes(attended.fresh_of(cache)[row]).data());
       if (snapshot != nullptr) state->copy_ring(ring, index + 1, *snapshot);
     }
