@@ -84,7 +84,7 @@ TEST_CASE("generation_config.json is read as publishers write it") {
   const TempDir directory;
   CHECK(text::read_published_sampling(directory.path()) == Sampling());
   const auto read = [&](const std::string& json) {
-    write_file(directory.path() / "generation_config.json", json);
+    write_bytes(directory.path() / "generation_config.json", json);
     return text::read_published_sampling(directory.path());
   };
   CHECK(read(R"({"eos_token_id": 0, "temperature": null})") == Sampling());
