@@ -18,7 +18,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND isas neon)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp experts/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp experts/*.cpp rotation/*.cpp)
 add_library(waste_kernels STATIC ${sources})
 target_include_directories(waste_kernels PUBLIC ${root})
 target_compile_options(waste_kernels PRIVATE -O2)

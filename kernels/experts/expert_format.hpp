@@ -31,6 +31,7 @@ struct ExpertFormat {
   std::size_t group_rows = 0;    ///< fp8 and int4: the rows and the columns that share a scale
   std::size_t group_cols = 0;
   NumberType scale_type = NumberType::f32;  ///< fp8 and int4
+  bool rotated = false;                     ///< the caller gives the codec inputs that have had kernels::Rotation
 
   static ExpertFormat vq(std::size_t bits) { return {ExpertEncoding::vq, bits, 8, 256, 8, 64}; }
   static ExpertFormat nibble(std::size_t bits) { return {ExpertEncoding::nibble, 2 * bits, 8, 16, 4, 64}; }

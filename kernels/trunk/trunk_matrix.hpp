@@ -13,6 +13,7 @@ struct RowFormat {
   TrunkFormat format = TrunkFormat::f32;
   std::size_t cols = 0;
   std::size_t group = 128;  ///< weights per scale, if has_scales()
+  bool rotated = false;     ///< the caller gives the kernels inputs that have had kernels::Rotation
 
   /// Whether the codes are integers. The other formats hold numbers of number_type(), as a checkpoint had them.
   bool is_quantised() const {

@@ -53,6 +53,7 @@ ExpertMath::ExpertMath(const Experts& experts, Capacity capacity, kernels::Isa i
     : shape_(experts.shape),
       codec_(kernels::make_expert_codec(shape_.format, isa)),
       floats_(kernels::float_kernels(isa)),
+      rotate_(shape_.format.rotated ? kernels::rotation_kernel(isa) : nullptr),
       layout_(shape_, capacity, *codec_, workers),
       memory_(layout_.bytes, io::Memory::Pages::huge),
       table_owners_(workers) {
@@ -75,12 +76,12 @@ void ExpertMath::begin_layer(const Layer& layer, Executor& executor) {
   std::ranges::fill(table_owners_, TableOwner{});
   const std::size_t tokens = layer.input.count;
   if (layer.arithmetic == Arithmetic::matmul) {
-    executor.parallel_for(tokens, [&](std::size_t token, std::size_t) {
-      codec_->pack(layer.input[token], at(layout_.packed_inputs, token));
+    executor.parallel_for(tokens, [&](std::size_t token, std::size_t worker) {
+      codec_->pack(as_input(layer.input[token], worker), at(layout_.packed_inputs, token));
     });
   } else {
-    executor.parallel_for(2 * tokens, [&](std::size_t table, std::size_t) {
-      codec_->build_table(books(layer.bank, static_cast<Matrix>(table % 2)), layer.input[table / 2],
+    executor.parallel_for(2 * tokens, [&](std::size_t table, std::size_t worker) {
+      codec_->build_table(books(layer.bank, static_cast<Matrix>(table % 2)), as_input(layer.input[table / 2], worker),
                           at(layout_.input_tables, table));
     });
   }
@@ -137,6 +138,7 @@ void ExpertMath::up(const Job& job, const std::byte* record, kernels::RowRange r
 void ExpertMath::pack(const Job& job) const {
   const kernels::Rows hidden = rows_of(job, layout_.hidden, shape_.intermediate);
   for (std::size_t row = 0; row < hidden.count; ++row) {
+    if (rotate_ != nullptr) rotate_(hidden[row], hidden[row].data());
     codec_->pack(hidden[row], at(layout_.packed_hidden, job.first_row + row));
   }
 }
@@ -155,7 +157,7 @@ Clock::duration ExpertMath::down(const Job& job, const std::byte* record, kernel
   for (std::size_t row = 0; row < out.count; ++row) {
     if (TableOwner& owner = table_owners_[worker]; owner.job != &job || owner.row != row) {
       const auto start = Clock::now();
-      codec_->build_table(down_books, rows_of(job, layout_.hidden, shape_.intermediate)[row], table);
+      codec_->build_table(down_books, as_input(rows_of(job, layout_.hidden, shape_.intermediate)[row], worker), table);
       decoding += Clock::now() - start;
       owner = {&job, row};
     }

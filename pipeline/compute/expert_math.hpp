@@ -6,6 +6,7 @@
 
 #include "io/memory.hpp"
 #include "kernels/experts/expert_codec.hpp"
+#include "kernels/rotation/rotation.hpp"
 #include "pipeline/pipeline.hpp"
 #include "pipeline/routing.hpp"
 
@@ -63,6 +64,10 @@ class ExpertMath {
   std::byte* books(std::size_t bank, Matrix matrix) const { return at(layout_.books, 3 * bank + matrix); }
   kernels::Rows rows_of(const Job& job, Array array, std::size_t width) const;
   kernels::ExpertMatrix matrix_in(const std::byte* record, Matrix matrix) const;
+  /// x as the codec wants it, perhaps in the worker's scratch.
+  std::span<const float> as_input(std::span<const float> x, std::size_t worker) const {
+    return kernels::rotated_in(at(layout_.scratch, worker), rotate_, x);
+  }
   void add_bias(const Job& job, Matrix matrix, std::size_t first, std::span<float> products) const;
   void matmul(const Job& job, const std::byte* record, Matrix matrix, kernels::RowRange rows, kernels::Rows out,
               std::size_t worker) const;
@@ -70,6 +75,7 @@ class ExpertMath {
   const Shape& shape_;
   std::unique_ptr<kernels::ExpertCodec> codec_;
   const kernels::FloatKernels& floats_;
+  kernels::Rotation rotate_;  ///< null unless the format is rotated
   Layout layout_;
   io::Memory memory_;
   std::vector<TableOwner> table_owners_;

@@ -10,6 +10,7 @@
 #include "container/manifest.hpp"
 #include "container/manifest_section.hpp"
 #include "container/seal.hpp"
+#include "kernels/rotation/rotation.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -28,6 +29,7 @@ constexpr std::uint64_t max_v0_codebook_base = 65535;
 constexpr std::array<std::uint64_t, 7> trunk_format_ids{0, 2, 3, 7, 16, 17, 18};
 constexpr std::array<std::string_view, 8> encoding_names{"vq", "nibble", "mxfp4", "bf16", "f16", "f32", "fp8", "int4"};
 constexpr std::array<std::string_view, 3> scale_type_names{"f32", "f16", "bf16"};
+constexpr std::string_view rotation_name = "hadamard128";
 
 unsigned read_version(const Section& top) {
   const std::uint64_t version = top.required_number("format_version", 0, UINT32_MAX);
@@ -45,15 +47,25 @@ void refuse_later_keys(const Section& top) {
       {"format_version", "arch", "tensor_prefix", "config", "expert_quant", "layers", "trunk", "source", "seal"});
   Section(top.member("expert_quant"), "expert_quant.", top.source())
       .allow_only({"encoding", "width", "intermediate", "stages", "vec_dim", "entries", "index_bits", "index_block",
-                   "group_rows", "group_cols", "scale_type"});
+                   "group_rows", "group_cols", "scale_type", "input"});
   for (const Json& bank : top.member("layers")) {
     Section(bank, "a layer's ", top.source())
         .allow_only({"file", "experts", "bytes", "codebook_base", "codebooks_crc32"});
   }
   for (const Json& tensor : top.member("trunk")) {
     Section(tensor, "a trunk tensor's ", top.source())
-        .allow_only({"name", "shape", "fmt", "off", "bytes", "crc32", "group", "scale_off", "scale_crc32"});
+        .allow_only({"name", "shape", "fmt", "off", "bytes", "crc32", "group", "scale_off", "scale_crc32", "input"});
   }
+}
+
+/// Whether inputs of up to `width` values are rotated. Earlier versions ignore the key, as any that they do not know.
+bool read_rotation(const Section& entry, unsigned version, std::size_t width) {
+  if (version < 2 || entry.member("input").is_null()) return false;
+  if (entry.member("input") != rotation_name) {
+    entry.refuse("input", fmt::format("is not {}, which this release reads; upgrade waste-pipe", rotation_name));
+  }
+  if (width > kernels::max_rotated_width) entry.refuse("input", "is set for rows that are too long to rotate");
+  return true;
 }
 
 ExpertFormat read_published_format(const Section& quant, const ExpertFormat& named) {
@@ -133,15 +145,16 @@ Bank read_bank(std::size_t layer, const Section& entry, const RecordLayout& reco
   return bank;
 }
 
-void read_experts(const Section& top, Manifest& manifest) {
+void read_experts(const Section& top, unsigned version, Manifest& manifest) {
   const Json& layers = top.member("layers");
   if (!layers.is_object()) top.refuse("layers", "is missing or not an object");
   if (layers.empty()) return;
   const Section quant(top.member("expert_quant"), "expert_quant.", top.source());
   const Section config(*manifest.config, "config.", top.source());
-  const ExpertFormat format = read_expert_format(quant, manifest.version);
-  manifest.record =
-      lay_out_record(manifest.version, format, read_expert_shape(quant, config, manifest.version), top.source());
+  ExpertFormat format = read_expert_format(quant, manifest.version);
+  const ExpertShape shape = read_expert_shape(quant, config, manifest.version);
+  format.rotated = read_rotation(quant, version, std::max(shape.width, shape.intermediate));
+  manifest.record = lay_out_record(manifest.version, format, shape, top.source());
   for (const auto& item : layers.items()) {
     const std::size_t layer = read_layer_number(item.key(), top);
     const Section entry(item.value(), fmt::format("layers.{}.", layer), top.source());
@@ -157,7 +170,7 @@ std::vector<std::size_t> read_shape(const Section& entry) {
   return shape.get<std::vector<std::size_t>>();
 }
 
-TrunkTensor read_tensor(const Json& object, bool has_checksums, std::string_view source) {
+TrunkTensor read_tensor(const Json& object, unsigned version, bool has_checksums, std::string_view source) {
   const Section unnamed(object, "a trunk tensor's ", source);
   std::string name = unnamed.name("name");
   if (name.empty()) unnamed.refuse("name", "is missing");
@@ -173,6 +186,7 @@ TrunkTensor read_tensor(const Json& object, bool has_checksums, std::string_view
   const std::size_t group = has_scales ? entry.number("group", 1, max_small_number).value_or(usual_group) : usual_group;
 
   TrunkTensor tensor = describe_tensor(std::move(name), read_shape(entry), format, group, source);
+  tensor.row.rotated = read_rotation(entry, version, tensor.row.cols);
   tensor.code_offset = entry.number("off", 0, max_file_bytes).value_or(0);
   tensor.code_crc = entry.checksum("crc32", has_checksums);
   if (has_scales) {
@@ -186,6 +200,7 @@ Json expert_quant_json(const RecordLayout& record) {
   const ExpertFormat& format = record.format;
   Json quant = Json::object();
   if (format.has_codebooks()) quant["stages"] = format.stages;
+  if (format.rotated) quant["input"] = rotation_name;
   if (format.has_groups()) {
     quant["group_rows"] = format.group_rows;
     quant["group_cols"] = format.group_cols;
@@ -229,6 +244,7 @@ Json tensor_json(const TrunkTensor& tensor) {
     entry["group"] = tensor.row.group;
     entry["scale_off"] = tensor.scale_offset;
   }
+  if (tensor.row.rotated) entry["input"] = rotation_name;
   if (tensor.code_crc) entry["crc32"] = *tensor.code_crc;
   if (tensor.scale_crc) entry["scale_crc32"] = *tensor.scale_crc;
   return entry;
@@ -263,11 +279,11 @@ Manifest parse_manifest(std::string_view text, std::string_view source) {
   manifest.config = std::move(flat.config);
   if (manifest.prefix.empty()) manifest.prefix = flat.prefix;
 
-  read_experts(top, manifest);
+  read_experts(top, version, manifest);
   const Json& trunk = top.member("trunk");
   if (!trunk.is_array()) top.refuse("trunk", "is missing or not a list");
   for (const Json& entry : trunk)
-    manifest.trunk.push_back(read_tensor(entry, version > 0 || manifest.is_sealed(), source));
+    manifest.trunk.push_back(read_tensor(entry, version, version > 0 || manifest.is_sealed(), source));
   manifest.sort();
   return manifest;
 }

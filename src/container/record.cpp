@@ -86,7 +86,9 @@ void require_format(FormatVersion version, const ExpertFormat& format, std::stri
   if (version == FormatVersion::v0) fail(ErrorCode::bad_file, "{}: format v0 holds only vq experts", source);
   if (format.has_groups()) require_groups(format, source);
   const std::size_t bits = format.stages / 2;
-  if (format.has_codebooks() && (bits < 2 || bits > 8 || format != ExpertFormat::nibble(bits))) {
+  ExpertFormat usual = ExpertFormat::nibble(bits);
+  usual.rotated = format.rotated;
+  if (format.has_codebooks() && (bits < 2 || bits > 8 || format != usual)) {
     fail(ErrorCode::bad_file, "{}: nibble experts have 2 to 8 bits a weight, two stages to a bit, not {} stages",
          source, format.stages);
   }

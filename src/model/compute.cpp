@@ -41,6 +41,7 @@ Compute::Compute(const ComputeShape& shape, kernels::Isa isa, pipeline::Executor
     : shape_(shape),
       floats_(kernels::float_kernels(isa)),
       trunk_(kernels::trunk_kernels(isa)),
+      rotate_(kernels::rotation_kernel(isa)),
       executor_(executor),
       stream_(stream),
       packed_(shape.packed_bytes, io::Memory::Pages::huge),
@@ -67,6 +68,7 @@ void Compute::scale_columns(ConstRows x, std::span<const float> factors, Rows y)
 
 void Compute::multiply(ConstRows x, std::initializer_list<Product> products) {
   if (cancelled_ && cancelled_()) throw pipeline::Cancelled();
+  if (delegate_) return delegate_(x, {products.begin(), products.size()});
   for (const Product* next = products.begin(); next != products.end();) {
     const kernels::RowFormat& format = next->matrix.stored.row;
     pack(format, x);
@@ -85,8 +87,15 @@ void Compute::multiply(ConstRows x, std::initializer_list<Product> products) {
 
 void Compute::pack(const kernels::RowFormat& format, ConstRows x) {
   const std::size_t bytes = trunk_.packed_bytes(format, arithmetic_);
-  for_each_row(x.count,
-               [&](std::size_t row) { trunk_.pack(format, arithmetic_, x[row], packed_.data() + row * bytes); });
+  const auto task = [&](std::size_t index, std::size_t worker) {
+    const std::size_t end = std::min(x.count, (index + 1) * rows_per_light_task);
+    for (std::size_t row = index * rows_per_light_task; row < end; ++row) {
+      const auto input = kernels::rotated_in(kernel_scratch(worker), format.rotated ? rotate_ : nullptr, x[row]);
+      trunk_.pack(format, arithmetic_, input, packed_.data() + row * bytes);
+    }
+  };
+  if (x.count <= rows_per_light_task) return task(0, 0);
+  executor_.parallel_for(divide_up(x.count, rows_per_light_task), task);
 }
 
 void Compute::run(std::span<const Job> jobs) {

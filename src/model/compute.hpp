@@ -6,6 +6,7 @@
 
 #include "io/memory.hpp"
 #include "kernels/float_kernels.hpp"
+#include "kernels/rotation/rotation.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
 #include "model/scratch.hpp"
 #include "model/weights.hpp"
@@ -64,6 +65,15 @@ class Compute {
   /// Several products of one input share its packing and one parallel region.
   void multiply(ConstRows x, std::initializer_list<Product> products);
 
+  /// From now on multiply() and announce() only call this, which is how a conversion sees each matrix's input.
+  using Delegate = pipeline::FunctionRef<void(ConstRows x, std::span<const Product> products)>;
+  void delegate_to(Delegate delegate) { delegate_ = delegate; }
+  /// Call before using an Access::by_head matrix. x is what it would multiply if it were used whole.
+  void announce(const Matrix& matrix, ConstRows x) const {
+    const Product product{matrix, {}};
+    if (delegate_) delegate_(x, {&product, 1});
+  }
+
   /// Products with a slice of an Access::by_head matrix, for up to tile_rows rows.
   void multiply_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y);
   void multiply_transposed_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y);
@@ -82,6 +92,8 @@ class Compute {
   ComputeShape shape_;
   const kernels::FloatKernels& floats_;
   const kernels::TrunkKernels& trunk_;
+  kernels::Rotation rotate_;
+  Delegate delegate_;
   pipeline::Executor& executor_;
   pipeline::TrunkStream* stream_;
   kernels::Arithmetic arithmetic_ = kernels::Arithmetic::matvec;

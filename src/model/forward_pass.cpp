@@ -63,9 +63,10 @@ std::optional<std::size_t> ForwardPass::run(const Request& request) {
     later.block->router()->route(compute_, guess, scores, ids, {});
   };
   const std::size_t routes = rows * network_.inventory().experts().top_k;
+  const auto experts = [&](const pipeline::Layer& layer) { pipeline_.forward(layer); };
   const Step step{request.positions,
                   compute_,
-                  pipeline_,
+                  experts,
                   std::span(route_ids_).first(routes),
                   std::span(route_weights_).first(routes),
                   predict};

@@ -72,6 +72,7 @@ struct BankNeed {
   RoutedExperts experts;
   std::array<Source, 3> sources;  ///< of gate, up and down
   float output_gain = 1;          ///< of the noise in down
+  std::string next_matrix;        ///< the trunk matrix that multiplies the experts' sum, if there is one
 };
 
 /// Working memory, in floats for each row.

@@ -30,8 +30,8 @@ struct Position {
 struct Step {
   std::span<const Position> positions;
   Compute& compute;
-  pipeline::Pipeline& pipeline;
-  std::span<std::uint32_t> route_ids;  ///< [row][top_k], for the current layer
+  pipeline::FunctionRef<void(const pipeline::Layer&)> experts;  ///< as Pipeline::forward()
+  std::span<std::uint32_t> route_ids;                           ///< [row][top_k], for the current layer
   std::span<float> route_weights;
   /// Fills `ids` with the experts that a later bank's router would choose now. `guess` and `scores` are scratch.
   pipeline::FunctionRef<void(std::size_t bank, Rows guess, Rows scores, std::span<std::uint32_t> ids)> predict;

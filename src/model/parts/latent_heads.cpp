@@ -56,6 +56,7 @@ class LatentProjection final : public Projection {
                                      {entry[row].last(spec_.shared_width), spec_.shared_width}});
       position.state->store(caches_.first, position.index, 0, entry[row]);
     });
+    compute.announce(*expansion_, entry.columns(0, spec_.latent_width));
     return {q, outputs};
   }
 

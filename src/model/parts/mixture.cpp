@@ -15,6 +15,7 @@ BankNeed bank_need(const Mixture& spec, const Scope& scope) {
                             .intermediate = spec.experts.inner,
                             .activation = spec.experts.activation,
                             .has_biases = !spec.experts.gate_up_biases.empty()}};
+  if (spec.latent_width != 0) bank.next_matrix = scope.name_of("routed_expert_up_proj.weight");
   for (const ExpertLayout& layout : spec.experts.layouts) {
     std::array<View, 3> views = layout.views(bank.experts);
     for (std::size_t kind = 0; kind < views.size(); ++kind) {
@@ -70,17 +71,17 @@ class MixtureBlock final : public Block {
       if (has_latent) compute.multiply(x, {{*to_latent_, prepared}});
       if (input_factors_ != nullptr) compute.scale_columns(has_latent ? prepared : x, *input_factors_, prepared);
     };
-    step.pipeline.forward({.bank = bank_,
-                           .ids = step.route_ids,
-                           .weights = step.route_weights,
-                           .input = prepared.width != 0 ? prepared : x,
-                           .output = sum,
-                           .arithmetic = compute.arithmetic(),
-                           .meanwhile = meanwhile,
-                           .predictor = predictor,
-                           .cancelled = compute.cancelled(),
-                           .activation = activation_,
-                           .biases = biases()});
+    step.experts({.bank = bank_,
+                  .ids = step.route_ids,
+                  .weights = step.route_weights,
+                  .input = prepared.width != 0 ? prepared : x,
+                  .output = sum,
+                  .arithmetic = compute.arithmetic(),
+                  .meanwhile = meanwhile,
+                  .predictor = predictor,
+                  .cancelled = compute.cancelled(),
+                  .activation = activation_,
+                  .biases = biases()});
 
     if (sum_norm_.weight != nullptr) {
       compute.for_each_row(step.rows(), [&](std::size_t row) { sum_norm_(compute.floats(), sum[row], sum[row]); });

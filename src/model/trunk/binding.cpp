@@ -20,9 +20,14 @@ TrunkBinding::TrunkBinding(Weights& weights, const container::Manifest& manifest
          shape);
   };
 
+  const auto require_unrotated = [&](const container::TrunkTensor& tensor) {
+    if (tensor.row.rotated) fail(ErrorCode::bad_file, "{}: {} cannot have a rotated input", source, tensor.name);
+  };
+
   for (Matrix& matrix : weights.matrices()) {
     const container::TrunkTensor& tensor = find(matrix.name);
     if (const std::vector shape{matrix.rows(), matrix.cols()}; tensor.shape != shape) refuse(tensor, shape);
+    if (matrix.access != Matrix::Access::whole) require_unrotated(tensor);
     matrix.stored.row = tensor.row;
     matrices.push_back({&matrix, &tensor});
   }
@@ -31,6 +36,7 @@ TrunkBinding::TrunkBinding(Weights& weights, const container::Manifest& manifest
     // Padding is bounded because the whole tensor is read.
     const std::size_t most = vector.need.may_be_longer ? 2 * vector.size + mib : vector.size;
     if (tensor.elements() < vector.size || tensor.elements() > most) refuse(tensor, vector.need.shape);
+    require_unrotated(tensor);
     vectors.push_back({&vector, &tensor});
   }
 }
