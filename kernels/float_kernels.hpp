@@ -42,6 +42,19 @@ struct Visible {
   std::span<const float> sinks = {};    ///< if not empty, one more score in the softmax, which has no value
 };
 
+/// A query's softmax over some positions, not yet normalised: a row of Σ e^(score − largest) · value, and then these.
+struct SoftmaxPart {
+  float largest;  ///< score
+  float total;    ///< Σ e^(score − largest); 0 if the query saw no position
+
+  static constexpr std::size_t floats = 2;
+  static SoftmaxPart of(std::span<const float> row) { return {row[row.size() - 2], row.back()}; }
+  void store(std::span<float> row) const {
+    row[row.size() - 2] = largest;
+    row.back() = total;
+  }
+};
+
 /// One head of the delta rule over consecutive positions, a row each.
 struct DeltaRuleInputs {
   ConstRows q, k, v;  ///< q and k already normalised
@@ -91,6 +104,14 @@ class FloatKernels {
 
   /// Reads every byte, to measure the rate of memory; the result only keeps the reads from being optimised away.
   virtual std::uint64_t read_memory(std::span<const std::byte> bytes) const = 0;
+
+  /// Positions in a span of attend_span().
+  static constexpr std::size_t attention_span = 512;
+  /// For generation, where few queries read a long cache: the same over the `span`-th span of positions alone, so that
+  /// spans can go to different threads. Each row of `out` is a SoftmaxPart, and the sinks are left to whoever joins
+  /// those. It rounds differently from attend(), with the same independence.
+  virtual void attend_span(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale,
+                           std::size_t span, Rows out, std::byte* scratch) const = 0;
 
  protected:
   ~FloatKernels() = default;

@@ -30,7 +30,6 @@ class Attention {
 
   static constexpr std::size_t max_width = 4096;
   static constexpr std::size_t max_queries = 64;
-  static constexpr std::size_t few_queries = 8;
   static constexpr std::size_t max_positions = 96;
   static constexpr std::size_t panel = Gemm<Simd>::tile_width;
   static constexpr std::size_t query_floats = max_width * max_queries / 2;
@@ -55,22 +54,9 @@ class Attention {
         padded_(round_up(queries.count, Simd::lanes)),
         buffers_(*reinterpret_cast<Buffers*>(scratch)) {}
 
-  /// A range of positions, or of places in a block.
-  struct Range {
-    std::size_t first = 0;
-    std::size_t end = 0;
+  using Range = PositionRange;
 
-    std::size_t size() const { return end - first; }
-    Range within(Range outer) const {
-      const std::size_t from = std::clamp(first, outer.first, outer.end);
-      return {from, std::clamp(end, from, outer.end)};
-    }
-  };
-
-  static Range positions_of(const KeysAndValues& cache) { return {cache.first, cache.first + cache.count}; }
-  Range seen_from(std::size_t end) const {
-    return {visible_.window != 0 && end > visible_.window ? end - visible_.window : 0, end};
-  }
+  Range seen_from(std::size_t end) const { return positions_seen(end, visible_.window); }
 
   void run(std::span<const KeysAndValues> runs, float scale) {
     start(scale);
@@ -80,7 +66,7 @@ class Attention {
     const std::size_t size = wide ? max_positions / 4 : max_positions;
     for (std::size_t first = all.first / size * size; first < all.end; first += size) {
       const Range block = Range{first, first + size}.within(all);
-      for (const KeysAndValues& cache : runs) score_run(cache, block, size);
+      for (const KeysAndValues& cache : runs) score_run(cache, block);
       weigh(block, first > all.first);
       for (const KeysAndValues& cache : runs) add_run(cache, block);
     }
@@ -89,43 +75,23 @@ class Attention {
     }
   }
 
-  void score_run(const KeysAndValues& cache, Range block, std::size_t block_size) {
+  void score_run(const KeysAndValues& cache, Range block) {
     const Range held = positions_of(cache).within(block);
     if (held.size() == 0) return;
     widen(cache, cache.keys, held, queries_.width, held.first - block.first);
     const ConstRows keys = as_floats(cache, cache.keys, held, queries_.width, held.first - block.first);
-    // A few queries would wait for RAM, so they fetch a little of the next block with each tile of scores.
-    const bool few = queries_.count <= few_queries;
-    const std::size_t step = few ? Gemm<Simd>::tile_height(padded_) : block_size;
-    for (std::size_t p = 0; p < keys.count; p += step) {
-      const std::size_t ahead = held.first - cache.first + block_size + p;
-      if (few) fetch(cache, ahead, std::min(cache.count, ahead + step));
-      score(keys.rows(p, std::min(step, keys.count - p)), held.first - block.first + p);
-    }
+    score(keys, held.first - block.first);
   }
 
   void add_run(const KeysAndValues& cache, Range block) {
     const Range held = positions_of(cache).within(block);
     if (held.size() == 0) return;
     const std::size_t place = held.first - block.first;
-    if (is_latent(cache)) {
+    if (is_latent(cache, queries_.width, out_.width)) {
       return add_values(as_floats(cache, cache.keys, held, queries_.width, place).columns(0, out_.width), place);
     }
     widen(cache, cache.values, held, out_.width, place);
     add_values(as_floats(cache, cache.values, held, out_.width, place), place);
-  }
-
-  /// Whether the values are the start of the keys.
-  bool is_latent(const KeysAndValues& cache) const {
-    return cache.values == cache.keys && out_.width <= queries_.width;
-  }
-
-  WASTE_INLINE void fetch(const KeysAndValues& cache, std::size_t first, std::size_t end) const {
-    const std::size_t size = cache.is_f16 ? 2 : 4;
-    for (std::size_t p = first; p < end; ++p) {
-      prefetch(cache.keys + p * cache.stride_bytes, queries_.width * size);
-      if (!is_latent(cache)) prefetch(cache.values + p * cache.stride_bytes, out_.width * size);
-    }
   }
 
   /// The queries from `first`, a multiple of `panel`, as columns.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/attention/attention.hpp"
+#include "kernels/attention/span_attention.hpp"
 #include "kernels/recurrent/delta_rule.hpp"
 #include "kernels/simd/vector_math.hpp"
 
@@ -112,12 +113,20 @@ class FloatKernelsOn final : public FloatKernels {
   }
 
   void delta_rule(const DeltaRuleInputs& inputs, std::span<float> state, Rows out) const override {
-    if (out.count > 0) DeltaRule<Simd>::advance(inputs, {state.data(), inputs.k.width, out.width, out.width}, out, 0);
+    if (out.count == 0) return;
+    // When generating, the state comes from RAM, which serves whole rows faster than strips.
+    prefetch(state.data(), state.size_bytes());
+    DeltaRule<Simd>::advance(inputs, {state.data(), inputs.k.width, out.width, out.width}, out, 0);
   }
 
   void attend(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale, Rows out,
               std::byte* scratch) const override {
     Attention<Simd>::attend(queries, visible, runs, scale, out, scratch);
+  }
+
+  void attend_span(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale,
+                   std::size_t span, Rows out, std::byte* scratch) const override {
+    SpanAttention<Simd>::attend(queries, visible, runs, scale, span, out, scratch);
   }
 
   std::uint64_t read_memory(std::span<const std::byte> bytes) const override {

@@ -13,8 +13,9 @@ namespace waste::kernels {
 class PlainInputCodec : public ExpertCodec {
  public:
   std::size_t table_bytes(std::size_t cols) const final { return packed_bytes(cols); }
-  void build_table(const std::byte* /*books*/, std::span<const float> x, std::byte* table) const final {
-    pack(x, table);
+  void build_table_share(const std::byte* /*books*/, std::span<const float> x, Share share,
+                         std::byte* table) const final {
+    if (share.index == 0) pack(x, table);
   }
   std::size_t packed_bytes(std::size_t cols) const final;
   void pack(std::span<const float> x, std::byte* packed) const final;

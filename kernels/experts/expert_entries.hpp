@@ -90,7 +90,7 @@ struct EntrySums {
 template <class Ints, class Cells>
 class EntryDecoder final : public CellDecoder {
  public:
-  explicit EntryDecoder(const ExpertFormat& format) : CellDecoder(format) {}
+  explicit EntryDecoder(const ExpertFormat& format) : CellDecoder(format, widen_scales<typename Ints::Floats>) {}
 
   std::size_t books_bytes() const override { return EntryBooks::bytes(format_); }
   void prepare_books(std::span<const float> codebooks, std::byte* books) const override {
@@ -117,33 +117,47 @@ class EntryDecoder final : public CellDecoder {
 template <class Ints, class Cells>
 class EntryMatvec final : public BlockMatvec {
  public:
-  explicit EntryMatvec(const ExpertFormat& format) : BlockMatvec(format, packed_input(0).chunk_bytes, rows_in_order) {}
+  explicit EntryMatvec(const ExpertFormat& format)
+      : BlockMatvec(format, packed_input(0).chunk_bytes, rows_in_order, widen_scales<typename Ints::Floats>) {}
 
   std::size_t books_bytes() const override { return EntryBooks::bytes(format_); }
   void prepare_books(std::span<const float> codebooks, std::byte* books) const override {
     EntryBooks::prepare(format_, codebooks, books);
   }
-  void build_table(const std::byte* /*books*/, std::span<const float> x, std::byte* table) const override {
-    pack_input(x, table);
+  void build_table(const std::byte* /*books*/, std::span<const float> x, Share share, std::byte* table) const override {
+    if (share.index == 0) pack_input(x, table);
   }
+  /// Both add up the same integers for each chunk, and scale them alike.
+  bool yields_to_matmul(std::size_t tokens) const override { return tokens > 2; }
 
  private:
-  void add_piece(const Piece& piece, float* totals) const override {
+  void add_piece(const Piece& piece) const override { add<1>(&piece); }
+  void add_pieces(std::span<const Piece> pieces) const override {
+    pieces.size() == 2 ? add<2>(pieces.data()) : BlockMatvec::add_pieces(pieces);
+  }
+
+  template <std::size_t tokens>
+  void add(const Piece* pieces) const {
     const Cells reader(format_);
+    const Piece& piece = pieces[0];
     for (std::size_t row = 0; row < block_rows; row += Ints::lanes) {
       const std::size_t share_bytes = chunk_positions * reader.bytes() / block_rows;
       prefetch(piece.ahead + row * share_bytes, Ints::lanes * share_bytes);
-      typename Ints::Sums sums[4] = {};
+      typename Ints::Sums sums[tokens][4] = {};
       typename Ints::Vec v[4];
       for (std::size_t position = 0; position < piece.positions; ++position) {
-        const auto input = Ints::splat_segment(piece.table + position * EntryBooks::entry_bytes);
         EntrySums<Ints>::decode(reader, piece.codes + position * reader.bytes(), row, piece.books, v);
-        WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) sums[i] = Ints::add_products(sums[i], v[i], input);
+        WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+          const auto input = Ints::splat_segment(pieces[t].table + position * EntryBooks::entry_bytes);
+          WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) sums[t][i] = Ints::add_products(sums[t][i], v[i], input);
+        }
       }
-      WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) v[i] = Ints::total(sums[i]);
-      transpose_segments<Ints>(v);
-      const auto products = Ints::add32(Ints::add32(v[0], v[1]), Ints::add32(v[2], v[3]));
-      add_to_totals<typename Ints::Floats>(Ints::to_floats(products), piece.scale, totals + row);
+      WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+        WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) v[i] = Ints::total(sums[t][i]);
+        transpose_segments<Ints>(v);
+        const auto products = Ints::add32(Ints::add32(v[0], v[1]), Ints::add32(v[2], v[3]));
+        add_to_totals<typename Ints::Floats>(Ints::to_floats(products), pieces[t].scale, pieces[t].totals + row);
+      }
     }
   }
 };

@@ -3,7 +3,6 @@
 // mxfp4's exponent 0 counts as a scale of 0 and 255 as infinity. Needs kernels/tuned_codec.hpp.
 
 #include "kernels/experts/expert_tiles.hpp"
-#include "kernels/numbers/number_products.hpp"
 
 namespace waste::kernels::generic {
 
@@ -14,16 +13,16 @@ struct FourBitCodes {
   /// The value of one unit of expand()'s integers.
   static constexpr float unit = is_int4 ? 1.0F / 256 : 1.0F / 512;
 
-  /// weights[i] is nibble i of each 16 bits of `codes`. It is looked up into the high byte; the low byte gets code 0,
-  /// which must therefore stand for 0.
+  /// weights[i] is nibble i of each 16 bits of `codes`, looked up into the high byte.
   WASTE_INLINE static void expand(Vec codes, Vec (&weights)[4]) {
-    if constexpr (is_int4) codes = codes ^ Ints::splat32(0x88888888U);
-    const Vec values = Ints::splat_segment(is_int4 ? signed_nibbles.data() : mxfp4_doubled.data());
-    const Vec third = Ints::splat32(0x0F000F00U);
-    weights[0] = Ints::look_up(values, Ints::bit_and(Ints::template shift_left16<8>(codes), third));
-    weights[1] = Ints::look_up(values, Ints::bit_and(Ints::template shift_left16<4>(codes), third));
-    weights[2] = Ints::look_up(values, Ints::bit_and(codes, third));
-    weights[3] = Ints::look_up(values, Ints::bit_and(Ints::template shift_right16<4>(codes), third));
+    const Vec values = Ints::splat_segment(is_int4 ? int4_values.data() : mxfp4_doubled.data());
+    const Vec nibble = Ints::splat32(0x0F0F0F0FU);
+    WASTE_UNROLL for (std::size_t i = 0; i < 2; ++i) {
+      const Vec bytes =
+          Ints::look_up(values, Ints::bit_and(i == 0 ? codes : Ints::template shift_right16<4>(codes), nibble));
+      weights[i] = Ints::template shift_left16<8>(bytes);
+      weights[i + 2] = Ints::bit_and(bytes, Ints::splat32(0xFF00FF00U));
+    }
   }
 };
 
@@ -35,8 +34,9 @@ class FourBitDecoder final : public TileDecoder {
 
   std::size_t books_bytes() const override { return 0; }
   void prepare_books(std::span<const float> /*codebooks*/, std::byte* /*books*/) const override {}
-  float row_scale(const ExpertMatrix& /*w*/, std::size_t /*row*/, const std::byte* /*books*/) const override {
-    return Codes::unit;
+  void row_scales(const ExpertMatrix& /*w*/, std::size_t /*first_row*/, const std::byte* /*books*/,
+                  std::span<float> out) const override {
+    std::fill(out.begin(), out.end(), Codes::unit);
   }
 
   void decode(const ExpertMatrix& w, std::size_t first_row, std::size_t col, const std::byte* /*books*/,
@@ -101,7 +101,8 @@ class FourBitDecoder final : public TileDecoder {
   ExpertFormat format_;
 };
 
-/// Goes along a row, a vector of codes at a time.
+/// Goes along a row in steps with a run in each lane, so that a vector of scales serves 32 weights a lane. The last
+/// step of a row reaches back to be whole, and has inputs of zero for the runs that it repeats.
 template <class Ints, ExpertEncoding encoding>
 class FourBitMatvec final : public Matvec {
  public:
@@ -110,106 +111,147 @@ class FourBitMatvec final : public Matvec {
   std::size_t books_bytes() const override { return 0; }
   void prepare_books(std::span<const float> /*codebooks*/, std::byte* /*books*/) const override {}
   std::size_t table_bytes(std::size_t cols) const override {
-    return round_up(whole_units(cols, step_cols) * sizeof(Step), cache_line);
+    return round_up(whole_units(cols / four_bit_run, lanes) * sizeof(Step), cache_line);
   }
 
-  void build_table(const std::byte* /*books*/, std::span<const float> x, std::byte* table) const override {
-    std::memset(table, 0, table_bytes(x.size()));
-    for (std::size_t col = 0; col < x.size(); col += four_bit_run) {
-      const Chunked layout = packed_input(four_bit_run);
-      alignas(cache_line) std::array<std::uint32_t, chunk_cols> pairs;
-      auto* packed = reinterpret_cast<std::byte*>(pairs.data());
-      pack_input(x.subspan(col, four_bit_run), packed);
-      Step& step = reinterpret_cast<Step*>(table)[col / step_cols];
-      for (std::size_t position = 0; position < 4; ++position) {
-        const std::size_t lane = col % step_cols / position_cols + position;
-        for (std::size_t i = 0; i < position_pairs; ++i) step.pairs[i][lane] = pairs[position * position_pairs + i];
-        step.scales[lane] = layout.scale(packed, 0) * Codes::unit;
+  void build_table(const std::byte* /*books*/, std::span<const float> x, Share share, std::byte* table) const override {
+    const std::size_t runs = x.size() / four_bit_run;
+    const std::size_t steps = whole_units(runs, lanes);
+    for (std::size_t index = share.first(steps), end = share.end(steps); index < end; ++index) {
+      Step& step = reinterpret_cast<Step*>(table)[index];
+      step = {};
+      for (std::size_t run = index * lanes; run < std::min(runs, (index + 1) * lanes); ++run) {
+        alignas(cache_line) std::array<std::uint32_t, chunk_cols> pairs;
+        auto* packed = reinterpret_cast<std::byte*>(pairs.data());
+        pack_input(x.subspan(run * four_bit_run, four_bit_run), packed);
+        const std::size_t lane = run - first_run(index, runs);
+        for (std::size_t pair = 0; pair < run_pairs; ++pair) step.pairs[pair][lane] = pairs[pair];
+        step.scales[lane] = packed_input(four_bit_run).scale(packed, 0) * Codes::unit;
       }
     }
   }
 
-  void multiply(const ExpertMatrix& w, RowRange range, const std::byte* /*books*/, const std::byte* table,
-                std::span<float> y) const override {
-    const auto* steps = reinterpret_cast<const Step*>(table);
-    const std::size_t runs = w.cols / four_bit_run;
-    const std::size_t row_scale_bytes = format_.scale_bytes(1, w.cols);
-    [[maybe_unused]] std::array<float, Codes::is_int4 ? piece_runs + 4 : 1> widened{};
-    for (std::size_t row = 0; row < range.count; ++row) {
-      const std::byte* codes = w.codes + (range.first + row) * runs * run_bytes;
-      const std::byte* scales = w.scales + (range.first + row) * row_scale_bytes;
-      prefetch(scales + stream_ahead_bytes / 4, row_scale_bytes);
-      auto sum = Floats::zero();
-      if constexpr (Codes::is_int4) {
-        for (std::size_t run = 0; run < runs; run += piece_runs) {
-          const std::span piece(widened.data(), std::min(piece_runs, runs - run));
-          widen_scales(scales, run, piece);
-          sum = add_runs(sum, codes + run * run_bytes, piece.data(), piece.size(), steps + run / Ints::segments);
-        }
-      } else {
-        sum = add_runs(sum, codes, scales, runs, steps);
+  void multiply(const ExpertMatrix& w, RowRange range, const std::byte* /*books*/,
+                std::span<const std::byte* const> tables, Rows y) const override {
+    // A tile of tokens stays in the first-level cache for a block of rows, which the next tile finds in the second.
+    const std::size_t tiles = whole_units(tables.size(), tile_tokens);
+    for (std::size_t first = 0; first < range.count; first += block_rows) {
+      const RowRange block{range.first + first, std::min(block_rows, range.count - first)};
+      for (std::size_t tile = 0, t = 0; tile < tiles; ++tile) {
+        const std::size_t tokens = (tables.size() + tile) / tiles;
+        multiply_rows(w, block, tables.subspan(t, tokens), y.rows(t, tokens).columns(first, block.count));
+        t += tokens;
       }
-      y[row] = Floats::sum(sum);
     }
   }
 
  private:
   using Codes = FourBitCodes<Ints, encoding>;
   using Floats = typename Ints::Floats;
-  using Sum = typename Floats::Vec;
+  using Total = typename Floats::Vec;
+  static constexpr std::size_t lanes = Ints::lanes;
   static constexpr std::size_t run_bytes = four_bit_run / 2;
-  static constexpr std::size_t step_cols = Ints::segments * four_bit_run;
-  /// Runs whose int4 scales are widened at a time.
-  static constexpr std::size_t piece_runs = 256;
+  static constexpr std::size_t run_pairs = four_bit_run / 2;
+  static constexpr std::size_t tile_tokens = 4;
 
-  /// The input that one vector of codes meets, a position to a lane.
+  /// The input that one step meets.
   struct Step {
-    std::uint32_t pairs[position_pairs][Ints::lanes];
-    float scales[Ints::lanes];
+    std::uint32_t pairs[run_pairs][lanes];
+    float scales[lanes];
   };
 
-  /// The scale of each run of an int4 row, from `first_run` on.
-  void widen_scales(const std::byte* scales, std::size_t first_run, std::span<float> out) const {
+  struct Row {
+    const std::byte* codes;
+    const std::byte* scales;
+    std::size_t runs;
+  };
+
+  static std::size_t first_run(std::size_t step, std::size_t runs) {
+    return std::min(step * lanes, std::max(runs, lanes) - lanes);
+  }
+
+  /// The scales of a vector of runs.
+  WASTE_INLINE Total load_scales(const std::byte* scales, std::size_t run) const {
+    if constexpr (!Codes::is_int4) return Ints::powers_of_two(scales + run);
+    const NumberType type = format_.scale_type;
+    if (format_.group_cols != four_bit_run) return spread_scales(scales, run);
+    if (type == NumberType::bf16) return Floats::load_bfloats(scales + 2 * run);
+    return type == NumberType::f16 ? Floats::load_halves(scales + 2 * run) : Floats::load(scales + 4 * run);
+  }
+
+  /// Where a group is several runs, its scale goes to each lane from its first on.
+  WASTE_INLINE Total spread_scales(const std::byte* scales, std::size_t run) const {
     const std::size_t group_runs = format_.group_cols / four_bit_run;
-    if (group_runs == 1) {
-      return NumberProducts<Floats>::expand({.type = format_.scale_type, .codes = scales}, 0, first_run, Rows::of(out));
+    const Total places = Floats::load(lane_numbers.data());
+    std::size_t group = run / group_runs;
+    Total spread = Floats::splat(load_number(format_.scale_type, scales, group));
+    for (++group; group * group_runs < run + lanes; ++group) {
+      const Total first = Floats::splat(static_cast<float>(static_cast<int>(group * group_runs - run)));
+      spread = places < first ? spread : Floats::splat(load_number(format_.scale_type, scales, group));
     }
-    for (std::size_t group = first_run / group_runs, run = 0; run < out.size(); ++group) {
-      const float scale = load_number(format_.scale_type, scales, group);
-      for (const std::size_t end = std::min(out.size(), (group + 1) * group_runs - first_run); run < end; ++run) {
-        out[run] = scale;
+    return spread;
+  }
+
+  void multiply_rows(const ExpertMatrix& w, RowRange range, std::span<const std::byte* const> tables, Rows y) const {
+    const std::size_t scale_bytes = format_.scale_bytes(1, w.cols);
+    std::array<std::byte, lanes * run_bytes> padded_codes{};
+    std::array<std::byte, lanes * sizeof(float)> padded_scales{};
+    for (std::size_t r = 0; r < range.count; ++r) {
+      Row row{w.codes + (range.first + r) * (w.cols / 2), w.scales + (range.first + r) * scale_bytes,
+              w.cols / four_bit_run};
+      prefetch(row.scales + stream_ahead_bytes / 4, scale_bytes);
+      if (row.runs < lanes) {
+        std::memcpy(padded_codes.data(), row.codes, row.runs * run_bytes);
+        std::memcpy(padded_scales.data(), row.scales, scale_bytes);
+        row = {padded_codes.data(), padded_scales.data(), lanes};
+      }
+      multiply_row<tile_tokens>(row, tables, &y[0][r], y.stride);
+    }
+  }
+
+  /// For up to `tokens` tables.
+  template <std::size_t tokens>
+  void multiply_row(Row row, std::span<const std::byte* const> tables, float* y, std::size_t y_stride) const {
+    if constexpr (tokens > 1) {
+      if (tables.size() < tokens) return multiply_row<tokens - 1>(row, tables, y, y_stride);
+    }
+    Total totals[tokens] = {};
+    for (std::size_t index = 0; index * lanes < row.runs; ++index) {
+      const std::size_t run = first_run(index, row.runs);
+      const Step* steps[tokens];
+      WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) steps[t] = reinterpret_cast<const Step*>(tables[t]) + index;
+      typename Ints::Sums sums[tokens] = {};
+      add_step(row.codes + run * run_bytes, steps, sums);
+      const Total scales = load_scales(row.scales, run);
+      WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+        totals[t] =
+            Floats::fma(Ints::to_floats(Ints::total(sums[t])) * Floats::load(steps[t]->scales), scales, totals[t]);
       }
     }
+    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) y[t * y_stride] = Floats::sum(totals[t]);
   }
 
-  /// Each segment's scale, in all its lanes. The second reads four scales, whatever the number of segments.
-  WASTE_INLINE static Sum spread(const std::byte* exponents) { return Ints::powers_of_two(exponents); }
-  WASTE_INLINE static Sum spread(const float* scales) {
-    return reinterpret_cast<Sum>(Ints::look_up(Ints::splat_segment(scales), Ints::load(lane_per_segment.data())));
-  }
-
-  template <class Scale>
-  WASTE_INLINE static Sum add_runs(Sum sum, const std::byte* codes, const Scale* scales, std::size_t runs,
-                                   const Step* step) {
-    for (; runs >= Ints::segments; runs -= Ints::segments, codes += Ints::bytes, scales += Ints::segments) {
-      prefetch(codes + stream_ahead_bytes, Ints::bytes);
-      sum = add_step(sum, codes, spread(scales), *step++);
+  template <std::size_t tokens>
+  WASTE_INLINE static void add_step(const std::byte* runs, const Step* const (&steps)[tokens],
+                                    typename Ints::Sums (&sums)[tokens]) {
+    WASTE_UNROLL for (std::size_t i = 0; i < lanes * run_bytes; i += cache_line)
+        prefetch(runs + stream_ahead_bytes + i, 1);
+    typename Ints::Vec codes[4];
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
+      std::size_t offsets[Ints::segments];
+      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) offsets[s] = (4 * s + i) * run_bytes;
+      codes[i] = Ints::gather_segments(runs, offsets);
     }
-    if (runs == 0) return sum;
-    std::array<std::byte, Ints::bytes> last_codes{};
-    std::array<Scale, 4> last_scales{};
-    std::memcpy(last_codes.data(), codes, runs * run_bytes);
-    std::memcpy(last_scales.data(), scales, runs * sizeof(Scale));
-    return add_step(sum, last_codes.data(), spread(last_scales.data()), *step);
-  }
-
-  WASTE_INLINE static Sum add_step(Sum sum, const std::byte* codes, Sum scales, const Step& step) {
-    typename Ints::Vec weights[4];
-    Codes::expand(Ints::load(codes), weights);
-    typename Ints::Sums products{};
-    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) products =
-        Ints::add_products(products, weights[i], Ints::load(step.pairs[i]));
-    return Floats::fma(Ints::to_floats(Ints::total(products)) * Floats::load(step.scales), scales, sum);
+    transpose_segments<Ints>(codes);
+    WASTE_UNROLL for (std::size_t position = 0; position < 4; ++position) {
+      typename Ints::Vec weights[4];
+      Codes::expand(codes[position], weights);
+      WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
+        WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+          sums[t] = Ints::add_products(sums[t], weights[i], Ints::load(steps[t]->pairs[position * position_pairs + i]));
+        }
+      }
+    }
   }
 
   ExpertFormat format_;

@@ -14,10 +14,10 @@ class NumberCodec final : public PlainInputCodec {
   std::size_t books_bytes() const override { return 0; }
   void prepare_books(std::span<const float> /*codebooks*/, std::byte* /*books*/) const override {}
 
-  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* /*books*/, const std::byte* table,
-              std::span<float> y, std::byte* /*scratch*/) const override {
-    NumberProducts<Simd>::matvec(numbers_of(format_, w), range.first, ConstRows::of(Inputs{&table, w.cols}[0]),
-                                 Rows::of(y.first(range.count)));
+  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* /*books*/,
+              std::span<const std::byte* const> tables, Rows y, std::byte* /*scratch*/) const override {
+    NumberProducts<Simd>::matvec(numbers_of(format_, w), range.first, Inputs{tables.data(), w.cols},
+                                 y.rows(0, tables.size()).columns(0, range.count));
   }
 
   void matmul(const ExpertMatrix& w, RowRange range, const std::byte* /*books*/,

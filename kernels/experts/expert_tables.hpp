@@ -40,9 +40,9 @@ class TableMatvec : public BlockMatvec {
     }
   }
 
-  void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const final {
+  void build_table(const std::byte* books, std::span<const float> x, Share share, std::byte* table) const final {
     const Chunked layout(x.size(), table_chunk_bytes_);
-    for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
+    for (std::size_t chunk = share.first(layout.chunks), end = share.end(layout.chunks); chunk < end; ++chunk) {
       const std::span<const float> values = chunk_of(x, chunk);
       const float norm = largest_norm(values);
       layout.scale(table, chunk) = norm;
@@ -58,7 +58,12 @@ class TableMatvec : public BlockMatvec {
   using Words = typename Ints::Words;
   using Floats = typename Ints::Floats;
 
-  /// Sums of bytes looked up for Ints::bytes rows. A chunk adds at most 128, which 15 bits hold.
+  /// Sums of bytes looked up for Ints::bytes rows, by even and odd rows. A chunk adds at most 128, which 15 bits hold.
+  struct RowSums {
+    Words even, odd;
+  };
+
+  /// RowSums in the making.
   struct ByteSums {
     Words both;  ///< of neighbouring bytes taken as one 16-bit number
     Words odd;
@@ -67,23 +72,24 @@ class TableMatvec : public BlockMatvec {
       both += reinterpret_cast<Words>(bytes);
       odd += reinterpret_cast<Words>(bytes) >> 8;
     }
-    WASTE_INLINE Vec even_sums(std::uint16_t less) const { return reinterpret_cast<Vec>(both - (odd << 8) - less); }
-    WASTE_INLINE Vec odd_sums(std::uint16_t less) const { return reinterpret_cast<Vec>(odd - less); }
+    WASTE_INLINE RowSums by_row() const { return {both - (odd << 8), odd}; }
   };
 
   explicit TableMatvec(const ExpertFormat& format)
-      : BlockMatvec(format, chunk_positions * 2 * plane_bytes(format), place_of), plane_bytes_(plane_bytes(format)) {}
+      : BlockMatvec(format, chunk_positions * 2 * plane_bytes(format), place_of, widen_scales<Floats>),
+        plane_bytes_(plane_bytes(format)) {}
 
   /// Joins the sums of the two planes over a piece, and adds them to Ints::bytes totals.
-  WASTE_INLINE void add_sums(const ByteSums& low, const ByteSums& high, const Piece& piece, float* totals) const {
+  WASTE_INLINE void add_sums(const RowSums& low, const RowSums& high, const Piece& piece, float* totals) const {
     const auto bias = static_cast<std::uint16_t>(128 * piece.positions * format_.stages);
-    const Vec joined[4] = {Ints::zip_low16(low.even_sums(0), high.even_sums(bias)),
-                           Ints::zip_high16(low.even_sums(0), high.even_sums(bias)),
-                           Ints::zip_low16(low.odd_sums(0), high.odd_sums(bias)),
-                           Ints::zip_high16(low.odd_sums(0), high.odd_sums(bias))};
+    const Vec even[2] = {reinterpret_cast<Vec>(low.even), reinterpret_cast<Vec>(high.even - bias)};
+    const Vec odd[2] = {reinterpret_cast<Vec>(low.odd), reinterpret_cast<Vec>(high.odd - bias)};
+    const Vec joined[4] = {Ints::zip_low16(even[0], even[1]), Ints::zip_high16(even[0], even[1]),
+                           Ints::zip_low16(odd[0], odd[1]), Ints::zip_high16(odd[0], odd[1])};
+    const float scale = piece.scale;
     WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
       const Vec sum = Ints::total(Ints::add_products(typename Ints::Sums{}, joined[i], Ints::splat32(256U << 16 | 1U)));
-      add_to_totals<Floats>(Ints::to_floats(sum), piece.scale, totals + i * Ints::lanes);
+      add_to_totals<Floats>(Ints::to_floats(sum), scale, totals + i * Ints::lanes);
     }
   }
 
@@ -115,7 +121,8 @@ class TableMatvec : public BlockMatvec {
   }
 };
 
-/// A stage's 16 bytes are one segment, so a lookup is one shuffle.
+/// A stage's 16 bytes are one segment, so a lookup is one shuffle. The bytes are summed exactly in two instructions
+/// each, where widening them takes three: wrapping additions give the low byte of their sum, and means give the rest.
 template <class Ints>
 class NibbleMatvec final : public TableMatvec<Ints> {
  public:
@@ -123,33 +130,118 @@ class NibbleMatvec final : public TableMatvec<Ints> {
 
  private:
   using Vec = typename Ints::Vec;
+  using Words = typename Ints::Words;
+  using RowSums = typename TableMatvec<Ints>::RowSums;
   using ByteSums = typename TableMatvec<Ints>::ByteSums;
-  static constexpr std::size_t vectors = block_rows / Ints::bytes;
+  using Piece = BlockMatvec::Piece;
+  static_assert(Ints::bytes <= 32 && chunk_positions == 8);
 
-  void add_piece(const BlockMatvec::Piece& piece, float* totals) const override {
+  /// A tree of means, each rounded up, overstates the sum of 16 bytes by at most 32. The excess of this many trees
+  /// still fits in a byte.
+  static constexpr std::size_t most_planes = 7;
+
+  /// Something of the low bytes of products, and the same of the high ones.
+  struct Bytes {
+    Vec low, high;
+  };
+
+  WASTE_INLINE static Bytes mean(Bytes a, Bytes b) {
+    return {Ints::in_register(Ints::mean8(a.low, b.low)), Ints::in_register(Ints::mean8(a.high, b.high))};
+  }
+
+  /// What a vector of codes finds in the tables of its two stages.
+  struct Found {
+    Bytes first, second;
+  };
+
+  /// For each of `planes`, a position has 64 bytes of codes and 64 of tables.
+  WASTE_INLINE static Found look_up(const std::byte* codes, const std::byte* table, std::size_t planes,
+                                    std::size_t position) {
     const Vec nibble = Ints::splat32(0x0F0F0F0FU);
-    const std::size_t plane = this->plane_bytes_;
-    const std::size_t used = 16 * this->format_.stages;
-    ByteSums low[vectors] = {};
-    ByteSums high[vectors] = {};
-    std::size_t at = 0;
-    for (std::size_t position = 0; position < piece.positions; ++position) {
-      const std::byte* tables = piece.table + 2 * plane * position;
-      for (const std::byte* table = tables; table != tables + used; table += 32, at += block_rows) {
-        prefetch(piece.ahead + at, block_rows);
-        WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) {
-          const Vec codes = Ints::load(piece.codes + at + v * Ints::bytes);
-          const Vec first = Ints::bit_and(codes, nibble);
-          const Vec second = Ints::bit_and(Ints::template shift_right16<4>(codes), nibble);
-          low[v].add(Ints::look_up(Ints::splat_segment(table), first));
-          high[v].add(Ints::look_up(Ints::splat_segment(table + plane), first));
-          low[v].add(Ints::look_up(Ints::splat_segment(table + 16), second));
-          high[v].add(Ints::look_up(Ints::splat_segment(table + plane + 16), second));
+    const Vec both = Ints::in_register(Ints::load(codes + 64 * planes * position));
+    const Vec first = Ints::bit_and(both, nibble);
+    const Vec second = Ints::bit_and(Ints::template shift_right16<4>(both), nibble);
+    const std::byte* low = table + 64 * planes * position;
+    const std::byte* high = low + 32 * planes;
+    return {
+        {Ints::look_up(Ints::splat_segment(low), first), Ints::look_up(Ints::splat_segment(high), first)},
+        {Ints::look_up(Ints::splat_segment(low + 16), second), Ints::look_up(Ints::splat_segment(high + 16), second)}};
+  }
+
+  /// The mean of the lookups at `count` positions from `first` on, which it also adds to `wrapped`.
+  template <std::size_t planes, std::size_t first, std::size_t count>
+  WASTE_INLINE static Bytes add_positions(const std::byte* codes, const std::byte* table, Bytes& wrapped) {
+    if constexpr (count == 1) {
+      const Found found = look_up(codes, table, planes, first);
+      wrapped = {Ints::in_register(Ints::add8(wrapped.low, Ints::add8(found.first.low, found.second.low))),
+                 Ints::in_register(Ints::add8(wrapped.high, Ints::add8(found.first.high, found.second.high)))};
+      return mean(found.first, found.second);
+    } else {
+      const Bytes front = add_positions<planes, first, count / 2>(codes, table, wrapped);
+      return mean(front, add_positions<planes, first + count / 2, count / 2>(codes, table, wrapped));
+    }
+  }
+
+  /// The sums that are at most 255 below 16 times `means`, and have these low bytes.
+  WASTE_INLINE static RowSums exact_sums(const ByteSums& means, Vec low_bytes) {
+    const Words even = means.by_row().even << 4;
+    const Words odd = means.odd << 4;
+    const auto bytes = reinterpret_cast<Words>(low_bytes);
+    return {even - ((even - bytes) & 0xFF), odd - ((odd - (bytes >> 8)) & 0xFF)};
+  }
+
+  /// As many bytes as one plane of a vector of rows has in a piece.
+  WASTE_INLINE static void fetch(const std::byte*& ahead) {
+    WASTE_UNROLL for (std::size_t i = 0; i < chunk_positions * Ints::bytes; i += cache_line) prefetch(ahead + i, 1);
+    ahead += chunk_positions * Ints::bytes;
+  }
+
+  void add_piece(const Piece& piece) const override {
+    piece.positions == chunk_positions ? add_by_means<2>(piece) : add_by_widening(piece);
+  }
+
+  /// For `planes` or more. With their number constant, the tree's 40 addresses need no registers.
+  template <std::size_t planes>
+  void add_by_means(const Piece& piece) const {
+    if (this->plane_bytes_ != 32 * planes) {
+      if constexpr (planes < most_planes) return add_by_means<planes + 1>(piece);
+      return add_by_widening(piece);
+    }
+    const std::byte* ahead = piece.ahead;
+    for (std::size_t row = 0; row < block_rows; row += Ints::bytes) {
+      ByteSums low = {};
+      ByteSums high = {};
+      Bytes wrapped = {Ints::zero(), Ints::zero()};
+      for (std::size_t plane = 0; plane < planes; ++plane) {
+        fetch(ahead);
+        const Bytes means = add_positions<planes, 0, chunk_positions>(piece.codes + plane * block_rows + row,
+                                                                      piece.table + 32 * plane, wrapped);
+        low.add(means.low);
+        high.add(means.high);
+      }
+      this->add_sums(exact_sums(low, wrapped.low), exact_sums(high, wrapped.high), piece, piece.totals + row);
+    }
+  }
+
+  [[gnu::noinline]] void add_by_widening(const Piece& piece) const {
+    const std::size_t planes = this->plane_bytes_ / 32;
+    const std::byte* ahead = piece.ahead;
+    for (std::size_t row = 0; row < block_rows; row += Ints::bytes) {
+      ByteSums low = {};
+      ByteSums high = {};
+      for (std::size_t plane = 0; plane < planes; ++plane) {
+        fetch(ahead);
+        for (std::size_t position = 0; position < piece.positions; ++position) {
+          const Found found =
+              look_up(piece.codes + plane * block_rows + row, piece.table + 32 * plane, planes, position);
+          low.add(found.first.low);
+          low.add(found.second.low);
+          high.add(found.first.high);
+          high.add(found.second.high);
         }
       }
+      this->add_sums(low.by_row(), high.by_row(), piece, piece.totals + row);
     }
-    WASTE_UNROLL for (std::size_t v = 0; v < vectors;
-                      ++v) this->add_sums(low[v], high[v], piece, totals + v * Ints::bytes);
   }
 };
 

@@ -16,6 +16,15 @@ WASTE_INLINE void transpose_segments(typename Ints::Vec (&v)[4]) {
   v[3] = Ints::zip_high64(high01, high23);
 }
 
+/// A WidenScales.
+template <class Floats>
+void widen_scales(const std::byte* halves, std::size_t count, float unit, float* out) {
+  std::size_t i = 0;
+  for (; i + Floats::lanes <= count; i += Floats::lanes)
+    Floats::store(out + i, Floats::load_halves(halves + 2 * i) * unit);
+  for (; i < count; ++i) out[i] = load_half(halves, i) * unit;
+}
+
 /// totals += scale · values
 template <class Floats>
 WASTE_INLINE void add_to_totals(typename Floats::Vec values, float scale, float* totals) {

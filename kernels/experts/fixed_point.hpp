@@ -22,14 +22,8 @@ inline constexpr std::size_t chunk_cols = chunk_positions * position_cols;
 
 /// The columns of mxfp4 or int4 that fill a 16-byte segment. The tuned codecs need them to share a scale.
 inline constexpr std::size_t four_bit_run = 32;
-/// Each 4-bit two's complement number.
-inline constexpr std::array<std::int8_t, 16> signed_nibbles = {0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1};
-/// The byte indices with which a shuffle fills segment s with its lane s.
-inline constexpr std::array<std::uint32_t, 16> lane_per_segment = [] {
-  std::array<std::uint32_t, 16> lanes{};
-  for (std::uint32_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] = 0x03020100U + lane / 4 * 0x04040404U;
-  return lanes;
-}();
+/// The value of each int4 code.
+inline constexpr std::array<std::int8_t, 16> int4_values = {-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7};
 
 /// The largest norm of a position's weights: what 16 bits hold, less room for rounding in every stage.
 inline constexpr float largest_fixed_norm = 32700;

@@ -4,8 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/half.hpp"
-
 namespace waste::kernels {
 namespace {
 
@@ -21,12 +19,17 @@ class TunedCodec final : public ExpertCodec {
   }
 
   std::size_t table_bytes(std::size_t cols) const override { return matvec_->table_bytes(cols); }
-  void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const override {
-    matvec_->build_table(books, x, table);
+  void build_table_share(const std::byte* books, std::span<const float> x, Share share,
+                         std::byte* table) const override {
+    matvec_->build_table(books, x, share, table);
   }
-  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table, std::span<float> y,
-              std::byte* /*scratch*/) const override {
-    matvec_->multiply(w, range, books, table, y);
+  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, std::span<const std::byte* const> tables,
+              Rows y, std::byte* scratch) const override {
+    if (matvec_->yields_to_matmul(tables.size())) return matmul(w, range, books, tables, y, scratch);
+    for (std::size_t first = 0; first < tables.size(); first += matvec_tokens) {
+      const std::size_t tokens = std::min(matvec_tokens, tables.size() - first);
+      matvec_->multiply(w, range, books, tables.subspan(first, tokens), y.rows(first, tokens));
+    }
   }
 
   std::size_t packed_bytes(std::size_t cols) const override { return packed_input(cols).bytes(); }
@@ -65,7 +68,7 @@ class TunedCodec final : public ExpertCodec {
                      work.totals.data());
     }
     std::array<float, block_rows> scales{};
-    for (std::size_t row = 0; row < y.width; ++row) scales[row] = decoder_->row_scale(w, first_row + row, books);
+    decoder_->row_scales(w, first_row, books, std::span(scales).first(y.width));
     for (std::size_t token = 0; token < y.count; ++token) {
       float* totals = &work.totals[token * block_rows];
       for (std::size_t row = 0; row < block_rows; ++row) totals[row] *= scales[row];
@@ -88,54 +91,73 @@ void EntryBooks::prepare(const ExpertFormat& format, std::span<const float> code
 }
 
 BlockMatvec::BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes,
-                         std::size_t (*place_of)(std::size_t))
-    : format_(format), table_chunk_bytes_(table_chunk_bytes) {
+                         std::size_t (*place_of)(std::size_t), WidenScales widen_scales)
+    : format_(format), table_chunk_bytes_(table_chunk_bytes), widen_scales_(widen_scales) {
   for (std::size_t row = 0; row < block_rows; ++row) places_[row] = static_cast<std::uint8_t>(place_of(row));
 }
 
-void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table,
-                           std::span<float> y) const {
-  constexpr std::size_t group_blocks = 4;
+void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byte* books,
+                           std::span<const std::byte* const> tables, Rows y) const {
+  constexpr std::size_t group_rows = 4 * block_rows;
   const CellLayout cells(format_, w.cols);
   const Chunked layout(w.cols, table_chunk_bytes_);
   const std::size_t positions = w.cols / position_cols;
   const std::size_t piece_bytes = chunk_positions * cells.position_stride;
-  for (std::size_t first = 0; first < range.count; first += group_blocks * block_rows) {
-    const std::size_t rows = std::min(group_blocks * block_rows, range.count - first);
+  alignas(cache_line) float totals[matvec_tokens][group_rows];
+  alignas(cache_line) float scales[group_rows];
+  std::array<Piece, matvec_tokens> pieces{};
+  for (std::size_t first = 0; first < range.count; first += group_rows) {
+    const std::size_t rows = std::min(group_rows, range.count - first);
     const std::size_t blocks = whole_units(rows, block_rows);
     const std::byte* group = w.codes + cells.offset(range.first + first, 0);
-    alignas(cache_line) std::array<float, group_blocks * block_rows> totals{};
+    const std::byte* halves = w.scales + 2 * (range.first + first);
+    prefetch(halves, 2 * rows);
+    for (std::size_t t = 0; t < tables.size(); ++t) std::fill_n(totals[t], blocks * block_rows, 0.0F);
     for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
       // Each block prefetches its next piece, and at its end the start of its counterpart in the next group.
       const std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
-      Piece piece{.positions = std::min(chunk_positions, positions - chunk * chunk_positions),
-                  .books = books + BooksHeader::bytes,
-                  .table = table + chunk * table_chunk_bytes_,
-                  .scale = layout.scale(table, chunk)};
       for (std::size_t block = 0; block < blocks; ++block) {
         const std::byte* codes = group + block * cells.block_stride;
-        piece.codes = codes + chunk * piece_bytes;
-        piece.ahead = codes + next;
-        add_piece(piece, &totals[block * block_rows]);
+        for (std::size_t t = 0; t < tables.size(); ++t) {
+          pieces[t] = {.codes = codes + chunk * piece_bytes,
+                       .ahead = codes + next,
+                       .positions = std::min(chunk_positions, positions - chunk * chunk_positions),
+                       .books = books + BooksHeader::bytes,
+                       .table = tables[t] + chunk * table_chunk_bytes_,
+                       .scale = layout.scale(tables[t], chunk),
+                       .totals = &totals[t][block * block_rows]};
+        }
+        add_pieces(std::span(pieces).first(tables.size()));
       }
     }
-    for (std::size_t row = 0; row < rows; ++row) {
-      const float total = totals[row / block_rows * block_rows + places_[row % block_rows]];
-      y[first + row] = total * BooksHeader::unit(books) * load_half(w.scales, range.first + first + row);
+    widen_scales_(halves, rows, BooksHeader::unit(books), scales);
+    for (std::size_t t = 0; t < tables.size(); ++t) {
+      float* out = &y[t][first];
+      for (std::size_t start = 0; start < rows; start += block_rows) {
+        const std::size_t count = std::min(block_rows, rows - start);
+        for (std::size_t row = 0; row < count; ++row)
+          out[start + row] = totals[t][start + places_[row]] * scales[start + row];
+      }
     }
   }
+}
+
+void BlockMatvec::add_pieces(std::span<const Piece> pieces) const {
+  for (const Piece& piece : pieces) add_piece(piece);
 }
 
 void CellDecoder::decode(const ExpertMatrix& w, std::size_t row, std::size_t col, const std::byte* books,
                          WeightTile& tile) const {
   tile.cols = std::min(chunk_cols, w.cols - col);
   tile.has_scales = false;
+  if (col == 0) prefetch(w.scales + 2 * row, 2 * block_rows);
   decode_cells(w.codes + CellLayout(format_, w.cols).offset(row, col / position_cols), books + BooksHeader::bytes,
                tile);
 }
 
-float CellDecoder::row_scale(const ExpertMatrix& w, std::size_t row, const std::byte* books) const {
-  return BooksHeader::unit(books) * load_half(w.scales, row);
+void CellDecoder::row_scales(const ExpertMatrix& w, std::size_t first_row, const std::byte* books,
+                             std::span<float> out) const {
+  widen_scales_(w.scales + 2 * first_row, out.size(), BooksHeader::unit(books), out.data());
 }
 
 std::unique_ptr<ExpertCodec> make_tuned_codec(std::unique_ptr<Matvec> matvec, std::unique_ptr<TileDecoder> decoder,

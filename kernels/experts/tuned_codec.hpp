@@ -41,26 +41,35 @@ class CodecPart {
   virtual void prepare_books(std::span<const float> codebooks, std::byte* books) const = 0;
 };
 
+/// The tokens that share one pass of a Matvec.
+inline constexpr std::size_t matvec_tokens = 8;
+
+/// out[i] = unit · the i-th of `count` f16 scales.
+using WidenScales = void (*)(const std::byte* halves, std::size_t count, float unit, float* out);
+
 class Matvec : public CodecPart {
  public:
   virtual std::size_t table_bytes(std::size_t cols) const = 0;
-  virtual void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const = 0;
-  virtual void multiply(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table,
-                        std::span<float> y) const = 0;
+  virtual void build_table(const std::byte* books, std::span<const float> x, Share share, std::byte* table) const = 0;
+  /// For at most matvec_tokens tables.
+  virtual void multiply(const ExpertMatrix& w, RowRange range, const std::byte* books,
+                        std::span<const std::byte* const> tables, Rows y) const = 0;
+  /// Whether matmul() gives this many tokens the same bits sooner. If ever so, a table is a packed input.
+  virtual bool yields_to_matmul(std::size_t /*tokens*/) const { return false; }
 };
 
 inline std::size_t rows_in_order(std::size_t row) { return row; }
 
 /// A Matvec of cells in blocks of 64 rows. It takes a few blocks at a time through the columns, so that a chunk's
-/// table comes into the first-level cache once for all of them.
+/// table comes into the first-level cache once for all of them, and a piece of codes once for all the tokens.
 class BlockMatvec : public Matvec {
  public:
   std::size_t table_bytes(std::size_t cols) const final { return Chunked(cols, table_chunk_bytes_).bytes(); }
-  void multiply(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table,
-                std::span<float> y) const final;
+  void multiply(const ExpertMatrix& w, RowRange range, const std::byte* books, std::span<const std::byte* const> tables,
+                Rows y) const final;
 
  protected:
-  /// One chunk of one block.
+  /// One chunk of one block, for one token.
   struct Piece {
     const std::byte* codes;
     const std::byte* ahead;  ///< codes to prefetch, as many as are read
@@ -68,19 +77,24 @@ class BlockMatvec : public Matvec {
     const std::byte* books;
     const std::byte* table;
     float scale;
+    float* totals;  ///< of the block's 64 rows
   };
 
   /// `place_of` gives each row of a block its place in the totals.
-  BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes, std::size_t (*place_of)(std::size_t));
+  BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes, std::size_t (*place_of)(std::size_t),
+              WidenScales widen_scales);
 
-  /// Adds the piece's products, times its scale, to the block's 64 totals.
-  virtual void add_piece(const Piece& piece, float* totals) const = 0;
+  /// Adds the piece's products, times its scale, to its totals.
+  virtual void add_piece(const Piece& piece) const = 0;
+  /// The same for pieces with the same codes.
+  virtual void add_pieces(std::span<const Piece> pieces) const;
 
   ExpertFormat format_;
   std::size_t table_chunk_bytes_;
 
  private:
   std::array<std::uint8_t, block_rows> places_{};
+  WidenScales widen_scales_;
 };
 
 /// Up to a chunk of columns of 64 rows, decoded to 16 bits.
@@ -96,8 +110,9 @@ class TileDecoder : public CodecPart {
   /// Decodes the block that starts at `row`, from `col` on. The tile ends within the chunk of `col`.
   virtual void decode(const ExpertMatrix& w, std::size_t row, std::size_t col, const std::byte* books,
                       WeightTile& tile) const = 0;
-  /// What the sum of a row's products is multiplied by.
-  virtual float row_scale(const ExpertMatrix& w, std::size_t row, const std::byte* books) const = 0;
+  /// What the sum of each row's products is multiplied by.
+  virtual void row_scales(const ExpertMatrix& w, std::size_t first_row, const std::byte* books,
+                          std::span<float> out) const = 0;
 };
 
 /// A TileDecoder of cells in blocks of 64 rows.
@@ -105,14 +120,18 @@ class CellDecoder : public TileDecoder {
  public:
   void decode(const ExpertMatrix& w, std::size_t row, std::size_t col, const std::byte* books,
               WeightTile& tile) const final;
-  float row_scale(const ExpertMatrix& w, std::size_t row, const std::byte* books) const final;
+  void row_scales(const ExpertMatrix& w, std::size_t first_row, const std::byte* books,
+                  std::span<float> out) const final;
 
  protected:
-  explicit CellDecoder(const ExpertFormat& format) : format_(format) {}
+  CellDecoder(const ExpertFormat& format, WidenScales widen_scales) : format_(format), widen_scales_(widen_scales) {}
   /// Fills tile.cols columns from consecutive positions of a block. `entries` follow the header of the books.
   virtual void decode_cells(const std::byte* cells, const std::byte* entries, WeightTile& tile) const = 0;
 
   ExpertFormat format_;
+
+ private:
+  WidenScales widen_scales_;
 };
 
 /// The packed inputs of some tokens, and where in each a tile's columns and their scale are.

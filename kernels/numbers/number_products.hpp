@@ -26,9 +26,20 @@ class NumberRows {
     }
   }
 
-  static void matvec(const NumberMatrix& w, std::size_t first_row, ConstRows x, Rows y) {
-    for (std::size_t r = 0; r < y.width; ++r)
-      multiply_row<Simd::registers / 8>(w, first_row + r, x, y.columns(r, 1), 0);
+  static void matvec(const NumberMatrix& w, std::size_t first_row, std::span<const float* const> x, Rows y) {
+    if (x.size() == 1) {
+      // Alone, a token is faster with RAM read strictly in order.
+      for (std::size_t r = 0; r < y.width; ++r) multiply_tile<1, 1>(w, first_row + r, x.data(), y.columns(r, 1));
+      return;
+    }
+    for (std::size_t r = 0; r < y.width; r += 2) {
+      for (std::size_t t = 0, count = 0; t < x.size(); t += count) {
+        count = x.size() - t == tile_tokens + 1 ? 2 : std::min(tile_tokens, x.size() - t);
+        const Rows out = y.rows(t, count).columns(r, std::min<std::size_t>(2, y.width - r));
+        count == tile_tokens ? multiply_tile<2, tile_tokens>(w, first_row + r, &x[t], out)
+                             : multiply_tile<2, 2>(w, first_row + r, &x[t], out);
+      }
+    }
   }
 
  private:
@@ -76,68 +87,99 @@ class NumberRows {
     std::memcpy(out + c, last.data(), (count - c) * sizeof(float));
   }
 
-  /// Adds a step's products to sums[t][chain] and the next.
-  template <std::size_t chain, std::size_t tokens>
-  WASTE_INLINE static void add_step(const std::byte* codes, const float* x, std::size_t x_stride,
-                                    Vec (&sums)[tokens][4]) {
-    Vec weights[2];
-    load(codes, weights);
-    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-      WASTE_UNROLL for (std::size_t i = 0; i < 2; ++i) {
-        sums[t][chain + i] = Simd::fma(weights[i], Simd::load(x + t * x_stride + i * Simd::lanes), sums[t][chain + i]);
+  /// In any tile, the products of a group go to four chains of multiply-adds, each of which takes every fourth vector.
+  static constexpr std::size_t stride = 2 * step;
+  static constexpr std::size_t tile_tokens = 3;
+
+  template <std::size_t rows, std::size_t tokens>
+  struct Tile {
+    /// The pairs of chains that the registers hold. If only one, the columns are gone through twice.
+    static constexpr std::size_t pairs = 4 * rows * tokens < Simd::registers ? 2 : 1;
+    using Sums = Vec[pairs][rows][tokens][2];
+
+    const std::byte* codes[rows];
+    const float* x[tokens];
+
+    /// Adds the products of a step of columns to each pair of chains.
+    WASTE_INLINE void add_steps(std::size_t c, Sums& sums) const {
+      WASTE_UNROLL for (std::size_t pair = 0; pair < pairs; ++pair) {
+        Vec weights[rows][2];
+        WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) load(codes[r] + (c + pair * step) * bytes, weights[r]);
+        WASTE_UNROLL for (std::size_t i = 0; i < 2; ++i) {
+          WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+            Vec input = Simd::load(x[t] + c + pair * step + i * Simd::lanes);
+            if constexpr (rows > 1) input = Simd::in_register(input);
+            WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) sums[pair][r][t][i] =
+                Simd::fma(weights[r][i], input, sums[pair][r][t][i]);
+          }
+        }
       }
     }
-  }
 
-  /// totals[t] += scale · the products of x.width numbers with x[t], lane by lane.
-  template <std::size_t tokens>
-  WASTE_INLINE static void add_run(const std::byte* codes, ConstRows x, float scale, Vec (&totals)[tokens]) {
-    Vec sums[tokens][4] = {};
-    std::size_t c = 0;
-    for (; c + 2 * step <= x.width; c += 2 * step) {
-      prefetch(codes + c * bytes + stream_ahead_bytes, 2 * step * bytes);
-      add_step<0>(codes + c * bytes, x.data + c, x.stride, sums);
-      add_step<2>(codes + (c + step) * bytes, x.data + c + step, x.stride, sums);
-    }
-    if (c + step <= x.width) {
-      prefetch(codes + c * bytes + stream_ahead_bytes, step * bytes);
-      add_step<0>(codes + c * bytes, x.data + c, x.stride, sums);
-      c += step;
-    }
-    if (c < x.width) {
-      std::array<std::byte, step * bytes> last_codes{};
-      std::array<float, tokens * step> last_x{};
-      std::memcpy(last_codes.data(), codes + c * bytes, (x.width - c) * bytes);
-      for (std::size_t t = 0; t < tokens; ++t) std::memcpy(&last_x[t * step], &x[t][c], (x.width - c) * sizeof(float));
-      add_step<2>(last_codes.data(), last_x.data(), step, sums);
-    }
-    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-      totals[t] = Simd::fma((sums[t][0] + sums[t][1]) + (sums[t][2] + sums[t][3]), Simd::splat(scale), totals[t]);
-    }
-  }
-
-  /// One row by the tokens from `first` on. The weights are a single stream, and later tokens find them in the cache.
-  template <std::size_t tokens>
-  static void multiply_row(const NumberMatrix& w, std::size_t row, ConstRows x, Rows y, std::size_t first) {
-    const std::byte* codes = w.row_codes(row);
-    for (; first + tokens <= x.count; first += tokens) {
-      const ConstRows some = x.rows(first, tokens);
-      Vec totals[tokens] = {};
-      if constexpr (scaled) {
-        const std::byte* scales = w.row_scales(row);
-        for (std::size_t group = 0, c = 0; c < w.cols; ++group, c += w.group_cols) {
-          add_run(codes + c, some.columns(c, std::min(w.group_cols, w.cols - c)),
-                  load_number(NumberType::f32, scales, group), totals);
-        }
-      } else {
-        add_run(codes, some, 1, totals);
+    /// The same, `offset` into fewer than `stride` columns from c on.
+    WASTE_INLINE void add_last_steps(std::size_t c, std::size_t count, std::size_t offset, Sums& sums) const {
+      std::byte padded_codes[rows][stride * bytes] = {};
+      float padded_x[tokens][stride] = {};
+      Tile padded;
+      WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
+        std::memcpy(padded_codes[r], codes[r] + c * bytes, count * bytes);
+        padded.codes[r] = padded_codes[r];
       }
       WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-        y[first + t][0] = Simd::sum(totals[t]) * (scaled ? fp8_per_half : 1);
+        std::memcpy(padded_x[t], x[t] + c, count * sizeof(float));
+        padded.x[t] = padded_x[t];
+      }
+      padded.add_steps(offset, sums);
+    }
+
+    /// totals += scales · the products of columns first..end−1, lane by lane.
+    WASTE_INLINE void add_group(std::size_t first, std::size_t end, const float (&scales)[rows],
+                                Vec (&totals)[rows][tokens]) const {
+      // The rows are read side by side but prefetched in the order of their addresses, which RAM serves fastest.
+      const std::byte* ahead = codes[rows - 1] + stream_ahead_bytes + rows * first * bytes;
+      constexpr std::size_t pace_bytes = rows * pairs * step * bytes;
+      for (std::size_t offset = 0; offset < stride; offset += pairs * step) {
+        Sums sums = {};
+        std::size_t c = first;
+        for (; c + stride <= end; c += stride, ahead += pace_bytes) {
+          WASTE_UNROLL for (std::size_t i = 0; i < pace_bytes; i += cache_line) prefetch(ahead + i, 1);
+          add_steps(c + offset, sums);
+        }
+        if (c < end) [[unlikely]]
+          add_last_steps(c, end - c, offset, sums);
+        WASTE_UNROLL for (std::size_t i = 0; i < pairs * rows * tokens; ++i) {
+          const std::size_t r = i / tokens % rows;
+          const Vec(&chains)[2] = sums[i / tokens / rows][r][i % tokens];
+          totals[r][i % tokens] = Simd::fma(chains[0] + chains[1], Simd::splat(scales[r]), totals[r][i % tokens]);
+        }
       }
     }
-    if constexpr (tokens > 1) {
-      if (first < x.count) multiply_row<tokens / 2>(w, row, x, y, first);
+  };
+
+  /// Fills y, which has `tokens` rows. If it has one column for two, the row of weights stands in for its partner.
+  template <std::size_t rows, std::size_t tokens>
+  [[gnu::noinline]] static void multiply_tile(const NumberMatrix& w, std::size_t first_row, const float* const* inputs,
+                                              Rows y) {
+    Tile<rows, tokens> tile;
+    const std::byte* row_scales[rows] = {};
+    WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
+      tile.codes[r] = w.row_codes(first_row + std::min(r, y.width - 1));
+      if constexpr (scaled) row_scales[r] = w.row_scales(first_row + std::min(r, y.width - 1));
+    }
+    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) tile.x[t] = inputs[t];
+    const std::size_t cols = w.cols;
+    const std::size_t group_cols = scaled ? w.group_cols : cols;
+    Vec totals[rows][tokens] = {};
+    for (std::size_t group = 0, c = 0; c < cols; ++group, c += group_cols) {
+      float scales[rows];
+      WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) scales[r] =
+          scaled ? load_number(NumberType::f32, row_scales[r], group) : 1;
+      tile.add_group(c, std::min(cols, c + group_cols), scales, totals);
+    }
+    WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
+      WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+        if (r < y.width) y[t][r] = Simd::sum(totals[r][t]) * (scaled ? fp8_per_half : 1);
+      }
     }
   }
 };
@@ -151,15 +193,21 @@ class NumberProducts {
     kernels_for(w.type).expand(w, first_row, first_col, out);
   }
 
-  /// y[t][r] = w[first_row + r] · x[t], with no copy of the weights.
-  static void matvec(const NumberMatrix& w, std::size_t first_row, ConstRows x, Rows y) {
-    kernels_for(w.type).matvec(w, first_row, x, y);
+  /// y[t][r] = w[first_row + r] · x[t], with no copy of the weights. x[t].data() is token t's input.
+  template <class Inputs>
+  static void matvec(const NumberMatrix& w, std::size_t first_row, const Inputs& x, Rows y) {
+    std::array<const float*, 16> inputs{};
+    for (std::size_t first = 0; first < y.count; first += inputs.size()) {
+      const std::size_t count = std::min(inputs.size(), y.count - first);
+      for (std::size_t t = 0; t < count; ++t) inputs[t] = x[first + t].data();
+      kernels_for(w.type).matvec(w, first_row, {inputs.data(), count}, y.rows(first, count));
+    }
   }
 
  private:
   struct Kernels {
     void (*expand)(const NumberMatrix&, std::size_t, std::size_t, Rows);
-    void (*matvec)(const NumberMatrix&, std::size_t, ConstRows, Rows);
+    void (*matvec)(const NumberMatrix&, std::size_t, std::span<const float* const>, Rows);
   };
 
   template <NumberType type>

@@ -52,9 +52,6 @@ class DeltaRule {
     const float* next_k = start ? in.k[next].data() : nullptr;
     const float* decay = start ? in.decay[next].data() : nullptr;
     for (std::size_t i = 0; i < state.count; ++i) {
-      // When generating, the state comes from RAM, which serves whole rows faster than strips.
-      if constexpr (!finish)
-        prefetch(state[i].data() + stream_ahead_bytes / sizeof(float), state.stride * sizeof(float));
       Strip row;
       WASTE_UNROLL for (std::size_t j = 0; j < vectors; ++j) {
         row[j] = load_part<Simd, whole>(&state[i][j * Simd::lanes], state.width);

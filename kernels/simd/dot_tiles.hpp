@@ -9,7 +9,7 @@ namespace waste::kernels::generic {
 template <class Simd>
 class DotTiles {
  public:
-  static constexpr std::size_t tile_tokens = Simd::registers / 8;
+  static constexpr std::size_t tile_tokens = Simd::registers == 16 ? 3 : 6;
   static constexpr std::size_t block_cols = 1536;
 
   /// With few tokens a block is used at once, from the first-level cache; with many, each token should meet many rows.
@@ -42,7 +42,7 @@ class DotTiles {
       }
       for (; r < w.count; ++r) tile<1, tokens>(w.rows(r, 1), inputs, &y[t][r], y.stride, first_col > 0);
     }
-    if constexpr (tokens > 1) tiles<tokens / 2>(w, x, first_col, y, t);
+    if constexpr (tokens > 1) tiles<std::bit_floor(tokens - 1)>(w, x, first_col, y, t);
   }
 
   template <std::size_t rows, std::size_t tokens>
@@ -61,11 +61,11 @@ class DotTiles {
   template <bool whole, std::size_t rows, std::size_t tokens>
   WASTE_INLINE static void add_products(ConstRows w, const std::array<const float*, tokens>& x, std::size_t c,
                                         Vec (&sums)[tokens][rows]) {
+    Vec inputs[tokens];
+    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) inputs[t] = load_part<Simd, whole>(x[t] + c, w.width - c);
     WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
-      const Vec weights = load_part<Simd, whole>(&w[r][c], w.width - c);
-      WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-        sums[t][r] = Simd::fma(weights, load_part<Simd, whole>(x[t] + c, w.width - c), sums[t][r]);
-      }
+      const Vec weights = Simd::in_register(load_part<Simd, whole>(&w[r][c], w.width - c));
+      WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) { sums[t][r] = Simd::fma(weights, inputs[t], sums[t][r]); }
     }
   }
 };

@@ -16,6 +16,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/attention/positions.hpp"
 #include "kernels/float_kernels.hpp"
 #include "kernels/half.hpp"
 #include "kernels/rounding.hpp"
@@ -45,6 +46,7 @@
 namespace waste::kernels {
 
 inline constexpr std::size_t cache_line = 64;
+inline constexpr std::array<float, 16> lane_numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 /// How far ahead of a pass through RAM to prefetch.
 inline constexpr std::size_t stream_ahead_bytes = 8192;
 

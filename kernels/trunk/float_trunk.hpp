@@ -7,7 +7,7 @@
 namespace waste::kernels::generic {
 
 /// Every format and group size in plain f32: a block of weights is dequantised, then multiplied by all the tokens.
-/// Only the matvec of narrow numbers widens them in registers instead.
+/// Only the matvec of plain numbers widens them in registers instead.
 template <class Simd>
 class FloatTrunk : public TrunkKernels {
  public:
@@ -24,7 +24,7 @@ class FloatTrunk : public TrunkKernels {
                 std::byte* scratch) const override {
     const std::size_t stride = FloatTrunk::packed_bytes(w.row, arithmetic) / sizeof(float);
     const ConstRows x{reinterpret_cast<const float*>(packed), y.count, w.row.cols, stride};
-    if (arithmetic == Arithmetic::matvec && w.row.number_type() != NumberType::f32) {
+    if (arithmetic == Arithmetic::matvec && !w.row.is_quantised()) {
       return NumberProducts<Simd>::matvec(w.numbers(), 0, x, y.columns(0, w.rows));
     }
     const std::size_t height = Tiles::block_rows(y.count);

@@ -7,6 +7,7 @@
 //   load_codes<bits>       one vector of a group's codes, with 4 weights (Q8G) or 8 in each lane
 //   plane<bits>            every n-th weight of those, widened to fill the lanes, and still biased
 //   Operand                activations for a plane, from load_operand, or one lane's in all from splat_operand
+//   in_register            keeps Ints or an Operand from being loaded again for each use
 //   Sum                    an accumulator, from sum_in_first_lane or sum_in_every_lane, read by to_float
 //   add_products           Sum + the products of a plane and an Operand, lane by lane
 //   zip                    interleaves the lanes of two vectors

@@ -17,18 +17,19 @@ class IntegerMatvec {
   static void multiply(const TrunkMatrix& w, const std::byte* packed, Rows y, std::byte* scratch) {
     const std::size_t groups = w.row.groups();
     auto& buffers = *reinterpret_cast<Buffers*>(scratch);
-    Block block{w.codes, w.row.code_bytes(), 0, groups, packed, Layout::packed_bytes(groups)};
+    Block block{.row_bytes = w.row.code_bytes(), .groups = groups, .token_bytes = Layout::packed_bytes(groups)};
     const std::size_t scale_bytes = w.row.scale_bytes();
+    const std::size_t passes = (y.count + tile_tokens - 1) / tile_tokens;
     for (std::size_t r = 0; r < w.rows; r += lanes) {
       block.codes = w.codes + r * block.row_bytes;
       block.rows = std::min(lanes, w.rows - r);
       block.scales_ahead = w.scales + (r + lanes) * scale_bytes + 4 * cache_line;
       widen_halves<Simd>(w.scales + r * scale_bytes, block.rows * groups, buffers.scales);
-      for (std::size_t t = 0; t < y.count; t += tile_tokens) {
-        const std::size_t tokens = std::min(tile_tokens, y.count - t);
+      for (std::size_t pass = 0, t = 0; pass < passes; ++pass) {
+        const std::size_t tokens = (y.count + pass) / passes;
         block.packed = packed + t * block.token_bytes;
         multiply_block<tile_tokens>(block, tokens, buffers);
-        for (std::size_t i = 0; i < tokens; ++i) store_sums(buffers.totals[i], y[t + i].subspan(r, block.rows));
+        for (std::size_t i = 0; i < tokens; ++i, ++t) store_sums(buffers.totals[i], y[t].subspan(r, block.rows));
       }
     }
   }
@@ -80,25 +81,37 @@ class IntegerMatvec {
     if constexpr (tokens > 1) {
       if (count < tokens) return multiply_block<tokens - 1>(block, count, buffers);
     }
-    // Two rows share the loads of activations. But AVX2 takes one token faster with RAM read strictly in order.
-    constexpr bool paired = tokens > 1 || Simd::registers > 16;
-    multiply_rows<(paired ? 2 : 1), tokens>(block, buffers);
+    // With 16 registers a second row would spill the sums. With more, two rows share the loads of activations.
+    constexpr std::size_t rows = Simd::registers > 16 ? 2 : 1;
+    // The block goes through a part of the columns at a time, whose activations stay in the first-level cache.
+    constexpr std::size_t most_groups = tokens == 1 ? max_integer_groups : 20480 / packed_group_bytes / tokens;
+    const std::size_t parts = (block.groups + most_groups - 1) / most_groups;
+    // The rows are read out of order but prefetched in the order of their addresses, which RAM serves fastest.
+    const std::byte* ahead = block.codes + ((parts > 1 ? lanes : rows) - 1) * block.row_bytes + stream_ahead_bytes;
+    for (std::size_t part = 0, first = 0; part < parts; ++part) {
+      const std::size_t end = parts == 1 ? block.groups : (part + 1) * block.groups / parts;
+      multiply_rows<rows, tokens>(block, first, end, ahead + first * block.rows * Layout::code_bytes, buffers);
+      first = end;
+    }
   }
 
   template <std::size_t rows, std::size_t tokens>
-  [[gnu::noinline]] static void multiply_rows(const Block& source, Buffers& buffers) {
+  [[gnu::noinline]] static void multiply_rows(const Block& source, std::size_t first_group, std::size_t end_group,
+                                              const std::byte* ahead, Buffers& buffers) {
     const Block block = source;
     const std::byte* codes = block.codes;
     const float* scales = buffers.scales;
     for (std::size_t first = 0; first < block.rows; first += rows) {
       // An odd last row stands in for its missing partner, whose result is not used.
       const std::size_t next_row = first + rows <= block.rows ? block.row_bytes : 0;
-      // The rows are read side by side but prefetched in the order of their addresses, which RAM serves fastest.
-      const std::byte* ahead = codes + (rows - 1) * block.row_bytes + stream_ahead_bytes;
       prefetch(block.scales_ahead + 2 * first * block.groups, 2 * rows * block.groups);
-      Vec totals[rows][tokens] = {};
-      for (std::size_t g = 0; g < block.groups; ++g) {
-        prefetch(ahead + g * rows * Layout::code_bytes, rows * Layout::code_bytes);
+      Vec totals[rows][tokens];
+      WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
+        WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) totals[r][t] =
+            first_group == 0 ? Simd::zero() : buffers.totals[t][first + r];
+      }
+      for (std::size_t g = first_group; g < end_group; ++g, ahead += rows * Layout::code_bytes) {
+        prefetch(ahead, rows * Layout::code_bytes);
         add_group(block, codes + g * Layout::code_bytes, next_row, scales + g, g, totals);
       }
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
@@ -123,7 +136,7 @@ class IntegerMatvec {
     WASTE_UNROLL for (std::size_t part = 0; part < Layout::parts; ++part) {
       Ints vectors[rows];
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
-        vectors[r] = Dot::template load_codes<bits>(codes + r * next_row, part);
+        vectors[r] = Dot::in_register(Dot::template load_codes<bits>(codes + r * next_row, part));
       }
       add_part(vectors, block.packed + g * packed_group_bytes, block.token_bytes, part, sums);
     }
@@ -140,7 +153,8 @@ class IntegerMatvec {
                                     std::size_t part, typename Dot::Sum (&sums)[rows][tokens]) {
     WASTE_UNROLL for (std::size_t p = 0; p < Layout::planes; ++p) {
       WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-        const auto operand = Dot::load_operand(x + t * token_bytes + 4 * Layout::lane_index(p, part));
+        auto operand = Dot::load_operand(x + t * token_bytes + 4 * Layout::lane_index(p, part));
+        if constexpr (rows > 1) operand = Dot::in_register(operand);
         WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
           sums[r][t] = Dot::add_products(sums[r][t], Dot::template plane<bits>(codes[r], p), operand);
         }

@@ -48,7 +48,7 @@ struct IntegerPanel {
   /// Adds the products of the first `strips` strips of rows to their totals.
   [[gnu::noinline]] void multiply(const Tokens& x, std::size_t strips) {
     if constexpr (has_winograd) {
-      if (x.count >= 2 * Dot::winograd_tokens && Dot::winograd_is_faster()) {
+      if (x.count >= 4 * Dot::winograd_tokens && Dot::winograd_is_faster()) {
         for (std::size_t strip = 0; strip < strips; ++strip) sum_weight_pairs(strip);
         return tiles<Dot::winograd_tokens, true>(x, 0, strips);
       }
@@ -92,8 +92,12 @@ struct IntegerPanel {
       WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) sums[t][v] = start<winograd>(*factors[t], strip, v);
     }
     for (std::size_t step = 0; step < steps; step += winograd ? 2 : 1) {
+      Ints w[winograd ? 2 : 1][vectors];
+      WASTE_UNROLL for (std::size_t i = 0; i < (winograd ? 2 : 1); ++i) {
+        WASTE_UNROLL for (std::size_t v = 0; v < vectors; ++v) w[i][v] = weights[strip][step + i][v];
+      }
       WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-        add_step<winograd>(&weights[strip][step], activations + t * stride + 4 * step, sums[t]);
+        add_step<winograd>(w, activations + t * stride + 4 * step, sums[t]);
       }
     }
     WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {

@@ -5,7 +5,7 @@
 namespace waste::kernels::generic {
 
 /// The part of a `Dot` (see integer_layout.hpp) that instruction sets share if they multiply pairs of 16-bit values.
-/// `Vectors` names Simd and the compiler's vectors of the same size: Ints, Words and SignedWords.
+/// `Vectors` names Simd and the compiler's vectors of the same size: Ints, UnsignedInts, Words and SignedWords.
 template <class Vectors>
 struct WordDot {
   using Simd = typename Vectors::Simd;
@@ -38,12 +38,23 @@ struct WordDot {
   static Operand load_operand(const std::byte* p) {
     Ints lanes;
     std::memcpy(&lanes, p, sizeof lanes);
-    return in_register(lanes);
+    return lanes;
   }
   static Operand splat_operand(const std::byte* p) {
     std::int32_t lane = 0;
     std::memcpy(&lane, p, sizeof lane);
     return sum_in_every_lane(lane);
+  }
+
+  /// Zen has four vector pipes of which two multiply. Intel's cores have two or three, and none to spare.
+  static bool winograd_is_faster() { return __builtin_cpu_is("amd") != 0; }
+  static Ints add_words(Ints a, Ints b) {
+    using Words = typename Vectors::Words;
+    return reinterpret_cast<Ints>(reinterpret_cast<Words>(a) + reinterpret_cast<Words>(b));
+  }
+  static Sum subtract(Sum a, Sum b) {
+    using Wrapping = typename Vectors::UnsignedInts;
+    return reinterpret_cast<Sum>(reinterpret_cast<Wrapping>(a) - reinterpret_cast<Wrapping>(b));
   }
 
   static Sum sum_in_first_lane(std::int32_t x) { return Sum{x}; }

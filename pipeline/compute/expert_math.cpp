@@ -15,6 +15,14 @@ std::size_t working_rows(const Shape& shape, std::size_t tokens, Arithmetic arit
   return arithmetic == Arithmetic::matvec ? routes : std::min(routes, std::max<std::size_t>(2 * tokens, 128));
 }
 
+/// The rows of a job that share one pass over its down matrix. Each needs a table, and those should stay in a core's
+/// own caches.
+std::size_t rows_per_pass(std::size_t tokens, std::size_t table_bytes) {
+  constexpr std::size_t most_rows = 8;
+  constexpr std::size_t most_bytes = std::size_t{1} << 20;
+  return std::max<std::size_t>(1, std::min({tokens, most_rows, most_bytes / table_bytes}));
+}
+
 }  // namespace
 
 ExpertMath::Layout::Layout(const Shape& shape, Capacity capacity, const kernels::ExpertCodec& codec,
@@ -32,7 +40,8 @@ ExpertMath::Layout::Layout(const Shape& shape, Capacity capacity, const kernels:
 
   books = add(3 * shape.bank_experts.size(), codec.books_bytes());
   scratch = add(workers, kernels::ExpertCodec::scratch_bytes);
-  down_tables = add(workers, codec.table_bytes(shape.intermediate));
+  pass_rows = rows_per_pass(capacity.matvec_tokens, codec.table_bytes(shape.intermediate));
+  down_tables = add(workers * pass_rows, codec.table_bytes(shape.intermediate));
   input_tables = add(2 * capacity.matvec_tokens, codec.table_bytes(shape.width));
   const std::size_t tables_end = std::exchange(bytes, input_tables.offset);
   packed_inputs = add(capacity.matmul_tokens, padded(codec.packed_bytes(shape.width)));
@@ -40,7 +49,7 @@ ExpertMath::Layout::Layout(const Shape& shape, Capacity capacity, const kernels:
   hidden = add(rows, padded(shape.intermediate * sizeof(float)));
   result = add(rows, padded(std::max(shape.width, shape.intermediate) * sizeof(float)));
   packed_hidden = add(matmul_rows, padded(codec.packed_bytes(shape.intermediate)));
-  operands = add(workers, capacity.matmul_tokens * sizeof(void*));
+  operands = add(workers, std::max(capacity.matmul_tokens, capacity.matvec_tokens) * sizeof(void*));
   bytes = round_up(bytes, io::huge_page_bytes);
 }
 
@@ -80,9 +89,12 @@ void ExpertMath::begin_layer(const Layer& layer, Executor& executor) {
       codec_->pack(as_input(layer.input[token], worker), at(layout_.packed_inputs, token));
     });
   } else {
-    executor.parallel_for(2 * tokens, [&](std::size_t table, std::size_t worker) {
-      codec_->build_table(books(layer.bank, static_cast<Matrix>(table % 2)), as_input(layer.input[table / 2], worker),
-                          at(layout_.input_tables, table));
+    const std::size_t shares = (executor.workers() + 2 * tokens - 1) / (2 * tokens);
+    executor.parallel_for(2 * tokens * shares, [&](std::size_t task, std::size_t worker) {
+      const std::size_t table = task / shares;
+      codec_->build_table_share(books(layer.bank, static_cast<Matrix>(table % 2)),
+                                as_input(layer.input[table / 2], worker), {task % shares, shares},
+                                at(layout_.input_tables, table));
     });
   }
   executor.parallel_for(tokens, [&](std::size_t token, std::size_t) { std::ranges::fill(layer.output[token], 0.0F); });
@@ -97,15 +109,18 @@ kernels::ExpertMatrix ExpertMath::matrix_in(const std::byte* record, Matrix matr
           record + shape_.scale_offsets[matrix]};
 }
 
+std::span<const std::byte*> ExpertMath::operands(std::size_t worker, std::size_t count) const {
+  return {reinterpret_cast<const std::byte**>(at(layout_.operands, worker)), count};
+}
+
 void ExpertMath::matmul(const Job& job, const std::byte* record, Matrix matrix, kernels::RowRange rows,
                         kernels::Rows out, std::size_t worker) const {
-  const std::span operands(reinterpret_cast<const std::byte**>(at(layout_.operands, worker)), job.tokens.size());
-  for (std::size_t row = 0; row < operands.size(); ++row) {
-    operands[row] = matrix == down_matrix ? at(layout_.packed_hidden, job.first_row + row)
-                                          : at(layout_.packed_inputs, job.tokens[row]);
+  const std::span<const std::byte*> packed = operands(worker, job.tokens.size());
+  for (std::size_t row = 0; row < packed.size(); ++row) {
+    packed[row] = matrix == down_matrix ? at(layout_.packed_hidden, job.first_row + row)
+                                        : at(layout_.packed_inputs, job.tokens[row]);
   }
-  codec_->matmul(matrix_in(record, matrix), rows, books(job.id.bank, matrix), operands, out,
-                 at(layout_.scratch, worker));
+  codec_->matmul(matrix_in(record, matrix), rows, books(job.id.bank, matrix), packed, out, at(layout_.scratch, worker));
 }
 
 void ExpertMath::add_bias(const Job& job, Matrix matrix, std::size_t first, std::span<float> products) const {
@@ -122,11 +137,11 @@ void ExpertMath::up(const Job& job, const std::byte* record, kernels::RowRange r
       matmul(job, record, matrix, rows, out, worker);
       continue;
     }
-    for (std::size_t row = 0; row < out.count; ++row) {
-      codec_->matvec(matrix_in(record, matrix), rows, books(job.id.bank, matrix),
-                     at(layout_.input_tables, 2 * std::size_t{job.tokens[row]} + matrix), out[row],
-                     at(layout_.scratch, worker));
-    }
+    const std::span<const std::byte*> tables = operands(worker, out.count);
+    for (std::size_t row = 0; row < out.count; ++row)
+      tables[row] = at(layout_.input_tables, 2 * std::size_t{job.tokens[row]} + matrix);
+    codec_->matvec(matrix_in(record, matrix), rows, books(job.id.bank, matrix), tables, out,
+                   at(layout_.scratch, worker));
   }
   for (std::size_t row = 0; row < gates.count; ++row) {
     add_bias(job, gate_matrix, rows.first, gates[row]);
@@ -143,7 +158,7 @@ void ExpertMath::pack(const Job& job) const {
   }
 }
 
-// Workers that share a job each build the table: that takes no longer than waiting for one of them to, and leaves it
+// Workers that share a job each build the tables: that takes no longer than waiting for one of them to, and leaves them
 // in their own cache.
 Clock::duration ExpertMath::down(const Job& job, const std::byte* record, kernels::RowRange rows, std::size_t worker) {
   const kernels::Rows out = rows_of(job, layout_.result, shape_.width).columns(rows.first, rows.count);
@@ -153,15 +168,20 @@ Clock::duration ExpertMath::down(const Job& job, const std::byte* record, kernel
     return decoding;
   }
   const std::byte* down_books = books(job.id.bank, down_matrix);
-  std::byte* table = at(layout_.down_tables, worker);
-  for (std::size_t row = 0; row < out.count; ++row) {
-    if (TableOwner& owner = table_owners_[worker]; owner.job != &job || owner.row != row) {
+  const kernels::Rows hidden = rows_of(job, layout_.hidden, shape_.intermediate);
+  for (std::size_t first = 0; first < out.count; first += layout_.pass_rows) {
+    const std::span<const std::byte*> tables = operands(worker, std::min(layout_.pass_rows, out.count - first));
+    const auto table = [&](std::size_t row) { return at(layout_.down_tables, worker * layout_.pass_rows + row); };
+    if (TableOwner& owner = table_owners_[worker]; owner.job != &job || owner.first_row != first) {
       const auto start = Clock::now();
-      codec_->build_table(down_books, as_input(rows_of(job, layout_.hidden, shape_.intermediate)[row], worker), table);
+      for (std::size_t row = 0; row < tables.size(); ++row)
+        codec_->build_table(down_books, as_input(hidden[first + row], worker), table(row));
       decoding += Clock::now() - start;
-      owner = {&job, row};
+      owner = {&job, first};
     }
-    codec_->matvec(matrix_in(record, down_matrix), rows, down_books, table, out[row], at(layout_.scratch, worker));
+    for (std::size_t row = 0; row < tables.size(); ++row) tables[row] = table(row);
+    codec_->matvec(matrix_in(record, down_matrix), rows, down_books, tables, out.rows(first, tables.size()),
+                   at(layout_.scratch, worker));
   }
   return decoding;
 }

@@ -38,26 +38,27 @@ class ExpertMath {
     std::size_t stride = 0;
   };
 
-  /// Made anew for each layer, so that a small step touches only the start of the memory. The first three never move.
+  /// Made anew for each layer, so that a small step touches only the start of the memory. The first two never move.
   struct Layout {
     Layout(const Shape& shape, Capacity capacity, const kernels::ExpertCodec& codec, std::size_t workers);
 
     Array books;          ///< by bank and matrix
     Array scratch;        ///< by worker
-    Array down_tables;    ///< by worker
+    Array down_tables;    ///< by worker and row of a pass
     Array input_tables;   ///< by token, for gate and for up
     Array packed_inputs;  ///< by token; in the same place
     Array hidden;         ///< by working row: gate's product, then the activation
     Array result;         ///< by working row: up's product, then down's
     Array packed_hidden;  ///< by working row
-    Array operands;       ///< by worker: the addresses of a job's packed rows
+    Array operands;       ///< by worker: the addresses of a job's packed rows or tables
+    std::size_t pass_rows = 1;
     std::size_t bytes = 0;
   };
 
-  /// Which working row of which job a worker's table for down was built from.
+  /// Which working rows of which job a worker's tables for down were built from.
   struct alignas(64) TableOwner {
     const Job* job = nullptr;
-    std::size_t row = 0;
+    std::size_t first_row = 0;
   };
 
   std::byte* at(Array array, std::size_t index) const { return memory_.data() + array.offset + index * array.stride; }
@@ -68,6 +69,7 @@ class ExpertMath {
   std::span<const float> as_input(std::span<const float> x, std::size_t worker) const {
     return kernels::rotated_in(at(layout_.scratch, worker), rotate_, x);
   }
+  std::span<const std::byte*> operands(std::size_t worker, std::size_t count) const;
   void add_bias(const Job& job, Matrix matrix, std::size_t first, std::span<float> products) const;
   void matmul(const Job& job, const std::byte* record, Matrix matrix, kernels::RowRange rows, kernels::Rows out,
               std::size_t worker) const;

@@ -92,7 +92,8 @@ void multiply_on_every_isa(const ExpertFormat& format, std::span<const float> co
     AlignedBytes packed(codec->packed_bytes(x.size()));
     codec->prepare_books(codebooks, books.data());
     codec->build_table(books.data(), x, table.data());
-    codec->matvec(matrix, {0, y.size()}, books.data(), table.data(), y, scratch.data());
+    const std::array<const std::byte*, 1> tables{table.data()};
+    codec->matvec(matrix, {0, y.size()}, books.data(), tables, kernels::Rows::of(y), scratch.data());
     codec->pack(x, packed.data());
     const std::array<const std::byte*, 1> tokens{packed.data()};
     codec->matmul(matrix, {0, y.size()}, books.data(), tokens, kernels::Rows::of(y), scratch.data());

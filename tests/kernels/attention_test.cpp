@@ -1,3 +1,4 @@
+#include <deque>
 #include <vector>
 
 #include "kernels/float_kernels.hpp"
@@ -15,6 +16,17 @@ struct AttentionShape {
   std::size_t value_offset;  ///< 0 for latent attention
   std::size_t window = 0;
   bool has_sinks = false;
+};
+
+struct Method {
+  Isa isa;
+  bool in_spans;
+
+  static std::vector<Method> all() {
+    std::vector<Method> methods;
+    for (const Isa isa : supported_isas()) methods.insert(methods.end(), {{isa, false}, {isa, true}});
+    return methods;
+  }
 };
 
 /// A cache whose values f16 holds exactly, in both precisions.
@@ -43,7 +55,7 @@ class AttentionCase {
   }
 
   /// The positions are given in runs of `run_length`.
-  void attend(Isa isa, bool is_f16, std::size_t first, Rows out, std::size_t run_length = 1000) const {
+  void attend(Method method, bool is_f16, std::size_t first, Rows out, std::size_t run_length = 1000) const {
     static const GuardedBytes scratch(FloatKernels::scratch_bytes);
     const std::size_t size = is_f16 ? 2 : 4;
     const std::byte* all = is_f16 ? halves_.data() : reinterpret_cast<const std::byte*>(cache_.data);
@@ -55,7 +67,25 @@ class AttentionCase {
     }
     Visible seen{std::span(visible).subspan(first, out.count), shape_.window};
     if (shape_.has_sinks) seen.sinks = std::span(sinks_).subspan(first, out.count);
-    float_kernels(isa).attend(queries.rows(first, out.count), seen, runs, scale_, out, scratch.data());
+    const FloatKernels& floats = float_kernels(method.isa);
+    if (!method.in_spans) return floats.attend(queries.rows(first, out.count), seen, runs, scale_, out, scratch.data());
+
+    std::deque<TestRows> parts;
+    for (std::size_t span = 0; span * FloatKernels::attention_span < cache_.count; ++span) {
+      floats.attend_span(queries.rows(first, out.count), seen, runs, scale_, span,
+                         parts.emplace_back(out.count, out.width + SoftmaxPart::floats), scratch.data());
+      REQUIRE(parts.back().gaps_untouched());
+    }
+    for (std::size_t q = 0; q < out.count; ++q) {
+      double total = shape_.has_sinks ? std::exp(double{seen.sinks[q]}) : 0;
+      std::vector<double> sums(out.width);
+      for (const TestRows& part : parts) {
+        const double weight = std::exp(double{SoftmaxPart::of(part[q]).largest});
+        total += weight * SoftmaxPart::of(part[q]).total;
+        for (std::size_t c = 0; c < out.width; ++c) sums[c] += weight * part.at(q, c);
+      }
+      for (std::size_t c = 0; c < out.width; ++c) out[q][c] = total == 0 ? 0 : static_cast<float>(sums[c] / total);
+    }
   }
 
   std::vector<double> exact(std::size_t q) const {
@@ -103,22 +133,24 @@ TEST_CASE("attention agrees with double precision, and a query's result is the s
                                      {3, 210, 16, 16, 16, 150, true},
                                      {70, 300, 15, 9, 15, 37, true},
                                      {9, 200, 20, 17, 0, 100},
-                                     {6, 100, 8, 8, 8, 0, true}}) {
+                                     {6, 100, 8, 8, 8, 0, true},
+                                     {8, 1100, 64, 64, 64},
+                                     {7, 1300, 20, 17, 0, 600, true}}) {
     const AttentionCase attention(shape, noise);
     std::vector<std::vector<double>> exact(shape.queries);
     for (std::size_t q = 0; q < shape.queries; ++q) exact[q] = attention.exact(q);
-    for (const Isa isa : supported_isas()) {
+    for (const Method method : Method::all()) {
       const TestRows together(shape.queries, shape.value_width);
       const TestRows alone(shape.queries, shape.value_width);
-      attention.attend(isa, false, 0, together);
+      attention.attend(method, false, 0, together);
       WorstError worst;
       for (std::size_t q = 0; q < shape.queries; ++q) {
-        attention.attend(isa, true, q, alone.rows(q, 1), 1 + 7 * q);
+        attention.attend(method, true, q, alone.rows(q, 1), 1 + 7 * q);
         // A score's rounding error grows as the root of its number of terms.
         const double allowed = 1e-6 + 3e-7 * std::sqrt(shape.key_width);
         for (std::size_t c = 0; c < shape.value_width; ++c) worst.add(together.at(q, c), exact[q][c], allowed);
       }
-      CAPTURE(isa_name(isa), shape.queries, shape.positions, shape.key_width, shape.window);
+      CAPTURE(isa_name(method.isa), method.in_spans, shape.queries, shape.positions, shape.key_width, shape.window);
       CHECK(worst.ratio <= 1);
       CHECK((alone == together));
       CHECK(together.gaps_untouched());
@@ -127,16 +159,16 @@ TEST_CASE("attention agrees with double precision, and a query's result is the s
 }
 
 TEST_CASE("a hidden position cannot reach a query, even as NaN") {
-  for (const Isa isa : supported_isas()) {
+  for (const Method method : Method::all()) {
     Noise noise;
     AttentionCase attention({3, 10, 16, 16, 0}, noise);
     attention.visible = {9, 0, 10};
     const TestRows before(3, 16);
     const TestRows after(3, 16);
-    attention.attend(isa, false, 0, before);
+    attention.attend(method, false, 0, before);
     attention.set(9, 0, std::numeric_limits<float>::quiet_NaN());
-    attention.attend(isa, false, 0, after);
-    CAPTURE(isa_name(isa));
+    attention.attend(method, false, 0, after);
+    CAPTURE(isa_name(method.isa), method.in_spans);
     CHECK(std::ranges::equal(after[0], before[0]));
     CHECK(std::ranges::count(after[1], 0.0F) == 16);
     CHECK(std::isnan(after.at(2, 5)));
@@ -144,16 +176,16 @@ TEST_CASE("a hidden position cannot reach a query, even as NaN") {
 }
 
 TEST_CASE("a position that has left a query's window cannot reach it, even as NaN") {
-  for (const Isa isa : supported_isas()) {
+  for (const Method method : Method::all()) {
     Noise noise;
     AttentionCase attention({2, 10, 16, 16, 0, 4}, noise);
     attention.visible = {10, 9};
     const TestRows before(2, 16);
     const TestRows after(2, 16);
-    attention.attend(isa, false, 0, before);
+    attention.attend(method, false, 0, before);
     attention.set(5, 0, std::numeric_limits<float>::quiet_NaN());
-    attention.attend(isa, false, 0, after);
-    CAPTURE(isa_name(isa));
+    attention.attend(method, false, 0, after);
+    CAPTURE(isa_name(method.isa), method.in_spans);
     CHECK(std::ranges::equal(after[0], before[0]));
     CHECK(std::isnan(after.at(1, 5)));
   }

@@ -129,7 +129,11 @@ struct CodecRoute {
     std::vector<const std::byte*> pointers;
     for (const std::vector<float>& token : x) {
       if (arithmetic == Arithmetic::matvec) {
-        codec->build_table(books.data(), token, inputs.emplace_back(codec->table_bytes(expert.cols)).data());
+        std::byte* table = inputs.emplace_back(codec->table_bytes(expert.cols)).data();
+        // Tokens differ in their shares, and the last has one.
+        for (std::size_t shares = x.size() - pointers.size(), share = shares; share > 0; --share) {
+          codec->build_table_share(books.data(), token, {share - 1, shares}, table);
+        }
       } else {
         codec->pack(token, inputs.emplace_back(codec->packed_bytes(expert.cols)).data());
       }
@@ -141,10 +145,8 @@ struct CodecRoute {
       const Rows y{&values[first], x.size(), range.count, expert.rows};
       if (arithmetic == Arithmetic::matmul) {
         codec->matmul(w, range, books.data(), pointers, y, scratch.data());
-        continue;
-      }
-      for (std::size_t t = 0; t < x.size(); ++t) {
-        codec->matvec(w, range, books.data(), pointers[t], y[t], scratch.data());
+      } else {
+        codec->matvec(w, range, books.data(), pointers, y, scratch.data());
       }
     }
     return values;
@@ -277,14 +279,35 @@ TEST_CASE("a token's expert product does not depend on other tokens, row ranges 
   for (const ExpertFormat& format : with_published_formats(main_expert_formats())) {
     for (const CodecRoute& route : CodecRoute::all()) {
       INFO(route.name(format));
-      RandomExpert expert(format, 330, 96);
+      RandomExpert expert(format, 330, 288);
       const Tokens x = expert.tokens(13);
       const std::vector<float> together = route.products(expert, x);
       expert.slack = 7;
       CHECK(route.products(expert, x, 64) == together);
-      for (const std::ptrdiff_t count : {1, 2, 5}) {
+      for (const std::ptrdiff_t count : {1, 2, 3, 4, 7, 8}) {
         const std::vector<float> last(together.end() - count * 330, together.end());
         CHECK(route.products(expert, Tokens(x.end() - count, x.end()), 192) == last);
+      }
+    }
+  }
+}
+
+TEST_CASE("each of an expert's tokens gets the bits that it gets alone, in every format") {
+  std::vector<ExpertFormat> formats = with_published_formats(main_expert_formats());
+  formats.insert(formats.end(), {ExpertFormat::vq(2), ExpertFormat::vq(5), ExpertFormat::nibble(2),
+                                 ExpertFormat::nibble(8), ExpertFormat::floats(NumberType::f16),
+                                 ExpertFormat::floats(NumberType::f32), ExpertFormat::int4(128, NumberType::f16)});
+  for (const ExpertFormat& format : formats) {
+    RandomExpert expert(format, 5, 608);
+    const Tokens x = expert.tokens(8);
+    for (const Isa isa : supported_isas()) {
+      const CodecRoute route{isa, Arithmetic::matvec};
+      std::vector<float> alone;
+      for (auto token = x.begin(); token != x.end(); ++token) {
+        const std::vector<float> y = route.products(expert, {*token});
+        alone.insert(alone.end(), y.begin(), y.end());
+        INFO(route.name(format) << ", tokens: " << token + 1 - x.begin());
+        CHECK(route.products(expert, Tokens(x.begin(), token + 1)) == alone);
       }
     }
   }

@@ -184,7 +184,7 @@ TEST_CASE("trunk products agree with double precision at every shape") {
                               {64, 128, 128, 4},
                               {65, 129, 128, 5},
                               {133, 256, 128, 1},
-                              {35, 384, 128, 11},
+                              {35, 384, 128, 23},
                               {5, 1700, 128, 9},
                               {3, 17000, 128, 1},
                               {2, 16, 128, 1030},
@@ -221,7 +221,7 @@ TEST_CASE("the largest weights and activations overflow no trunk product") {
     w.fill_row(0, noise, 0x7F);
     w.fill_row(1, noise, 0x80);
     w.fill_row(2, noise, 0xFF);
-    const TestRows x(12, 128);
+    const TestRows x(24, 128);
     for (std::size_t t = 0; t < x.count; ++t) std::ranges::fill(x[t], t % 2 == 0 ? 1.0F : -1.0F);
     check_trunk_product(w, x);
   }
@@ -231,13 +231,13 @@ TEST_CASE("a token's trunk product depends on neither the other tokens nor the d
   Noise noise;
   for (const TrunkFormat format : trunk_formats) {
     const RandomTrunk w({format, 300}, 70, noise);
-    const TestRows x(11, 300, noise);
+    const TestRows x(19, 300, noise);
     for (const Isa isa : supported_isas()) {
       for (const Arithmetic arithmetic : {Arithmetic::matvec, Arithmetic::matmul}) {
-        const TestRows together(11, 70);
+        const TestRows together(19, 70);
         trunk_product(isa, arithmetic, w.matrix, x, together);
-        for (const std::size_t step : {1, 2, 5}) {
-          const TestRows apart(11, 70);
+        for (const std::size_t step : {1, 2, 4, 7}) {
+          const TestRows apart(19, 70);
           for (std::size_t t = 0; t < x.count; t += step) {
             const std::size_t n = std::min(step, x.count - t);
             trunk_product(isa, arithmetic, w.matrix.slice(0, 3), x.rows(t, n), apart.rows(t, n).columns(0, 3));

@@ -13,6 +13,7 @@ namespace {
 struct Vectors {
   using Simd = avx2::Simd;
   using Ints = std::int32_t __attribute__((vector_size(32)));
+  using UnsignedInts = std::uint32_t __attribute__((vector_size(32)));
   using Words = std::uint16_t __attribute__((vector_size(32)));
   using SignedWords = std::int16_t __attribute__((vector_size(32)));
 };
@@ -20,6 +21,7 @@ struct Vectors {
 struct Dot : generic::WordDot<Vectors> {
   static constexpr std::size_t matmul_vectors = 2;
   static constexpr std::size_t matmul_tokens = 6;
+  static constexpr std::size_t winograd_tokens = 4;
 
   template <int bits>
   static Ints load_codes(const std::byte* group, std::size_t part) {
@@ -35,7 +37,7 @@ struct Dot : generic::WordDot<Vectors> {
 
   static Sum add_products(Sum sum, Ints weights, Operand x) {
     const __m256i products = _mm256_madd_epi16(reinterpret_cast<__m256i>(weights), reinterpret_cast<__m256i>(x));
-    return in_register(sum + reinterpret_cast<Ints>(products));
+    return in_register(reinterpret_cast<Ints>(_mm256_add_epi32(reinterpret_cast<__m256i>(sum), products)));
   }
 
   static void zip(Ints a, Ints b, Ints& low, Ints& high) {

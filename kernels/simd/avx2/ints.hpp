@@ -5,8 +5,8 @@
 WASTE_AVX2_BEGIN
 namespace waste::kernels::avx2 {
 
-/// A vector of integers, made of 16-byte segments. Every tuned instruction set has an Ints with these members, and
-/// the expert kernels of kernels/generic are written on them. Arithmetic wraps. No pointer need be aligned.
+/// A vector of integers, made of 16-byte segments. Every tuned instruction set has an Ints with those of these
+/// members that its expert kernels use. Arithmetic wraps. No pointer need be aligned.
 struct Ints {
   using Floats = Simd;
   using Vec = __m256i;
@@ -15,6 +15,13 @@ struct Ints {
   static constexpr std::size_t bytes = 16 * segments;
   /// A sum that a loop carries has the type of its elements, as Words and Sums do. As a Vec, GCC copies and spills it.
   using Words = std::uint16_t __attribute__((vector_size(bytes)));
+
+  /// Hides where a value came from, so that the compiler neither loads it twice nor regroups a sum and spills its
+  /// terms.
+  WASTE_INLINE static Vec in_register(Vec v) {
+    asm("" : "+x"(v));
+    return v;
+  }
 
   static Vec zero() { return _mm256_setzero_si256(); }
   static Vec splat32(std::uint32_t x) { return _mm256_set1_epi32(static_cast<int>(x)); }
@@ -27,6 +34,9 @@ struct Ints {
   }
 
   static Vec bit_and(Vec a, Vec b) { return _mm256_and_si256(a, b); }
+  static Vec add8(Vec a, Vec b) { return _mm256_add_epi8(a, b); }
+  /// Of unsigned bytes, rounded up.
+  static Vec mean8(Vec a, Vec b) { return _mm256_avg_epu8(a, b); }
   static Vec add16(Vec a, Vec b) { return _mm256_add_epi16(a, b); }
   static Vec add32(Vec a, Vec b) { return _mm256_add_epi32(a, b); }
   template <int bits>
@@ -55,21 +65,22 @@ struct Ints {
 
   /// 32-bit sums of the products of pairs of signed 16-bit values. Sums{} is zero.
   using Sums = std::uint32_t __attribute__((vector_size(bytes)));
-  static Sums add_products(Sums sums, Vec a, Vec b) { return sums + reinterpret_cast<Sums>(_mm256_madd_epi16(a, b)); }
+  static Sums add_products(Sums sums, Vec a, Vec b) {
+    sums += reinterpret_cast<Sums>(_mm256_madd_epi16(a, b));
+    asm("" : "+x"(sums));  // as in_register()
+    return sums;
+  }
   static Vec total(Sums sums) { return reinterpret_cast<Vec>(sums); }
   /// The vectors of rows and the tokens whose Sums fill the registers.
   static constexpr std::size_t tile_vectors = 2;
-  static constexpr std::size_t tile_tokens = 5;
+  static constexpr std::size_t tile_tokens = 6;
 
   static Floats::Vec to_floats(Vec v) { return _mm256_cvtepi32_ps(v); }
   static Vec nearest(Floats::Vec v) { return _mm256_cvtps_epi32(v); }
-  /// The f32 whose exponent field, in segment i, is p[i].
+  /// The f32 whose exponent field, in lane i, is p[i].
   static Floats::Vec powers_of_two(const std::byte* p) {
-    std::uint16_t exponents = 0;
-    std::memcpy(&exponents, p, sizeof(exponents));
-    const Vec spread =
-        look_up(_mm256_set1_epi16(static_cast<short>(exponents)), _mm256_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1));
-    return _mm256_castsi256_ps(_mm256_srli_epi32(_mm256_slli_epi32(spread, 24), 1));
+    const Vec exponents = _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(p)));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(exponents, 23));
   }
 
  private:

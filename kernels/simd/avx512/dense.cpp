@@ -13,6 +13,7 @@ namespace {
 struct Vectors {
   using Simd = avx512::Simd;
   using Ints = std::int32_t __attribute__((vector_size(64)));
+  using UnsignedInts = std::uint32_t __attribute__((vector_size(64)));
   using Words = std::uint16_t __attribute__((vector_size(64)));
   using SignedWords = std::int16_t __attribute__((vector_size(64)));
 };
@@ -21,15 +22,6 @@ struct Dot : generic::WordDot<Vectors> {
   static constexpr std::size_t matmul_vectors = 4;
   static constexpr std::size_t matmul_tokens = 6;
   static constexpr std::size_t winograd_tokens = 5;
-
-  /// Zen has four vector pipes of which two multiply. Intel's cores have two for 512 bits, and none to spare.
-  static bool winograd_is_faster() { return __builtin_cpu_is("amd") != 0; }
-  static Ints add_words(Ints a, Ints b) {
-    return reinterpret_cast<Ints>(reinterpret_cast<Vectors::Words>(a) + reinterpret_cast<Vectors::Words>(b));
-  }
-  static Sum subtract(Sum a, Sum b) {
-    return reinterpret_cast<Sum>(_mm512_sub_epi32(reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
-  }
 
   template <int bits>
   static Ints load_codes(const std::byte* group, std::size_t part) {

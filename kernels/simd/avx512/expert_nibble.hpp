@@ -10,7 +10,8 @@ namespace waste::kernels::avx512 {
 class NibbleMatvec final : public BlockMatvec {
  public:
   explicit NibbleMatvec(const ExpertFormat& format)
-      : BlockMatvec(format, chunk_positions / span * format.stages * sizeof(StageTable), transposed_row) {}
+      : BlockMatvec(format, chunk_positions / span * format.stages * sizeof(StageTable), transposed_row,
+                    generic::widen_scales<Simd>) {}
 
   std::size_t books_bytes() const override { return BooksHeader::bytes + format_.codebook_values() * sizeof(float); }
 
@@ -25,10 +26,10 @@ class NibbleMatvec final : public BlockMatvec {
     }
   }
 
-  void build_table(const std::byte* books, std::span<const float> x, std::byte* table) const override {
+  void build_table(const std::byte* books, std::span<const float> x, Share share, std::byte* table) const override {
     const Chunked layout(x.size(), table_chunk_bytes_);
-    auto* tables = reinterpret_cast<StageTable*>(table);
-    for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
+    for (std::size_t chunk = share.first(layout.chunks), end = share.end(layout.chunks); chunk < end; ++chunk) {
+      auto* tables = reinterpret_cast<StageTable*>(table + chunk * table_chunk_bytes_);
       const std::span<const float> values = chunk_of(x, chunk);
       const float norm = largest_norm(values);
       layout.scale(table, chunk) = norm;
@@ -87,7 +88,7 @@ class NibbleMatvec final : public BlockMatvec {
     high = Ints::add_bytes(high, _mm512_permutexvar_epi8(indices, load_bytes(table.high)));
   }
 
-  void add_piece(const Piece& piece, float* totals) const override {
+  void add_piece(const Piece& piece) const override {
     const std::size_t position_bytes = lookup_count(format_) * block_rows;
     const auto* table = reinterpret_cast<const StageTable*>(piece.table);
     Ints::Sums low[4] = {};
@@ -109,7 +110,7 @@ class NibbleMatvec final : public BlockMatvec {
     const auto bias = static_cast<std::int32_t>(128 * round_up(piece.positions, span) * format_.stages);
     WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) {
       const __m512i products = Ints::total(low[v] + (high[v] - bias) * 256);
-      generic::add_to_totals<Simd>(Ints::to_floats(products), piece.scale, totals + v * Ints::lanes);
+      generic::add_to_totals<Simd>(Ints::to_floats(products), piece.scale, piece.totals + v * Ints::lanes);
     }
   }
 };
@@ -119,7 +120,7 @@ class NibbleMatvec final : public BlockMatvec {
 class NibbleDecoder final : public CellDecoder {
  public:
   explicit NibbleDecoder(const ExpertFormat& format)
-      : CellDecoder(format), coarse_planes_((lookup_count(format) + 1) / 3) {}
+      : CellDecoder(format, generic::widen_scales<Simd>), coarse_planes_((lookup_count(format) + 1) / 3) {}
 
   std::size_t books_bytes() const override { return BooksHeader::bytes + sizeof(Books); }
 

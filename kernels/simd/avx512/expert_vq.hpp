@@ -80,7 +80,7 @@ class PermuteMatvec final : public generic::TableMatvec<Ints> {
   using Plane = BytePlane<index_bits>;
   using Reader = IndexReader<stages, index_bits>;
 
-  void add_piece(const Piece& piece, float* totals) const override {
+  void add_piece(const Piece& piece) const override {
     ByteSums sums[2] = {};
     for (std::size_t position = 0; position < piece.positions; ++position) {
       const std::size_t at = position * block_rows * Reader::cell;
@@ -93,7 +93,7 @@ class PermuteMatvec final : public generic::TableMatvec<Ints> {
         sums[i / stages].add(plane.look_up(indices[i % stages]));
       }
     }
-    add_sums(sums[0], sums[1], piece, totals);
+    add_sums(sums[0].by_row(), sums[1].by_row(), piece, piece.totals);
   }
 
   Reader reader_;
@@ -103,7 +103,8 @@ class PermuteMatvec final : public generic::TableMatvec<Ints> {
 template <std::size_t stages, std::size_t index_bits>
 class PermuteDecoder final : public CellDecoder {
  public:
-  explicit PermuteDecoder(const ExpertFormat& format) : CellDecoder(format), reader_(transposed_row) {}
+  explicit PermuteDecoder(const ExpertFormat& format)
+      : CellDecoder(format, generic::widen_scales<Simd>), reader_(transposed_row) {}
 
   std::size_t books_bytes() const override { return BooksHeader::bytes + position_cols * column_bytes; }
 

@@ -60,10 +60,7 @@ struct Ints {
   static Floats::Vec to_floats(Vec v) { return _mm512_cvtepi32_ps(v); }
   static Vec nearest(Floats::Vec v) { return _mm512_cvtps_epi32(v); }
   static Floats::Vec powers_of_two(const std::byte* p) {
-    std::uint32_t exponents = 0;
-    std::memcpy(&exponents, p, sizeof(exponents));
-    const Vec spread = look_up(splat32(exponents), _mm512_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3));
-    return _mm512_castsi512_ps(_mm512_srli_epi32(_mm512_slli_epi32(spread, 24), 1));
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu8_epi32(load_segment(p)), 23));
   }
 
   // The rest is particular to AVX-512.

@@ -26,6 +26,12 @@ struct Simd {
   static constexpr std::size_t lanes = 16;
   static constexpr std::size_t registers = 32;
 
+  WASTE_INLINE static Vec in_register(Vec v) {
+#ifndef WASTE_SIMDE
+    asm("" : "+v"(v));
+#endif
+    return v;
+  }
   static Vec zero() { return _mm512_setzero_ps(); }
   static Vec splat(float x) { return _mm512_set1_ps(x); }
   static Vec load(const void* p) { return _mm512_loadu_ps(p); }

@@ -42,6 +42,9 @@ struct ByteDot {
     return p == 0 ? vandq_u8(codes, vdupq_n_u8(15)) : vshrq_n_u8(codes, 4);
   }
 
+  static Ints in_register(Ints lanes) { return lanes; }
+  static Operand in_register(Operand x) { return x; }
+
   static Operand load_operand(const std::byte* p) {
     const auto* bytes = reinterpret_cast<const std::int8_t*>(p);
     return {vld1q_s8(bytes), vld1q_s8(bytes + low_offset)};

@@ -13,6 +13,11 @@ struct Ints {
   static constexpr std::size_t bytes = 16 * segments;
   using Words = Vec;
 
+  WASTE_INLINE static Vec in_register(Vec v) {
+    asm("" : "+w"(v));
+    return v;
+  }
+
   static Vec zero() { return vdupq_n_u16(0); }
   static Vec splat32(std::uint32_t x) { return vec(vdupq_n_u32(x)); }
   static Vec load(const void* p) { return vec(vld1q_u8(static_cast<const std::uint8_t*>(p))); }
@@ -21,6 +26,8 @@ struct Ints {
   static Vec gather_segments(const std::byte* base, const std::size_t* offsets) { return load(base + offsets[0]); }
 
   static Vec bit_and(Vec a, Vec b) { return vandq_u16(a, b); }
+  static Vec add8(Vec a, Vec b) { return vec(vaddq_u8(u8(a), u8(b))); }
+  static Vec mean8(Vec a, Vec b) { return vec(vrhaddq_u8(u8(a), u8(b))); }
   static Vec add16(Vec a, Vec b) { return vaddq_u16(a, b); }
   static Vec add32(Vec a, Vec b) { return vec(vaddq_u32(u32(a), u32(b))); }
   template <int bits>
@@ -59,7 +66,10 @@ struct Ints {
   static Floats::Vec to_floats(Vec v) { return vcvtq_f32_s32(vreinterpretq_s32_u16(v)); }
   static Vec nearest(Floats::Vec v) { return vreinterpretq_u16_s32(vcvtnq_s32_f32(v)); }
   static Floats::Vec powers_of_two(const std::byte* p) {
-    return vreinterpretq_f32_u32(vdupq_n_u32(std::to_integer<std::uint32_t>(*p) << 23));
+    std::uint32_t exponents = 0;
+    std::memcpy(&exponents, p, sizeof exponents);
+    const uint16x8_t words = vmovl_u8(vcreate_u8(exponents));
+    return vreinterpretq_f32_u32(vshlq_n_u32(vmovl_u16(vget_low_u16(words)), 23));
   }
 
  private:

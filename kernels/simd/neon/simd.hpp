@@ -19,6 +19,7 @@ struct Simd {
   static constexpr std::size_t lanes = 4;
   static constexpr std::size_t registers = 32;
 
+  static Vec in_register(Vec v) { return v; }
   static Vec zero() { return vdupq_n_f32(0); }
   static Vec splat(float x) { return vdupq_n_f32(x); }
   static Vec load(const void* p) { return vreinterpretq_f32_u8(vld1q_u8(static_cast<const std::uint8_t*>(p))); }

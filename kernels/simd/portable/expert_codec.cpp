@@ -33,9 +33,9 @@ class Codec final : public PlainInputCodec {
     std::ranges::copy(lookup_books(format_, codebooks), reinterpret_cast<float*>(books));
   }
 
-  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, const std::byte* table, std::span<float> y,
-              std::byte* scratch) const override {
-    matmul(w, range, books, {&table, 1}, Rows::of(y), scratch);
+  void matvec(const ExpertMatrix& w, RowRange range, const std::byte* books, std::span<const std::byte* const> tables,
+              Rows y, std::byte* scratch) const override {
+    matmul(w, range, books, tables, y, scratch);
   }
 
   void matmul(const ExpertMatrix& w, RowRange range, const std::byte* books, std::span<const std::byte* const> packed,

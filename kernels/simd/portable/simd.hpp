@@ -11,6 +11,8 @@ struct Simd {
   static constexpr std::size_t lanes = 4;
   static constexpr std::size_t registers = 16;
 
+  /// Keeps the compiler from loading a value again for each use, where it would.
+  static Vec in_register(Vec v) { return v; }
   static Vec zero() { return Vec{}; }
   static Vec splat(float x) { return Vec{x, x, x, x}; }
   static Vec load(const void* p) { return load_first(p, lanes); }

@@ -151,8 +151,8 @@ double Workbench::expert_matvec_weights_per_s(const kernels::ExpertFormat& forma
   const std::size_t tasks = tasks_for(3 * expert.matrix_bytes, 1);
   const double seconds = seconds_for(tasks, [&](std::size_t task, std::size_t worker) {
     const auto multiply = [&](std::size_t kind, std::size_t rows, std::size_t cols, const std::byte* table) {
-      codec.matvec(noise(3 * task + kind, expert.matrix_bytes, rows, cols), {0, rows}, expert.books.data(), table,
-                   {&y[worker * expert.widest], rows}, scratch(worker));
+      codec.matvec(noise(3 * task + kind, expert.matrix_bytes, rows, cols), {0, rows}, expert.books.data(), {&table, 1},
+                   {&y[worker * expert.widest], 1, rows, rows}, scratch(worker));
     };
     multiply(0, shape.intermediate, shape.width, input_table.data());
     multiply(1, shape.intermediate, shape.width, input_table.data());
