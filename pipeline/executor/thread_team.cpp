@@ -34,9 +34,15 @@ void ThreadTeam::parallel_for(std::size_t tasks, FunctionRef<void(std::size_t, s
   if (!running_) return run([&] { parallel_for(tasks, task); });
 
   task_ = task;
-  tasks_ = static_cast<std::ptrdiff_t>(tasks);
-  unfinished_ = tasks_;
-  unclaimed_ = tasks_;
+  unfinished_ = static_cast<std::ptrdiff_t>(tasks);
+  for (std::size_t worker = 0, first = 0; worker < workers_; ++worker) {
+    // Rounded up, so that the caller, who starts at once, always has a task.
+    const std::size_t end = ((worker + 1) * tasks + workers_ - 1) / workers_;
+    if (end == first) continue;
+    ranges_[worker].end = end;
+    ranges_[worker].unclaimed.store(static_cast<std::ptrdiff_t>(end - first), std::memory_order_release);
+    first = end;
+  }
   region_opened_.raise();
   take_tasks(0);
   for (auto seen = region_closed_.count(); unfinished_ > 0; seen = region_closed_.count()) {
@@ -54,14 +60,17 @@ void ThreadTeam::help(std::size_t worker) {
 
 void ThreadTeam::take_tasks(std::size_t worker) {
   std::ptrdiff_t taken = 0;
-  while (unclaimed_ > 0) {
-    const std::ptrdiff_t left = unclaimed_--;
-    if (left <= 0) break;
-    ++taken;
-    try {
-      if (!failed_) task_(static_cast<std::size_t>(tasks_ - left), worker);
-    } catch (...) {
-      if (!failed_.exchange(true)) failure_ = std::current_exception();
+  for (std::size_t i = 0; i < workers_; ++i) {
+    Range& range = ranges_[(worker + i) % workers_];
+    while (range.unclaimed > 0) {
+      const std::ptrdiff_t left = range.unclaimed--;
+      if (left <= 0) break;
+      ++taken;
+      try {
+        if (!failed_) task_(range.end - static_cast<std::size_t>(left), worker);
+      } catch (...) {
+        if (!failed_.exchange(true)) failure_ = std::current_exception();
+      }
     }
   }
   if (taken > 0 && unfinished_.fetch_sub(taken) == taken) region_closed_.raise();

@@ -6,6 +6,7 @@
 
 #include "engine/errors.hpp"
 #include "io/system.hpp"
+#include "pipeline/executor/traced_executor.hpp"
 #include "pipeline/validation.hpp"
 #include "support/fail.hpp"
 #include "support/output_file.hpp"
@@ -83,6 +84,7 @@ Runtime::Runtime(const PipelineOptions& options, Overrides overrides,
     pipeline::validate(options);
     if (!options.trace_file.empty()) trace_ = std::make_unique<Trace>(options.trace_file, std::move(on_trace_failure));
     if (!executor_) executor_ = pipeline::make_tbb_executor(choose_threads(options), options.cpus);
+    if (trace_) executor_ = pipeline::trace_regions(std::move(executor_), trace_->tracer);
     if (!reader_) reader_ = open_reader(options, notes_);
     if (options.io_limit_bytes_per_s > 0) reader_ = io::limit_rate(reader_, options.io_limit_bytes_per_s);
   } catch (const std::system_error& error) {

@@ -13,10 +13,19 @@ using kernels::TrunkKernels;
 constexpr std::size_t kernel_scratch_bytes =
     std::max(TrunkKernels::scratch_bytes, kernels::FloatKernels::scratch_bytes);
 constexpr std::size_t most_jobs = 8;
-constexpr std::size_t rows_per_light_task = 8;
-/// Enough tasks to even out the workers, few enough that each streams a long run of memory.
-constexpr std::size_t tasks_per_worker = 8;
-constexpr std::size_t matmul_task_rows = 256;
+/// A region ends when its last task does, so there are enough for fast cores to make up for slow ones.
+constexpr std::size_t tasks_per_worker = 4;
+/// About 5 µs of RAM's time. A worker's tasks are consecutive, so small ones do not break its stream of reads.
+constexpr std::size_t matvec_task_bytes = 64 * kib;
+/// Fewer would not pay for unpacking the weights.
+constexpr std::size_t least_matmul_tokens = 64;
+
+/// Rows of a matrix that make a task of its matvec, in a region of `all_bytes`.
+std::size_t matvec_task_rows(const kernels::RowFormat& row, std::size_t all_bytes, std::size_t workers) {
+  const std::size_t bytes = std::min(matvec_task_bytes, all_bytes / (workers * tasks_per_worker));
+  // The integer kernels finish a vector of rows at a time.
+  return round_up(bytes / row.code_bytes() + 1, row.is_quantised() ? 16 : 4);
+}
 
 }  // namespace
 
@@ -34,6 +43,11 @@ ComputeShape::ComputeShape(const Weights& weights, kernels::Isa isa, std::size_t
   }
 }
 
+std::size_t ComputeShape::shared_bytes(std::size_t workers) const {
+  constexpr std::size_t least_bytes_per_worker = 256 * kib;
+  return std::max(packed_bytes, workers * least_bytes_per_worker);
+}
+
 std::size_t ComputeShape::worker_bytes() const { return kernel_scratch_bytes + tile_packed_bytes + tile_bytes; }
 
 Compute::Compute(const ComputeShape& shape, kernels::Isa isa, pipeline::Executor& executor,
@@ -44,7 +58,7 @@ Compute::Compute(const ComputeShape& shape, kernels::Isa isa, pipeline::Executor
       rotate_(kernels::rotation_kernel(isa)),
       executor_(executor),
       stream_(stream),
-      packed_(shape.packed_bytes, io::Memory::Pages::huge),
+      packed_(shape.shared_bytes(executor.workers()), io::Memory::Pages::huge),
       worker_memory_(executor.workers() * shape.worker_bytes(), io::Memory::Pages::huge) {}
 
 void Compute::begin(Arithmetic arithmetic, pipeline::CancelCheck cancelled) {
@@ -53,12 +67,7 @@ void Compute::begin(Arithmetic arithmetic, pipeline::CancelCheck cancelled) {
 }
 
 void Compute::for_each_row(std::size_t rows, pipeline::FunctionRef<void(std::size_t)> body) {
-  const auto task = [&](std::size_t index, std::size_t) {
-    const std::size_t end = std::min(rows, (index + 1) * rows_per_light_task);
-    for (std::size_t row = index * rows_per_light_task; row < end; ++row) body(row);
-  };
-  if (rows <= rows_per_light_task) return task(0, 0);
-  executor_.parallel_for(divide_up(rows, rows_per_light_task), task);
+  executor_.parallel_for(rows, [&](std::size_t row, std::size_t) { body(row); });
 }
 
 void Compute::scale_columns(ConstRows x, std::span<const float> factors, Rows y) {
@@ -87,33 +96,38 @@ void Compute::multiply(ConstRows x, std::initializer_list<Product> products) {
 
 void Compute::pack(const kernels::RowFormat& format, ConstRows x) {
   const std::size_t bytes = trunk_.packed_bytes(format, arithmetic_);
-  const auto task = [&](std::size_t index, std::size_t worker) {
-    const std::size_t end = std::min(x.count, (index + 1) * rows_per_light_task);
-    for (std::size_t row = index * rows_per_light_task; row < end; ++row) {
-      const auto input = kernels::rotated_in(kernel_scratch(worker), format.rotated ? rotate_ : nullptr, x[row]);
-      trunk_.pack(format, arithmetic_, input, packed_.data() + row * bytes);
-    }
-  };
-  if (x.count <= rows_per_light_task) return task(0, 0);
-  executor_.parallel_for(divide_up(x.count, rows_per_light_task), task);
+  executor_.parallel_for(x.count, [&](std::size_t row, std::size_t worker) {
+    const auto input = kernels::rotated_in(kernel_scratch(worker), format.rotated ? rotate_ : nullptr, x[row]);
+    trunk_.pack(format, arithmetic_, input, packed_.data() + row * bytes);
+  });
 }
 
 void Compute::run(std::span<const Job> jobs) {
   std::size_t all_rows = 0;
   for (const Job& job : jobs) all_rows += job.w.rows;
 
-  std::size_t task_rows = round_up(divide_up(all_rows, workers() * tasks_per_worker), TrunkKernels::row_tile);
-  if (arithmetic_ == Arithmetic::matmul) task_rows = std::min(task_rows, matmul_task_rows);
-  std::size_t tasks = 0;
-  for (const Job& job : jobs) tasks += divide_up(job.w.rows, task_rows);
+  const kernels::RowFormat& format = jobs.front().w.row;
+  const bool is_matmul = arithmetic_ == Arithmetic::matmul;
+  const std::size_t task_rows =
+      is_matmul ? TrunkKernels::row_tile : matvec_task_rows(format, all_rows * format.code_bytes(), workers());
+  std::size_t row_tasks = 0;
+  for (const Job& job : jobs) row_tasks += divide_up(job.w.rows, task_rows);
 
-  executor_.parallel_for(tasks, [&](std::size_t task, std::size_t worker) {
-    std::size_t row = task * task_rows;
+  // Where the matrices have too few rows for all the workers, a batch is divided too.
+  const std::size_t tokens = jobs.front().y.count;
+  const std::size_t wanted_shares = workers() > 1 ? divide_up(workers() * tasks_per_worker, row_tasks) : 1;
+  const std::size_t shares = is_matmul ? std::clamp<std::size_t>(tokens / least_matmul_tokens, 1, wanted_shares) : 1;
+  const std::size_t token_bytes = trunk_.packed_bytes(format, arithmetic_);
+
+  executor_.parallel_for(shares * row_tasks, [&](std::size_t task, std::size_t worker) {
+    const std::size_t first = task / row_tasks * tokens / shares;
+    const std::size_t end = (task / row_tasks + 1) * tokens / shares;
+    std::size_t row = task % row_tasks * task_rows;
     const Job* job = jobs.data();
     for (; row >= job->w.rows; ++job) row -= round_up(job->w.rows, task_rows);
     const std::size_t rows = std::min(task_rows, job->w.rows - row);
-    trunk_.multiply(job->w.slice(row, rows), arithmetic_, packed_.data(), job->y.columns(row, rows),
-                    kernel_scratch(worker));
+    trunk_.multiply(job->w.slice(row, rows), arithmetic_, packed_.data() + first * token_bytes,
+                    job->y.rows(first, end - first).columns(row, rows), kernel_scratch(worker));
   });
 }
 

@@ -27,7 +27,8 @@ struct ComputeShape {
   ComputeShape(const Weights& weights, kernels::Isa isa, std::size_t rows, std::size_t tile_floats_per_row = 0);
 
   std::size_t worker_bytes() const;
-  std::size_t bytes(std::size_t workers) const { return packed_bytes + workers * worker_bytes(); }
+  std::size_t shared_bytes(std::size_t workers) const;
+  std::size_t bytes(std::size_t workers) const { return shared_bytes(workers) + workers * worker_bytes(); }
 
   std::size_t packed_bytes = 0;
   std::size_t tile_packed_bytes = 0;
@@ -56,7 +57,7 @@ class Compute {
   void parallel_for(std::size_t tasks, pipeline::FunctionRef<void(std::size_t task, std::size_t worker)> body) {
     executor_.parallel_for(tasks, body);
   }
-  /// For light work on each row: in parallel only where there are enough rows to pay for it.
+  /// For light work on each row. A single row stays on the calling thread.
   void for_each_row(std::size_t rows, pipeline::FunctionRef<void(std::size_t row)> body);
 
   /// y = x ⊙ factors, row by row.
@@ -79,6 +80,8 @@ class Compute {
   void multiply_transposed_on(std::size_t worker, const kernels::TrunkMatrix& w, ConstRows x, Rows y);
   std::byte* kernel_scratch(std::size_t worker) const { return worker_memory_.data() + worker * shape_.worker_bytes(); }
   Scratch tile_scratch(std::size_t worker) const;
+  /// Memory that all workers may use until the next multiply().
+  std::span<float> shared_scratch() const { return packed_.as<float>(); }
 
  private:
   struct Job {

@@ -42,6 +42,18 @@ TEST_CASE("a region calls each task once, on any number of threads") {
   check_regions(executor);
 }
 
+TEST_CASE("the tasks of a worker that is held up go to the others") {
+  test::ThreadExecutor executor(3);
+  constexpr std::size_t tasks = 30;
+  const std::size_t held = GENERATE(0U, 10U, 25U);
+  std::atomic<std::size_t> done = 0;
+  executor.parallel_for(tasks, [&](std::size_t index, std::size_t) {
+    while (index == held && done < tasks - 1) std::this_thread::yield();
+    ++done;
+  });
+  CHECK(done == tasks);
+}
+
 #ifndef WASTE_TEST_WITHOUT_TBB
 
 TEST_CASE("the oneTBB executor gives the same bits", "[tbb]") {

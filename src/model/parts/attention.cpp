@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/parts/attention_pass.hpp"
 #include "model/scope.hpp"
 
 namespace waste::model {
@@ -13,8 +14,7 @@ class AttentionBlock final : public Block {
       : projection_(spec.heads.declare(scope)),
         shape_(projection_->shape()),
         rotary_(spec.rotary),
-        score_scale_(spec.score_scale.value_or(1 / std::sqrt(static_cast<float>(shape_.query_width)))),
-        tile_buffers_{{shape_.key_width, shape_.value_width}} {
+        score_scale_(spec.score_scale.value_or(1 / std::sqrt(static_cast<float>(shape_.query_width)))) {
     const std::size_t width = shape_.heads * shape_.output_width;
     if (spec.gate != Attention::Gate::none) {
       gate_ = &scope.matrix("g_proj", spec.gate == Attention::Gate::each_head ? shape_.heads : width, scope.hidden());
@@ -31,7 +31,7 @@ class AttentionBlock final : public Block {
   std::size_t scratch_floats_per_row() const override {
     return buffers_.floats_per_row() + projection_->scratch_floats_per_row();
   }
-  std::size_t tile_floats_per_row() const override { return tile_buffers_.floats_per_row(); }
+  std::size_t tile_floats_per_row() const override { return AttentionPass::tile_buffers(shape_).floats_per_row(); }
 
   void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const override {
     const auto [gate] = scratch.take(buffers_);
@@ -39,8 +39,7 @@ class AttentionBlock final : public Block {
     const Projection::Heads heads = projection_->project(step, scratch, x, rotary_);
     const Attended attended{shape_.caches, shape_.first_value, heads.fresh,
                             sinks_ != nullptr ? sinks_->values : std::span<const float>()};
-    for_each_attention_tile(step, shape_.caches.count, shape_.heads / shape_.caches.count,
-                            [&](const AttentionTile& tile) { attend(step, tile, heads, attended); });
+    AttentionPass(compute, step.positions, *projection_, heads, attended, score_scale_).run();
     if (heads.fresh.count > 0) advance_rings(step, attended);
     if (heads.gates.count > 0) apply_gates(compute, heads.gates, heads.outputs);
     if (gate_ != nullptr) {
@@ -67,20 +66,6 @@ class AttentionBlock final : public Block {
     });
   }
 
-  void attend(const Step& step, const AttentionTile& tile, const Projection::Heads& heads,
-              const Attended& attended) const {
-    const auto [queries, sums] = step.compute.tile_scratch(tile.worker).take(tile_buffers_);
-    for (std::size_t i = 0; i < tile.heads; ++i) {
-      projection_->to_keys(step.compute, tile.worker, tile.first_head + i,
-                           tile.in_step(heads.queries, i, shape_.query_width), tile.in_tile(queries, i));
-    }
-    attend_causally(step, tile, attended, score_scale_, queries, sums);
-    for (std::size_t i = 0; i < tile.heads; ++i) {
-      projection_->from_values(step.compute, tile.worker, tile.first_head + i, tile.in_tile(sums, i),
-                               tile.in_step(heads.outputs, i, shape_.output_width));
-    }
-  }
-
   std::unique_ptr<Projection> projection_;
   Projection::Shape shape_;
   BoundRotary rotary_;
@@ -90,7 +75,6 @@ class AttentionBlock final : public Block {
   const Vector* out_bias_ = nullptr;
   const Vector* sinks_ = nullptr;
   Buffers<1> buffers_;
-  Buffers<2> tile_buffers_;
 };
 
 }  // namespace

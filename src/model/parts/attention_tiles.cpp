@@ -8,12 +8,12 @@ namespace waste::model {
 namespace {
 
 /// A ring's older positions, its newer ones, and the step's own up to the tile's last.
-std::array<kernels::KeysAndValues, 3> window_runs(const Step& step, const AttentionTile& tile,
+std::array<kernels::KeysAndValues, 3> window_runs(std::span<const Position> positions, const AttentionTile& tile,
                                                   const Attended& attended) {
   const Cache ring = attended.caches[tile.cache];
-  const std::size_t first_row = step.is_one_sequence() ? 0 : tile.first_row;
-  const State& state = *step.positions[first_row].state;
-  const std::size_t stored = step.positions[first_row].index;
+  const std::size_t first_row = tile.run_first_row;
+  const State& state = *positions[first_row].state;
+  const std::size_t stored = positions[first_row].index;
   const std::size_t oldest = stored - std::min(stored, ring.window - 1);
   const std::size_t wrap = std::max(oldest, stored - stored % ring.window);
   const ConstRows fresh = attended.fresh_of(tile.cache).rows(first_row, tile.first_row + tile.tokens - first_row);
@@ -23,42 +23,47 @@ std::array<kernels::KeysAndValues, 3> window_runs(const Step& step, const Attent
 
 }  // namespace
 
-void for_each_attention_tile(const Step& step, std::size_t caches, std::size_t heads_per_cache,
-                             pipeline::FunctionRef<void(const AttentionTile&)> body) {
-  const std::size_t tokens = step.is_one_sequence() ? std::min(step.rows(), Compute::tile_rows) : 1;
-  const std::size_t row_tiles = divide_up(step.rows(), tokens);
-  // Heads in one tile share a pass over the cache, so they are split only as far as the workers need.
-  const std::size_t splits = divide_up(step.compute.workers(), row_tiles * caches);
-  const std::size_t heads = std::min<std::size_t>(divide_up(heads_per_cache, splits), Compute::tile_rows / tokens);
-  const std::size_t head_tiles = divide_up(heads_per_cache, heads);
-
-  step.compute.parallel_for(row_tiles * caches * head_tiles, [&](std::size_t task, std::size_t worker) {
-    const std::size_t head = task % head_tiles * heads;
-    const std::size_t cache = task / head_tiles % caches;
-    const std::size_t row = task / head_tiles / caches * tokens;
-    body({worker, cache, cache * heads_per_cache + head, std::min(heads, heads_per_cache - head), row,
-          std::min(tokens, step.rows() - row)});
-  });
+AttentionTiling::AttentionTiling(std::span<const Position> positions, std::size_t caches, std::size_t heads_per_cache)
+    : caches_(caches), heads_per_cache_(heads_per_cache) {
+  for (std::size_t row = 0, run = 0; row < positions.size(); ++row) {
+    if (positions[row].state != positions[run].state) run = row;
+    if ((row - run) % Compute::tile_rows == 0) pieces_.push_back({row, 0, run});
+    most_tokens_ = std::max(most_tokens_, ++pieces_.back().tokens);
+  }
+  heads_ = std::min(heads_per_cache, Compute::tile_rows / most_tokens_);
 }
 
-void attend_causally(const Step& step, const AttentionTile& tile, const Attended& attended, float scale,
-                     ConstRows queries, Rows out) {
-  const Position& first = step.positions[tile.first_row];
-  const Cache cache = attended.caches[tile.cache];
-  const std::size_t count = tile.heads * tile.tokens;
-  const std::size_t sink_count = attended.sinks.empty() ? 0 : count;
-  std::array<std::uint32_t, Compute::tile_rows> ends{};
-  std::array<float, Compute::tile_rows> sinks{};
-  for (std::size_t i = 0; i < count; ++i) ends[i] = static_cast<std::uint32_t>(first.index + i % tile.tokens + 1);
-  for (std::size_t i = 0; i < sink_count; ++i) sinks[i] = attended.sinks[tile.first_head + i / tile.tokens];
+void AttentionTiling::divide_heads(std::size_t tiles, std::size_t least_heads) {
+  const std::size_t shares = divide_up(tiles, pieces_.size() * caches_);
+  heads_ = std::min(heads_, std::max<std::size_t>(least_heads, divide_up(heads_per_cache_, shares)));
+}
 
-  const auto attend = [&](std::span<const kernels::KeysAndValues> runs) {
-    step.compute.floats().attend(queries.rows(0, count),
-                                 {std::span(ends).first(count), cache.window, std::span(sinks).first(sink_count)}, runs,
-                                 scale, out.rows(0, count), step.compute.kernel_scratch(tile.worker));
-  };
-  if (cache.window != 0) return attend(window_runs(step, tile, attended));
-  attend(std::array{first.state->view(cache, 0, first.index + tile.tokens, attended.first_value)});
+AttentionTile AttentionTiling::tile(std::size_t index, std::size_t worker) const {
+  const std::size_t head_tiles = divide_up(heads_per_cache_, heads_);
+  const std::size_t head = index % head_tiles * heads_;
+  const Piece& piece = pieces_[index / head_tiles % pieces_.size()];
+  const std::size_t cache = index / head_tiles / pieces_.size();
+  return {worker,
+          cache,
+          cache * heads_per_cache_ + head,
+          std::min(heads_, heads_per_cache_ - head),
+          piece.first_row,
+          piece.tokens,
+          piece.run_first_row};
+}
+
+TileView::TileView(std::span<const Position> positions, const AttentionTile& tile, const Attended& attended)
+    : queries_(tile.queries()),
+      sink_count_(attended.sinks.empty() ? 0 : queries_),
+      window_(attended.caches.first.window) {
+  const Position& first = positions[tile.first_row];
+  for (std::size_t i = 0; i < queries_; ++i) ends_[i] = static_cast<std::uint32_t>(first.index + i % tile.tokens + 1);
+  for (std::size_t i = 0; i < sink_count_; ++i) sinks_[i] = attended.sinks[tile.first_head + i / tile.tokens];
+  if (window_ != 0) {
+    runs_ = window_runs(positions, tile, attended);
+  } else {
+    runs_[0] = first.state->view(attended.caches[tile.cache], 0, first.index + tile.tokens, attended.first_value);
+  }
 }
 
 void advance_rings(const Step& step, const Attended& attended) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <vector>
 
 #include "model/step.hpp"
-#include "pipeline/function_ref.hpp"
 
 namespace waste::model {
 
@@ -16,7 +18,9 @@ struct AttentionTile {
   std::size_t heads = 0;
   std::size_t first_row = 0;
   std::size_t tokens = 0;
+  std::size_t run_first_row = 0;  ///< where the rows of its sequence start in the step
 
+  std::size_t queries() const { return heads * tokens; }
   /// The columns of the tile's i-th head, for its tokens, in a buffer of the whole step.
   Rows in_step(Rows all, std::size_t i, std::size_t head_width) const {
     return all.rows(first_row, tokens).columns((first_head + i) * head_width, head_width);
@@ -25,9 +29,32 @@ struct AttentionTile {
   Rows in_tile(Rows buffer, std::size_t i) const { return buffer.rows(i * tokens, tokens); }
 };
 
-/// Covers a step's queries with tiles, in parallel. Each of `caches` serves `heads_per_cache` consecutive heads.
-void for_each_attention_tile(const Step& step, std::size_t caches, std::size_t heads_per_cache,
-                             pipeline::FunctionRef<void(const AttentionTile&)> body);
+/// Covers a step's queries with tiles. Each of `caches` serves `heads_per_cache` consecutive heads.
+class AttentionTiling {
+ public:
+  AttentionTiling(std::span<const Position> positions, std::size_t caches, std::size_t heads_per_cache);
+
+  /// Heads in one tile share a pass over the cache, so they are parted only as far as it takes to have `tiles` tiles,
+  /// and to no fewer than `least_heads`.
+  void divide_heads(std::size_t tiles, std::size_t least_heads);
+
+  std::size_t size() const { return pieces_.size() * caches_ * divide_up(heads_per_cache_, heads_); }
+  std::size_t most_heads() const { return heads_; }
+  std::size_t most_queries() const { return heads_ * most_tokens_; }
+  AttentionTile tile(std::size_t index, std::size_t worker) const;
+
+ private:
+  /// Some consecutive rows of one sequence.
+  struct Piece {
+    std::size_t first_row, tokens, run_first_row;
+  };
+
+  std::vector<Piece> pieces_;
+  std::size_t most_tokens_ = 1;
+  std::size_t caches_;
+  std::size_t heads_per_cache_;
+  std::size_t heads_;
+};
 
 /// What the heads of a layer attend to.
 struct Attended {
@@ -41,9 +68,24 @@ struct Attended {
   ConstRows fresh_of(std::size_t cache) const { return fresh.columns(cache * caches.first.width, caches.first.width); }
 };
 
-/// Each query of the tile sees the positions up to its own, as far back as a ring reaches.
-void attend_causally(const Step& step, const AttentionTile& tile, const Attended& attended, float scale,
-                     ConstRows queries, Rows out);
+/// What a tile's queries see, in the kernels' terms: each the positions up to its own, as far back as a ring reaches.
+class TileView {
+ public:
+  TileView(std::span<const Position> positions, const AttentionTile& tile, const Attended& attended);
+
+  kernels::Visible visible() const {
+    return {std::span(ends_).first(queries_), window_, std::span(sinks_).first(sink_count_)};
+  }
+  std::span<const kernels::KeysAndValues> runs() const { return std::span(runs_).first(window_ != 0 ? 3 : 1); }
+
+ private:
+  std::size_t queries_;
+  std::size_t sink_count_;
+  std::size_t window_;
+  std::array<std::uint32_t, Compute::tile_rows> ends_{};
+  std::array<float, Compute::tile_rows> sinks_{};
+  std::array<kernels::KeysAndValues, 3> runs_{};
+};
 
 /// Moves the fresh entries into the rings, and gives each snapshot the rings as they are at its position.
 void advance_rings(const Step& step, const Attended& attended);

@@ -111,6 +111,24 @@ TEST_CASE("draw-trace draws a trace, with titles as text") {
   CHECK_THAT(run_script("draw-trace", trace + " --step 3").err, mentions("its steps are 0 to 2"));
 }
 
+TEST_CASE("serial-share gives the time of a step that lies outside parallel regions") {
+  const TempDir directory;
+  const std::string trace = directory / "trace.json";
+  write_bytes(trace, R"({"traceEvents": [
+    {"name": "thread_name", "ph": "M", "tid": 1, "args": {"name": "model"}},
+    {"name": "thread_name", "ph": "M", "tid": 2, "args": {"name": "worker 0"}},
+    {"name": "head", "ph": "X", "tid": 1, "ts": 0, "dur": 500},
+    {"name": "dense", "ph": "X", "tid": 1, "ts": 510, "dur": 690},
+    {"name": "parallel", "ph": "X", "tid": 2, "ts": 520, "dur": 660},
+    {"name": "head", "ph": "X", "tid": 1, "ts": 1200, "dur": 300},
+    {"name": "parallel", "ph": "X", "tid": 2, "ts": 1200, "dur": 295}]})");
+  CHECK_THAT(run_script("serial-share", trace).out, mentions("4.5% of a step of 1.0 ms") && mentions(" 30 us"));
+
+  const TinyModel model(tiny_kimi_linear);
+  REQUIRE(waste_pipe({"run", model.path(), "--ids", "1", "-n", "3", "--trace", trace}).code == 0);
+  CHECK_THAT(run_script("serial-share", trace).out, mentions("experts") && !mentions("100.0%"));
+}
+
 TEST_CASE("the benchmark script measures the containers it is given and leaves them as they were") {
   const TinyModel model(tiny_kimi_linear);
   const TempDir directory;
