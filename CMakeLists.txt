@@ -32,6 +32,7 @@ endif()
 if(WASTE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tools/bench)
 endif()
 
 if(WASTE_INSTALL)

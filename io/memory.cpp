@@ -57,6 +57,8 @@ Memory::~Memory() {
   if (data_ != nullptr) munmap(data_, size_);
 }
 
+void Memory::back(std::size_t offset, std::size_t bytes) const { populate_pages(data_ + offset, bytes); }
+
 void Memory::release(std::size_t offset, std::size_t bytes) {
   if (offset >= size_) return;
   const std::size_t first = round_up(offset, page_bytes());

@@ -28,6 +28,8 @@ class Memory {
     return {reinterpret_cast<T*>(data_), size_ / sizeof(T)};
   }
 
+  /// Makes a range that starts on a page resident now, where the system can. Safe beside reads and writes of it.
+  void back(std::size_t offset, std::size_t bytes) const;
   /// Gives the whole pages inside a range back to the system. They stay usable, and read as zero.
   void release(std::size_t offset, std::size_t bytes);
   /// Moves the point past which memory of Pages::huge uses none, so that touching less takes less.

@@ -67,4 +67,7 @@ bool make_durable(int descriptor);
 /// Asks for or against huge pages in a mapping, where the system has the notion.
 void advise_huge_pages(void* start, std::size_t bytes, bool huge);
 
+/// Makes writable pages of a mapping resident without touching their contents. Does nothing where the system cannot.
+void populate_pages(void* start, std::size_t bytes);
+
 }  // namespace waste::io

@@ -12,11 +12,21 @@
 
 namespace waste::pipeline {
 
-/// Guesses a later bank's routes from the current hidden state: fills ids[token * width + rank], best first, for
-/// each token of the call. Places left alone, and ids out of range, are ignored. May use the executor.
-using Predictor = FunctionRef<void(std::size_t bank, std::size_t width, std::span<std::uint32_t> ids)>;
+/// What a Predictor is asked for: the experts of a coming bank that each token of the step is likeliest to choose.
+struct Guesses {
+  std::size_t bank = 0;
+  std::size_t width = 0;
+  /// [token][rank], best first. Places left alone, and ids out of range, are ignored.
+  std::span<std::uint32_t> ids;
+  /// Optional, for each id: how far it stands above the router's cut, in standard errors of the guess. That tells sure
+  /// guesses from doubtful ones far better than their ranks do.
+  std::span<float> margins;
+};
 
-/// Polled often, by one compute thread at a time. Must be quick and must not call the pipeline.
+/// Fills in guesses from the current hidden state. May use the executor.
+using Predictor = FunctionRef<void(const Guesses& guesses)>;
+
+/// Polled often, by one compute thread. Must be quick and must not call the pipeline.
 using CancelCheck = FunctionRef<bool()>;
 
 /// Thrown when a CancelCheck returns true.

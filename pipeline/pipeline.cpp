@@ -1,6 +1,7 @@
 #include "pipeline/pipeline.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "pipeline/cache/preload.hpp"
@@ -31,6 +32,7 @@ struct Pipeline::Stages {
         dispatcher(monitor, context.reader, options),
         cache(experts.shape, std::clamp(slots, fewest_slots(experts.shape), experts.shape.total_experts())),
         routing(experts.shape, most_tokens(capacity)),
+        progress(experts.shape),
         math(experts, capacity, context.isa, executor.workers()),
         predict(experts.shape, most_tokens(capacity), cache, dispatcher),
         fetch(experts, cache, routing, progress, predict, dispatcher),
@@ -86,6 +88,9 @@ Pipeline::Pipeline(Experts experts, const PipelineOptions& options, Capacity cap
   stats.io_backend = context.reader.name();
   stats.isa = kernels::isa_name(context.isa);
   stats.threads = context.executor.workers();
+  const std::array limits{options.fetch_queue, options.fetch_queue, options.ready_queue, options.merge_queue,
+                          options.merge_queue};
+  for (std::size_t stage = 0; stage < limits.size(); ++stage) stats.stages[stage].queue_limit = limits[stage];
   stages_->dispatcher.attach(stages_->fetch);
 }
 
@@ -94,10 +99,18 @@ Pipeline::~Pipeline() {
   stages_->dispatcher.detach(stages_->fetch, lock);
 }
 
-void Pipeline::begin_step(std::size_t tokens, kernels::Arithmetic arithmetic) {
+void Pipeline::begin_step(std::size_t tokens, kernels::Arithmetic arithmetic, std::size_t first_bank) {
   const Monitor::Lock lock(stages_->monitor);
-  stages_->fetch.begin_step(tokens, arithmetic);
+  stages_->fetch.begin_step(tokens, arithmetic, first_bank);
   stages_->fetch.advance();
+}
+
+void Pipeline::anticipate(std::size_t bank, std::size_t tokens, Predictor predictor) {
+  Stages& stages = *stages_;
+  Monitor::Lock lock(stages.monitor);
+  if (!stages.predict.guess_again(bank, tokens, predictor, stages.fetch.hint_room(), lock)) return;
+  stages.fetch.drop_doubted_hints(bank);
+  stages.fetch.advance();
 }
 
 void Pipeline::forward(const Layer& layer) {
@@ -117,6 +130,7 @@ void Pipeline::forward(const Layer& layer) {
     throw;
   }
   const Monitor::Lock lock(stages.monitor);
+  stages.predict.end_layer();
   stages.fetch.end_layer();
 }
 
@@ -153,9 +167,19 @@ std::size_t Pipeline::resident_slots() const {
   return stages_->cache.resident().size();
 }
 
+void Pipeline::release_scratch() { stages_->math.release_scratch(); }
+
 PipelineStats Pipeline::stats() const {
   const Monitor::Lock lock(stages_->monitor);
   PipelineStats stats = stages_->monitor.current_stats();
+  // Each count is read before any that is no less.
+  const LayerProgress& progress = stages_->progress;
+  const std::size_t merged = progress.merged;
+  const std::size_t computed = progress.computed;
+  const std::size_t started = progress.started;
+  const std::array lengths{stages_->predict.queued(), stages_->fetch.queued(), progress.admitted - started,
+                           started - computed, started - merged};
+  for (std::size_t stage = 0; stage < lengths.size(); ++stage) stats.stages[stage].queue = lengths[stage];
   stats.prediction_precision = stages_->predict.precision();
   stats.cache_bytes = stages_->cache.limit() * ExpertCache::slot_bytes(stages_->experts.shape);
   return stats;

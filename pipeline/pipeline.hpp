@@ -57,7 +57,11 @@ class Pipeline {
   ~Pipeline();
 
   /// Call before a step's first layer of any kind: a large batch starts reading the first bank at once.
-  void begin_step(std::size_t tokens, kernels::Arithmetic arithmetic);
+  /// A step that other steps have interrupted calls it again, with the bank that it comes to next.
+  void begin_step(std::size_t tokens, kernels::Arithmetic arithmetic, std::size_t first_bank = 0);
+  /// Optional, while other work runs before the step's next bank: a better guess at that bank than the layers before
+  /// could make. The predictor is asked only if it could help.
+  void anticipate(std::size_t bank, std::size_t tokens, Predictor predictor);
   /// Banks come in ascending order within a step; any may be left out. Best called inside Executor::run().
   void forward(const Layer& layer);
 
@@ -74,6 +78,8 @@ class Pipeline {
   std::size_t slot_limit() const;
   /// Slots that have taken memory.
   std::size_t resident_slots() const;
+  /// Gives back the working memory that large steps have touched. Not from inside forward().
+  void release_scratch();
 
   /// May be called from any thread.
   PipelineStats stats() const;

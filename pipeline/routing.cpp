@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -13,10 +14,10 @@ std::size_t Routing::bytes(const Shape& shape, std::size_t most_tokens) {
          most_tokens * shape.top_k * (sizeof(std::uint32_t) + sizeof(float));
 }
 
-Routing::Routing(const Shape& shape, std::size_t most_tokens) : shape_(shape), cursors_(shape.largest_bank()) {
+Routing::Routing(const Shape& shape, std::size_t most_tokens)
+    : shape_(shape), room_(shape.largest_bank()), cursors_(shape.largest_bank()) {
   tokens_.reserve(most_tokens * shape.top_k);
   weights_.reserve(most_tokens * shape.top_k);
-  jobs_.reserve(shape.largest_bank());
 }
 
 void Routing::count_tokens(const Layer& layer) {
@@ -38,7 +39,7 @@ void Routing::count_tokens(const Layer& layer) {
 }
 
 void Routing::plan(const Layer& layer, std::size_t merge_queue, std::size_t ring_rows) {
-  jobs_.clear();
+  jobs_ = {};
   count_tokens(layer);
   tokens_.resize(layer.ids.size());
   weights_.resize(layer.ids.size());
@@ -46,9 +47,12 @@ void Routing::plan(const Layer& layer, std::size_t merge_queue, std::size_t ring
   for (std::uint32_t expert = 0; expert < cursors_.size(); ++expert) {
     const std::uint32_t count = std::exchange(cursors_[expert], first);
     if (count == 0) continue;
-    jobs_.push_back({.id = {static_cast<std::uint32_t>(layer.bank), expert},
-                     .tokens = {&tokens_[first], count},
-                     .weights = {&weights_[first], count}});
+    jobs_ = std::span(room_).first(jobs_.size() + 1);
+    std::destroy_at(&jobs_.back());
+    Job& job = *std::construct_at(&jobs_.back());
+    job.id = {static_cast<std::uint32_t>(layer.bank), expert};
+    job.tokens = {&tokens_[first], count};
+    job.weights = {&weights_[first], count};
     first += count;
   }
   for (std::size_t route = 0; route < layer.ids.size(); ++route) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <vector>
 
@@ -12,16 +14,22 @@
 namespace waste::pipeline {
 
 /// One expert of the current layer, with all the tokens that chose it.
-struct Job {
-  enum class Phase : std::uint8_t {
+struct alignas(64) Job {
+  enum class Phase : std::uint32_t {
     unread,
     reading,
-    check,  ///< the record awaits its check
-    up,     ///< gate, up and the activation
-    pack,   ///< matmul only: the activations are put in the form that down reads
+    up,    ///< gate, up and the activation, and beside them the record's check if it is due
+    pack,  ///< matmul only: the activations are put in the form that down reads
     down,
     computed,
   };
+  /// One word, so that a worker that is late for a phase cannot claim from the next.
+  struct alignas(8) State {
+    Phase phase = Phase::unread;
+    std::uint32_t unclaimed_parts = 0;
+  };
+
+  Phase phase() const { return state.load().phase; }
 
   ExpertId id;
   std::span<const std::uint32_t> tokens;
@@ -29,13 +37,16 @@ struct Job {
   std::size_t first_row = 0;     ///< its tokens' place in the ring of working rows
   std::size_t after_merged = 0;  ///< how many jobs must be merged before it has room in the merge queue and the ring
 
-  Phase phase = Phase::unread;
+  // The workers', without a lock.
+  std::atomic<State> state = State{};
+  std::atomic<std::uint32_t> unfinished_parts = 0;
+  bool started = false;       ///< has moved from the ready queue to the merge queue
+  std::exception_ptr damage;  ///< what its check threw
+
+  // The fetch stage's, under the lock. A worker may read `slot` while it has a part.
   Slot* slot = nullptr;
-  bool queued = false;            ///< counted in the fetch queue
-  bool early = false;             ///< read before it had a place in the ready queue, and still without one
-  bool started = false;           ///< has moved from the ready queue to the merge queue
-  std::size_t claimed_parts = 0;  ///< of the phase
-  std::size_t finished_parts = 0;
+  bool queued = false;  ///< counted in the fetch queue
+  bool early = false;   ///< read before it had a place in the ready queue, and still without one
   std::size_t failed_checks = 0;
   DriveSet bad_drives;
 };
@@ -59,7 +70,8 @@ class Routing {
   void place(std::size_t merge_queue, std::size_t ring_rows);
 
   const Shape& shape_;
-  std::vector<Job> jobs_;
+  std::vector<Job> room_;
+  std::span<Job> jobs_;
   std::vector<std::uint32_t> cursors_;  ///< by expert: its tokens, then where its next token goes
   std::vector<std::uint32_t> tokens_;
   std::vector<float> weights_;

@@ -234,6 +234,11 @@ void advise_huge_pages(void* start, std::size_t bytes, bool huge) {
   madvise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
+void populate_pages(void* start, std::size_t bytes) {
+  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14, which older headers lack
+  madvise(start, bytes, populate_write);
+}
+
 }  // namespace waste::io
 
 #endif

@@ -82,6 +82,8 @@ bool make_durable(int descriptor) { return fcntl(descriptor, F_FULLFSYNC) != -1 
 
 void advise_huge_pages(void*, std::size_t, bool) {}
 
+void populate_pages(void*, std::size_t) {}
+
 }  // namespace waste::io
 
 #endif

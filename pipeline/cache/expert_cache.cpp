@@ -2,121 +2,144 @@
 
 #include <algorithm>
 #include <cstring>
-#include <tuple>
 #include <utility>
 
-#include "pipeline/trace/tracer.hpp"
-
 namespace waste::pipeline {
+namespace {
+
+/// The worst of this many is, on average, among the worst 2% of the cache.
+constexpr std::size_t sampled_slots = 64;
+
+bool is_held_ahead(const Slot& slot) { return slot.hold == Slot::Hold::predicted || slot.hold == Slot::Hold::hinted; }
+
+}  // namespace
 
 std::size_t ExpertCache::bookkeeping_bytes(const Shape& shape) {
-  return shape.total_experts() * (Usage::bytes_per_expert + sizeof(Slot) + 2 * sizeof(void*));
+  return shape.total_experts() * (Usage::bytes_per_expert + sizeof(Slot) + 4 * sizeof(void*));
 }
 
 ExpertCache::ExpertCache(const Shape& shape, std::size_t slots)
     : usage_(shape),
-      growth_(slot_bytes(shape), 4 * shape.top_k),  // enough for reading to overlap computing
       record_bytes_(shape.record_bytes),
       slot_bytes_(slot_bytes(shape)),
       memory_(slots * slot_bytes_, io::Memory::Pages::huge),
+      pages_(memory_, 2 * shape.top_k * slot_bytes_),  // a layer's demands and the next one's hints
       slots_(slots),
       slot_of_(shape.total_experts()),
-      was_read_(shape.total_experts()),
-      limit_(slots) {}
+      cached_by_bank_(shape.bank_experts.size()),
+      is_held_ahead_(slots),
+      limit_(slots) {
+  free_.reserve(slots);
+  held_ahead_.reserve(slots);
+}
 
 // What a prompt may take from generation: a quarter, or in a small cache enough to keep the disk busy.
 std::size_t ExpertCache::prompt_quota() const { return std::min(limit_, std::max<std::size_t>(limit_ / 4, 16)); }
 
 std::size_t ExpertCache::prompt_room() const { return std::max(prompt_quota(), limit_ - for_generation_); }
 
-// A scan of a few microseconds, for a read of a millisecond.
 Slot* ExpertCache::choose(const Eviction& eviction) {
-  if (occupied_ < resident_) return &*std::ranges::find(slots_, Slot::State::free, &Slot::state);
-  Slot* fresh = resident_ < limit_ ? &slots_[resident_] : nullptr;
-  const bool may_grow = fresh != nullptr && (!eviction.paced || growth_.allowed(resident_));
-  if (may_grow && (!eviction.sweeping || holds_everything())) return fresh;
+  if (!free_.empty()) return free_.back();
+  return resident_ < limit_ ? &slots_[resident_] : victim(eviction);
+}
 
-  const bool spare_generation =
-      eviction.for_prompt && !eviction.last_resort && limit_ - for_generation_ >= prompt_quota();
-  Slot* victim = nullptr;
-  std::tuple<Slot::Hold, bool, float> least;
-  for (Slot& slot : resident()) {
-    if (slot.state == Slot::State::loading || slot.hold > eviction.strongest) continue;
-    if (!slot.for_prompt && spare_generation) continue;
-    const std::tuple worth{slot.hold, eviction.sweeping && !slot.for_prompt, usage_.score(slot.id)};
-    if (victim == nullptr || worth < least) {
-      victim = &slot;
-      least = worth;
-    }
+// The sample grows only while it has found nothing that is not held.
+Slot* ExpertCache::victim(const Eviction& eviction) {
+  const bool prompts_have_their_share = limit_ - for_generation_ >= prompt_quota();
+  Slot* worst = nullptr;
+  std::pair<Slot::Hold, float> least;
+  const auto consider = [&](Slot& slot) {
+    if (slot.state <= Slot::State::loading || slot.hold > eviction.strongest) return;
+    const std::pair worth{slot.hold, usage_.score(slot.id)};
+    if (slot.for_generation && prompts_have_their_share && worth.second >= eviction.spared_score) return;
+    if (worst != nullptr && worth >= least) return;
+    worst = &slot;
+    least = worth;
+  };
+  for (const std::size_t recent : let_go_) {
+    if (recent < resident_) consider(slots_[recent]);
   }
-  // Reading early is not worth dear memory, unless the batch is large enough to hide its cost.
-  if (!may_grow && eviction.strongest == Slot::Hold::none && !eviction.sweeping) return victim;
-  const bool spent = victim != nullptr && victim->hold == Slot::Hold::none &&
-                     (victim->for_prompt || (!may_grow && !eviction.for_prompt));
-  return fresh != nullptr && !spent ? fresh : victim;
+  for (std::size_t seen = 0; seen < resident_; ++seen) {
+    if (seen >= sampled_slots && worst != nullptr && worst->hold == Slot::Hold::none) break;
+    hand_ = hand_ + 1 < resident_ ? hand_ + 1 : 0;
+    consider(slots_[hand_]);
+  }
+  return worst;
 }
 
-// Most slots are first touched by their read, off the compute threads. A few are touched here, to time it; slots much
-// smaller than a huge page would say nothing.
-void ExpertCache::grow_into(const Slot& slot) {
-  constexpr std::size_t sampled_every = 16;
-  resident_ = index(slot) + 1;
-  if (resident_ % sampled_every != 0 || slot_bytes_ < io::huge_page_bytes / 4) return;
-  const auto start = Clock::now();
-  for (std::size_t at = 0; at < record_bytes_; at += io::block_bytes) record(slot)[at] = {};
-  growth_.note_touch(seconds(Clock::now() - start));
-}
-
-void ExpertCache::assign(Slot& slot, ExpertId id, bool for_prompt, double read_s) {
-  if (slot.state != Slot::State::free) discard(slot);
-  slot = {.id = id, .state = Slot::State::loading, .for_prompt = for_prompt};
+void ExpertCache::assign(Slot& slot, ExpertId id, bool for_generation) {
+  if (slot.state != Slot::State::free) {
+    unlink(slot);
+  } else if (index(slot) < resident_) {
+    free_.pop_back();
+  } else {
+    ++resident_;
+    pages_.follow(resident_ * slot_bytes_, limit_ * slot_bytes_);
+  }
+  slot = {.id = id, .state = Slot::State::loading};
   slot_of_[usage_.key(id)] = &slot;
-  growth_.note_read(index(slot) >= resident_, was_read_[usage_.key(id)], read_s);
-  if (index(slot) >= resident_) grow_into(slot);
-  was_read_[usage_.key(id)] = true;
-  ++occupied_;
-  if (!for_prompt) ++for_generation_;
+  ++cached_by_bank_[id.bank];
+  if (for_generation) adopt_for_generation(slot);
 }
 
-void ExpertCache::discard(Slot& slot) {
+void ExpertCache::unlink(Slot& slot) {
   slot_of_[usage_.key(slot.id)] = nullptr;
-  --occupied_;
-  if (!slot.for_prompt) --for_generation_;
+  --cached_by_bank_[slot.id.bank];
+  if (slot.for_generation) --for_generation_;
+  if (slot.hold == Slot::Hold::hinted) --hinted_;
   slot = {};
 }
 
+void ExpertCache::discard(Slot& slot) {
+  unlink(slot);
+  free_.push_back(&slot);
+}
+
 void ExpertCache::adopt_for_generation(Slot& slot) {
-  if (slot.for_prompt) ++for_generation_;
-  slot.for_prompt = false;
+  if (!std::exchange(slot.for_generation, true)) ++for_generation_;
+}
+
+void ExpertCache::hold(Slot& slot, Slot::Hold why) {
+  if (slot.hold == Slot::Hold::hinted) --hinted_;
+  if (why == Slot::Hold::hinted) ++hinted_;
+  const bool was_only_predicted = std::exchange(slot.hold, why) == Slot::Hold::predicted;
+  if (why == Slot::Hold::none && !was_only_predicted) let_go_[lettings_go_++ % let_go_.size()] = index(slot);
+  if (is_held_ahead(slot) && !is_held_ahead_[index(slot)]) {
+    is_held_ahead_[index(slot)] = true;
+    held_ahead_.push_back(&slot);
+  }
+}
+
+void ExpertCache::drop_holds(FunctionRef<bool(Slot&)> stale) {
+  std::erase_if(held_ahead_, [&](Slot* slot) {
+    if (is_held_ahead(*slot) && stale(*slot)) hold(*slot, Slot::Hold::none);
+    is_held_ahead_[index(*slot)] = is_held_ahead(*slot);
+    return !is_held_ahead(*slot);
+  });
 }
 
 void ExpertCache::set_limit(std::size_t slots) {
-  if (resident_ > slots) {
-    std::vector<Slot*> occupied;
-    occupied.reserve(occupied_);
-    for (Slot& slot : resident()) {
-      if (slot.state != Slot::State::free) occupied.push_back(&slot);
-    }
-    std::ranges::sort(occupied, std::greater{}, [this](const Slot* slot) { return usage_.score(slot->id); });
-    for (std::size_t rank = slots; rank < occupied.size(); ++rank) discard(*occupied[rank]);
-    move_below(slots);
-    resident_ = slots;
-  }
+  if (resident_ > slots) shrink(slots);
   const std::size_t kept_bytes = slots * slot_bytes_;
   if (slots < limit_) memory_.release(kept_bytes, memory_.size() - kept_bytes);
+  pages_.forget_from(kept_bytes);
   memory_.keep_huge_pages_below(kept_bytes);
   limit_ = slots;
 }
 
-void ExpertCache::move_below(std::size_t end) {
-  auto hole = slots_.begin();
-  for (Slot& slot : resident().subspan(end)) {
+// The survivors move down, since the system may fill a hole in a huge page again. At most one moves for each slot lost.
+void ExpertCache::shrink(std::size_t slots) {
+  while (resident_ - free_.size() > slots) discard(*victim({}));
+  std::erase_if(free_, [&](const Slot* slot) { return index(*slot) >= slots; });
+  for (Slot& slot : resident().subspan(slots)) {
     if (slot.state == Slot::State::free) continue;
-    hole = std::ranges::find(hole, slots_.end(), Slot::State::free, &Slot::state);
-    std::memcpy(record(*hole).data(), record(slot).data(), record_bytes_);
-    slot_of_[usage_.key(slot.id)] = &*hole;
-    *hole = std::exchange(slot, {});
+    Slot& hole = *free_.back();
+    free_.pop_back();
+    std::memcpy(record(hole).data(), record(slot).data(), record_bytes_);
+    slot_of_[usage_.key(slot.id)] = &hole;
+    hole = std::exchange(slot, {});
   }
+  resident_ = slots;
 }
 
 std::vector<CachedExpert> ExpertCache::contents() const {

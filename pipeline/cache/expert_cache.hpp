@@ -1,14 +1,17 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
 #include "io/memory.hpp"
-#include "pipeline/cache/growth.hpp"
+#include "pipeline/cache/page_backer.hpp"
 #include "pipeline/cache/usage.hpp"
 #include "pipeline/experts.hpp"
+#include "pipeline/function_ref.hpp"
 
 namespace waste::pipeline {
 
@@ -24,24 +27,20 @@ struct Slot {
 
   ExpertId id;
   State state = State::free;
-  Hold hold = Hold::none;
-  bool for_prompt = false;  ///< read for a prompt, and not used by generation since
-  std::uint8_t drive = 0;   ///< where the record came from
+  Hold hold = Hold::none;       ///< set by ExpertCache::hold()
+  bool for_generation = false;  ///< read for it, or used by it since
+  std::uint8_t drive = 0;       ///< where the record came from
 };
 
 /// What a read may displace.
 struct Eviction {
   Slot::Hold strongest = Slot::Hold::none;  ///< never `needed`
-  bool for_prompt = false;
-  /// The batch sweeps through most experts: reuse the prompt's own slots before touching fresh memory.
-  bool sweeping = false;
-  /// Nothing can happen without this read, so generation's share of the cache is not spared.
-  bool last_resort = false;
-  /// Fresh memory is taken only as Growth allows. A preload takes it whatever it costs.
-  bool paced = false;
+  /// Once prompts have their share of the cache, generation's experts of this score or more are spared.
+  float spared_score = std::numeric_limits<float>::infinity();
 };
 
-/// Fixed slots of one record each. A slot that is loading or needed is never reused. Not thread-safe.
+/// Fixed slots of one record each, all filled before any is reused. A slot that is loading or needed is never reused.
+/// What a step calls costs the same however many slots there are. Not thread-safe.
 class ExpertCache {
  public:
   static std::size_t slot_bytes(const Shape& shape) {
@@ -52,13 +51,16 @@ class ExpertCache {
   ExpertCache(const Shape& shape, std::size_t slots);
 
   Usage& usage() { return usage_; }
+  PageBacker& pages() { return pages_; }
   std::size_t capacity() const { return slots_.size(); }
   std::size_t limit() const { return limit_; }
   bool holds_everything() const { return limit_ == slot_of_.size(); }
-  std::size_t free_slots() const { return limit_ - occupied_; }
+  std::size_t free_slots() const { return limit_ - resident_ + free_.size(); }
+  std::size_t cached_of(std::size_t bank) const { return cached_by_bank_[bank]; }
+  std::size_t hinted() const { return hinted_; }
   /// The slots that have taken memory.
   std::span<Slot> resident() { return {slots_.data(), resident_}; }
-  /// How many slots a prompt may fill.
+  /// How many slots a prompt may fill whatever its experts' scores.
   std::size_t prompt_room() const;
 
   Slot* find(ExpertId id) { return slot_of_[usage_.key(id)]; }
@@ -69,10 +71,14 @@ class ExpertCache {
 
   /// The slot that the next read should take, free or not, or null if all must stay.
   Slot* choose(const Eviction& eviction);
-  /// Evicts whatever `slot` holds and marks it as loading `id`. `read_s` is the disk's recent time for a record.
-  void assign(Slot& slot, ExpertId id, bool for_prompt, double read_s = 0);
+  /// Evicts whatever `slot` holds and marks it as loading `id`. A free one must be choose()'s last answer.
+  void assign(Slot& slot, ExpertId id, bool for_generation);
   void discard(Slot& slot);
   void adopt_for_generation(Slot& slot);
+
+  void hold(Slot& slot, Slot::Hold why);
+  /// Visits the slots that are predicted or hinted, and lets go of those for which `stale` says so.
+  void drop_holds(FunctionRef<bool(Slot&)> stale);
 
   /// To shrink, no slot may be loading or held.
   void set_limit(std::size_t slots);
@@ -82,21 +88,29 @@ class ExpertCache {
 
  private:
   std::size_t prompt_quota() const;
-  void grow_into(const Slot& slot);
-  void move_below(std::size_t end);
+  Slot* victim(const Eviction& eviction);
+  void unlink(Slot& slot);
+  void shrink(std::size_t slots);
 
   Usage usage_;
-  Growth growth_;
   std::size_t record_bytes_;
   std::size_t slot_bytes_;
   io::Memory memory_;
+  PageBacker pages_;
   std::vector<Slot> slots_;
   std::vector<Slot*> slot_of_;  ///< by Usage::key()
-  std::vector<bool> was_read_;  ///< likewise
+  std::vector<std::size_t> cached_by_bank_;
+  std::vector<Slot*> free_;        ///< of the resident slots
+  std::vector<Slot*> held_ahead_;  ///< includes every slot that is predicted or hinted, once
+  std::vector<bool> is_held_ahead_;
+  /// The slots last let go of. What a prompt or a wrong hint has finished with is too rare for a sample to find.
+  std::array<std::size_t, 32> let_go_{};
+  std::size_t lettings_go_ = 0;
+  std::size_t hand_ = 0;  ///< where the next sample starts
   std::size_t limit_;
   std::size_t resident_ = 0;
-  std::size_t occupied_ = 0;
   std::size_t for_generation_ = 0;
+  std::size_t hinted_ = 0;
 };
 
 }  // namespace waste::pipeline

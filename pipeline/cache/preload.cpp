@@ -52,7 +52,7 @@ class PreloadFeed final : Feed {
     if (urgency != Urgency::ahead || begun_ == total()) return std::nullopt;
     const ExpertId id = list_[begun_++];
     Slot& slot = *cache_.choose({});
-    cache_.assign(slot, id, false);
+    cache_.assign(slot, id, true);
     cache_.usage().note_preloaded(id, 1 - static_cast<float>(begun_) / static_cast<float>(total()));
     return record_request(experts_, cache_, slot);
   }
@@ -94,6 +94,10 @@ void preload_experts(const Experts& experts, std::span<const ExpertId> wanted, E
   PreloadFeed feed(experts, wanted, cache, dispatcher);
   const std::uint64_t record_bytes = experts.shape.record_bytes;
   for (std::size_t ended = 0; ended < feed.total();) {
+    // A few pages at a time, since the reads move the goal.
+    if (cache.pages().behind()) {
+      executor.parallel_for(executor.workers(), [&](std::size_t, std::size_t) { cache.pages().back_next(); });
+    }
     ended = feed.wait_past(ended);
     if (progress) progress(ended * record_bytes, feed.total() * record_bytes);
   }

@@ -1,25 +1,33 @@
 #include "pipeline/cache/usage.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 namespace waste::pipeline {
 namespace {
 
+/// The powers of `fade`, then `rest` for every greater age.
+template <std::size_t Ages>
+constexpr std::array<float, Ages> fading(float fade, float rest) {
+  std::array<float, Ages> factors{1};
+  for (std::size_t age = 1; age < Ages; ++age) factors[age] = factors[age - 1] * fade;
+  factors.back() = rest;
+  return factors;
+}
+
 // Chosen on Kimi-Linear's routing: half-lives of 2 and 32 tokens.
-constexpr float recent_fade = 0.7071F;
-constexpr float lasting_fade = 0.9786F;
+constexpr auto recent_fading = fading<32>(0.7071F, 0);
+constexpr auto lasting_fading = fading<1024>(0.9786F, 2e-10F);
 constexpr float lasting_weight = 0.1F;
 
 /// A batch says as much about what generation will choose as this many generated tokens.
-constexpr std::size_t prompt_evidence_tokens = 8;
-
-/// Stops short of subnormal numbers, which are slow.
-float faded(float score, float fade) { return score > 1e-20F ? score * fade : 0; }
+constexpr std::size_t prompt_evidence_tokens = 16;
 
 }  // namespace
 
-Usage::Usage(const Shape& shape) : first_keys_(shape.bank_experts.size() + 1), entries_(shape.total_experts()) {
+Usage::Usage(const Shape& shape)
+    : first_keys_(shape.bank_experts.size() + 1), ages_(shape.bank_experts.size()), entries_(shape.total_experts()) {
   std::partial_sum(shape.bank_experts.begin(), shape.bank_experts.end(), first_keys_.begin() + 1);
 }
 
@@ -28,15 +36,21 @@ ExpertId Usage::id(std::size_t key) const {
   return {static_cast<std::uint32_t>(first - first_keys_.begin()), static_cast<std::uint32_t>(key - *first)};
 }
 
-void Usage::age(std::size_t bank) {
-  for (std::size_t index = first_keys_[bank]; index < first_keys_[bank + 1]; ++index) {
-    entries_[index].recent = faded(entries_[index].recent, recent_fade);
-    entries_[index].lasting = faded(entries_[index].lasting, lasting_fade);
-  }
+Usage::Entry Usage::faded(ExpertId id) const {
+  const Entry& entry = entries_[key(id)];
+  const std::size_t tokens = ages_[id.bank] - entry.age;
+  constexpr float negligible = 1e-20F;  // stops short of subnormal numbers, which are slow
+  return {entry.recent > negligible ? entry.recent * recent_fading[std::min(tokens, recent_fading.size() - 1)] : 0,
+          entry.lasting * lasting_fading[std::min(tokens, lasting_fading.size() - 1)], ages_[id.bank], entry.hits};
+}
+
+float Usage::score(ExpertId id) const {
+  const Entry entry = faded(id);
+  return entry.recent + entry.lasting;
 }
 
 Usage::Entry& Usage::count_hits(ExpertId id, std::size_t tokens) {
-  Entry& entry = entries_[key(id)];
+  Entry& entry = entries_[key(id)] = faded(id);
   entry.hits = static_cast<std::uint32_t>(
       std::min<std::uint64_t>(std::uint64_t{entry.hits} + tokens, std::numeric_limits<std::uint32_t>::max()));
   return entry;
@@ -56,7 +70,7 @@ void Usage::note_prompt(ExpertId id, std::size_t tokens, std::size_t batch_token
 }
 
 void Usage::note_preloaded(ExpertId id, float standing) {
-  Entry& entry = entries_[key(id)];
+  Entry& entry = count_hits(id, 0);
   entry.lasting = std::max(entry.lasting, lasting_weight * (1 + standing));
 }
 

@@ -1,23 +1,20 @@
 #include "pipeline/compute/compute_stage.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace waste::pipeline {
 namespace {
 
 using Phase = Job::Phase;
 
-constexpr std::size_t tile_rows = kernels::ExpertCodec::row_tile;
-
-Stage stage_of(Phase phase) {
-  if (phase == Phase::computed) return Stage::merge;
-  return phase == Phase::up || phase == Phase::down ? Stage::matvec : Stage::decode;
-}
-
 Phase phase_after(Phase phase, kernels::Arithmetic arithmetic) {
-  if (phase == Phase::up && arithmetic == kernels::Arithmetic::matvec) return Phase::down;
-  return static_cast<Phase>(static_cast<int>(phase) + 1);
+  if (phase == Phase::up) return arithmetic == kernels::Arithmetic::matvec ? Phase::down : Phase::pack;
+  return phase == Phase::pack ? Phase::down : Phase::computed;
 }
+
+/// For counts that were read one after the other while both grew.
+std::size_t excess(std::size_t count, std::size_t later_count) { return count - std::min(count, later_count); }
 
 }  // namespace
 
@@ -30,7 +27,9 @@ ComputeStage::ComputeStage(const Experts& experts, ExpertCache& cache, LayerProg
       math_(math),
       dispatcher_(dispatcher),
       monitor_(dispatcher.monitor()),
-      executor_(executor) {}
+      executor_(executor),
+      merge_(experts.shape, progress, math, executor.workers()),
+      shifts_(executor.workers()) {}
 
 void ComputeStage::run(const Layer& layer) {
   const auto start = Clock::now();
@@ -39,170 +38,229 @@ void ComputeStage::run(const Layer& layer) {
   if (monitor_.tracer)
     monitor_.tracer->span("decode", {Track::Kind::worker}, start, decoded, static_cast<int>(layer.bank));
 
-  computed_ = 0;
-  executor_.parallel_for(executor_.workers(), [&](std::size_t, std::size_t worker) { work(layer, worker); });
+  merge_.begin_layer();
+  executor_.parallel_for(shifts_.size(), [&](std::size_t index, std::size_t worker) {
+    shifts_[index] = {worker};
+    work(layer, shifts_[index], index == 0);
+  });
+  monitor_.starved.set(false);
+  monitor_.merge_held.set(false);
 
   const Monitor::Lock lock(monitor_);
   monitor_.stage(Stage::decode).busy_s += seconds(decoded - start);
-  monitor_.starved.set(false);
-  monitor_.merge_held.set(false);
-  if (progress_.failure) std::rethrow_exception(progress_.failure);
+  for (const Shift& shift : shifts_) {
+    for (std::size_t stage = 0; stage < shift.busy.size(); ++stage) {
+      monitor_.stats.stages[stage].busy_s += seconds(shift.busy[stage]);
+    }
+    monitor_.stage(Stage::matvec).blocked_s += seconds(shift.idle);
+  }
+  if (progress_.failure()) std::rethrow_exception(progress_.failure());
 }
 
-void ComputeStage::work(const Layer& layer, std::size_t worker) {
-  Monitor::Lock lock(monitor_);
-  while (progress_.merged < progress_.jobs.size()) {
-    poll(layer.cancelled);
-    if (progress_.failure) break;
-    const auto task = dispatcher_.options().serial ? claim_in_turns() : claim();
-    if (!task) {
-      idle(lock);
+// A batch merges a result while it is still in a cache. A token's few results are merged together, when workers are
+// left over.
+void ComputeStage::work(const Layer& layer, Shift& shift, bool polls) {
+  const bool serial = dispatcher_.options().serial;
+  const bool merges_first = layer.arithmetic == kernels::Arithmetic::matmul;
+  ++awake_;
+  for (auto seen = monitor_.announcements(); !progress_.over(); seen = monitor_.announcements()) {
+    if (polls) poll(layer.cancelled);
+    if (progress_.over()) break;
+    if (shift.owes_advance) {
+      if (const Monitor::Lock lock(monitor_, std::try_to_lock); lock) advance_fetch(shift);
+    }
+    const bool may_work = !serial || !progress_.may_read;
+    if (may_work && (back_pages(shift) || (merges_first && merge(shift)) || compute(layer, shift) || merge(shift))) {
       continue;
     }
-    monitor_.starved.set(false);
-    ++running_;
-    lock.unlock();
-    const Report report = perform(*task, worker);
-    lock.lock();
-    --running_;
-    retire(*task, report, layer.arithmetic);
-    monitor_.announce();
+    if (shift.owes_advance || serial) {
+      const Monitor::Lock lock(monitor_);
+      if (shift.owes_advance) advance_fetch(shift);
+      if (serial) take_turns();
+    }
+    idle(shift, seen);
   }
-  monitor_.announce();
+  --awake_;
 }
 
 void ComputeStage::poll(CancelCheck cancelled) {
   try {
     if (cancelled && cancelled()) throw Cancelled();
   } catch (...) {
-    progress_.fail(std::current_exception());
+    fail_with_current_exception();
   }
 }
 
-void ComputeStage::idle(Monitor::Lock& lock) {
-  monitor_.starved.set(running_ == 0);
-  const auto start = Clock::now();
-  monitor_.wait(lock);
-  monitor_.stage(Stage::matvec).blocked_s += seconds(Clock::now() - start);
+void ComputeStage::fail_with_current_exception() {
+  const Monitor::Lock lock(monitor_);
+  progress_.fail(std::current_exception());
+  monitor_.announce();
 }
 
-std::size_t ComputeStage::parts_in(Phase phase) const {
-  if (stage_of(phase) != Stage::matvec) return 1;
-  return (experts_.shape.rows(phase == Phase::up ? up_matrix : down_matrix) + tile_rows - 1) / tile_rows;
-}
-
-std::optional<ComputeStage::Task> ComputeStage::claim() {
-  if (Job& head = progress_.jobs[progress_.merged]; head.phase == Phase::computed && !merging_) {
-    merging_ = true;
-    return Task{&head, Phase::computed};
-  }
-  Job* oldest = nullptr;
-  std::size_t runnable_jobs = 0;
-  for (Job& job : progress_.window()) {
-    if (!progress_.runnable(job)) continue;
-    ++runnable_jobs;
-    if (oldest == nullptr && job.claimed_parts < parts_in(job.phase)) oldest = &job;
-  }
-  if (oldest == nullptr) return std::nullopt;
-  return take_share(*oldest, runnable_jobs);
+void ComputeStage::advance_fetch(Shift& shift) {
+  shift.owes_advance = false;
+  fetch_.advance();
 }
 
 // Serial: read until nothing more can be read, then compute until nothing more can be computed.
-std::optional<ComputeStage::Task> ComputeStage::claim_in_turns() {
-  if (progress_.may_read && dispatcher_.in_flight(fetch_) > 0) return std::nullopt;
-  progress_.may_read = false;
-  const auto task = claim();
-  if (!task && running_ == 0) {
-    progress_.may_read = true;
-    fetch_.advance();
+void ComputeStage::take_turns() {
+  if (progress_.may_read ? dispatcher_.in_flight(fetch_) > 0 : progress_.can_proceed()) return;
+  progress_.may_read = !progress_.may_read;
+  fetch_.advance();
+  monitor_.announce();
+}
+
+void ComputeStage::idle(Shift& shift, std::uint64_t announcements) {
+  if (--awake_ == 0) monitor_.starved.set(true);
+  const auto start = Clock::now();
+  monitor_.wait(announcements);
+  shift.idle += Clock::now() - start;
+  ++awake_;
+  monitor_.starved.set(false);
+}
+
+void ComputeStage::account(Shift& shift, Stage stage, const char* name, Clock::time_point start, const Job* job) {
+  const auto end = Clock::now();
+  shift.busy[static_cast<std::size_t>(stage)] += end - start;
+  if (monitor_.tracer == nullptr) return;
+  monitor_.tracer->span(name, {Track::Kind::worker, static_cast<std::uint16_t>(shift.worker)}, start, end,
+                        job != nullptr ? static_cast<int>(job->id.bank) : -1,
+                        job != nullptr ? static_cast<int>(job->id.expert) : -1);
+}
+
+bool ComputeStage::back_pages(Shift& shift) {
+  if (!cache_.pages().behind()) return false;
+  const auto start = Clock::now();
+  cache_.pages().back_next();
+  account(shift, Stage::decode, "new pages", start);
+  return true;
+}
+
+bool ComputeStage::merge(Shift& shift) {
+  const auto stripe = merge_.claim(shift.worker);
+  if (!stripe) return false;
+  const auto start = Clock::now();
+  const bool made_room = merge_.merge(*stripe);
+  account(shift, Stage::merge, "merge", start);
+  if (made_room) {
+    note_merge_queue();
+    shift.owes_advance |= progress_.fetch_waits;
+    monitor_.announce();
   }
-  return task;
+  return true;
+}
+
+bool ComputeStage::compute(const Layer& layer, Shift& shift) {
+  const auto task = claim();
+  if (!task) return false;
+  if (task->phase == Phase::up && !task->is_check && task->first_part == 0) note_start(*task->job, shift);
+  const auto start = Clock::now();
+  try {
+    const Clock::duration on_tables = execute(*task, shift.worker);
+    shift.busy[static_cast<std::size_t>(Stage::decode)] += on_tables;
+    shift.busy[static_cast<std::size_t>(Stage::matvec)] -= on_tables;
+  } catch (...) {
+    if (!task->is_check) {
+      fail_with_current_exception();
+      return true;
+    }
+    task->job->damage = std::current_exception();
+  }
+  const Stage stage = task->is_check || task->phase == Phase::pack ? Stage::decode : Stage::matvec;
+  account(shift, stage, task->is_check ? "check" : stage_names[static_cast<std::size_t>(stage)], start, task->job);
+  retire(*task, layer.arithmetic, shift);
+  return true;
+}
+
+std::optional<ComputeStage::Task> ComputeStage::claim() {
+  const std::span<Job> window = progress_.window();
+  std::size_t runnable_jobs = 0;
+  for (std::size_t index = 0; index < window.size() && runnable_jobs < 2 * shifts_.size(); ++index) {
+    if (progress_.runnable(window[index])) ++runnable_jobs;
+  }
+  for (Job& job : window) {
+    if (job.after_merged > progress_.merged) break;
+    if (const auto task = take_share(job, std::max<std::size_t>(runnable_jobs, 1))) return task;
+  }
+  return std::nullopt;
 }
 
 // While jobs are plentiful a worker takes a whole phase, and keeps its data to itself. As they run out the shares
-// shrink, so that all workers finish together.
-ComputeStage::Task ComputeStage::take_share(Job& job, std::size_t runnable_jobs) {
-  const std::size_t parts = parts_in(job.phase);
-  const std::size_t takers = executor_.workers() == 1 ? 1 : 2 * executor_.workers();
-  const std::size_t share = std::min((parts * runnable_jobs + takers - 1) / takers, parts - job.claimed_parts);
-  const Task task{&job, job.phase, job.claimed_parts, share};
-  job.claimed_parts += share;
-  if (job.phase == Phase::up && !job.started) {
-    job.started = true;
-    ++progress_.started;
-    monitor_.note_queue(Stage::matvec, progress_.started - computed_);
-    fetch_.advance();
+// shrink, so that all workers, slow ones too, finish together.
+std::optional<ComputeStage::Task> ComputeStage::take_share(Job& job, std::size_t runnable_jobs) {
+  const std::size_t takers = shifts_.size() == 1 ? 1 : 2 * shifts_.size();
+  for (Job::State state = job.state; state.unclaimed_parts > 0;) {
+    const std::uint32_t parts = progress_.parts_in(state.phase);
+    Task task{&job, state.phase, state.unclaimed_parts > parts};
+    if (!task.is_check) {
+      task.first_part = parts - state.unclaimed_parts;
+      task.parts =
+          std::min(static_cast<std::uint32_t>((parts * runnable_jobs + takers - 1) / takers), state.unclaimed_parts);
+    }
+    if (job.state.compare_exchange_weak(state, {state.phase, state.unclaimed_parts - task.parts})) return task;
   }
-  if (job.claimed_parts < parts || runnable_jobs > 1) monitor_.announce();
-  return task;
+  return std::nullopt;
 }
 
-ComputeStage::Report ComputeStage::perform(const Task& task, std::size_t worker) noexcept {
-  Report report;
-  const auto start = Clock::now();
-  try {
-    report.decoding = execute(task, worker);
-  } catch (...) {
-    report.error = std::current_exception();
-  }
-  report.busy = Clock::now() - start;
+void ComputeStage::note_start(Job& job, Shift& shift) {
+  if (std::exchange(job.started, true)) return;
+  const std::size_t started = ++progress_.started;
   if (monitor_.tracer != nullptr) {
-    monitor_.tracer->span(stage_names[static_cast<std::size_t>(stage_of(task.phase))],
-                          {Track::Kind::worker, static_cast<std::uint16_t>(worker)}, start, start + report.busy,
-                          static_cast<int>(task.job->id.bank), static_cast<int>(task.job->id.expert));
+    const std::size_t admitted = progress_.admitted;
+    monitor_.note_queue(Stage::decode, excess(admitted, progress_.started));
   }
-  return report;
+  monitor_.note_queue(Stage::matvec, excess(started, progress_.computed));
+  monitor_.note_queue(Stage::merge, excess(started, progress_.merged));
+  shift.owes_advance |= progress_.fetch_waits;
 }
 
+/// Returns the time that went into tables.
 Clock::duration ComputeStage::execute(const Task& task, std::size_t worker) {
+  constexpr std::size_t tile_rows = kernels::ExpertCodec::row_tile;
   const Job& job = *task.job;
   const auto rows_of = [&](Matrix matrix) {
     const std::size_t first = task.first_part * tile_rows;
     return kernels::RowRange{first, std::min(task.parts * tile_rows, experts_.shape.rows(matrix) - first)};
   };
-  switch (task.phase) {
-    case Phase::check:
-      check_record(experts_, cache_, *job.slot);
-      break;
-    case Phase::up:
-      math_.up(job, cache_.record(*job.slot).data(), rows_of(up_matrix), worker);
-      break;
-    case Phase::pack:
-      math_.pack(job);
-      break;
-    case Phase::down:
-      return math_.down(job, cache_.record(*job.slot).data(), rows_of(down_matrix), worker);
-    default:
-      math_.merge(job);
+  if (task.is_check) {
+    check_record(experts_, cache_, *job.slot);
+  } else if (task.phase == Phase::up) {
+    math_.up(job, cache_.record(*job.slot).data(), rows_of(up_matrix), worker);
+  } else if (task.phase == Phase::pack) {
+    math_.pack(job);
+  } else {
+    return math_.down(job, cache_.record(*job.slot).data(), rows_of(down_matrix), worker);
   }
   return {};
 }
 
-void ComputeStage::retire(const Task& task, const Report& report, kernels::Arithmetic arithmetic) {
+// Nothing that came from a record goes further than its first phase until the check has passed.
+void ComputeStage::retire(const Task& task, kernels::Arithmetic arithmetic, Shift& shift) {
   Job& job = *task.job;
-  monitor_.stage(stage_of(task.phase)).busy_s += seconds(report.busy - report.decoding);
-  monitor_.stage(Stage::decode).busy_s += seconds(report.decoding);
-
-  if (task.phase == Phase::computed) {
-    merging_ = false;
-    ++progress_.merged;
-  } else if (report.error && task.phase == Phase::check) {
-    job.claimed_parts = 0;
-    fetch_.reject(job, report.error);
-  } else if (report.error) {
-    return progress_.fail(report.error);
+  if (job.unfinished_parts.fetch_sub(task.parts) != task.parts) return;
+  if (job.damage) {
+    const Monitor::Lock lock(monitor_);
+    fetch_.reject(job, std::exchange(job.damage, nullptr));
   } else {
-    job.finished_parts += task.parts;
-    if (job.finished_parts < parts_in(task.phase)) return;
-    if (task.phase == Phase::check) job.slot->state = Slot::State::checked;
-    job.phase = phase_after(task.phase, arithmetic);
-    job.claimed_parts = job.finished_parts = 0;
-    if (job.phase != Phase::computed) return;
-    fetch_.release(job);
-    monitor_.note_queue(Stage::matvec, progress_.started - ++computed_);
+    const Phase next = phase_after(task.phase, arithmetic);
+    progress_.open(job, next);
+    if (next == Phase::computed) {
+      ++progress_.computed;
+      note_merge_queue();
+      shift.owes_advance |= progress_.fetch_waits;
+    }
   }
-  monitor_.merge_held.set(computed_ > progress_.merged && progress_.jobs[progress_.merged].phase != Phase::computed);
-  fetch_.advance();
+  monitor_.announce();
+}
+
+void ComputeStage::note_merge_queue() {
+  const std::size_t head = progress_.merged;
+  monitor_.merge_held.set(head < progress_.jobs.size() && progress_.computed > head &&
+                          progress_.jobs[head].phase() != Phase::computed);
+  if (monitor_.tracer == nullptr) return;
+  const std::size_t started = progress_.started;
+  monitor_.note_queue(Stage::matvec, excess(started, progress_.computed));
+  monitor_.note_queue(Stage::merge, excess(started, progress_.merged));
 }
 
 }  // namespace waste::pipeline

@@ -186,11 +186,12 @@ Clock::duration ExpertMath::down(const Job& job, const std::byte* record, kernel
   return decoding;
 }
 
-void ExpertMath::merge(const Job& job) const {
-  const kernels::Rows results = rows_of(job, layout_.result, shape_.width);
+void ExpertMath::merge(const Job& job, kernels::RowRange columns) const {
+  const kernels::Rows results = rows_of(job, layout_.result, shape_.width).columns(columns.first, columns.count);
+  const kernels::Rows output = layer_->output.columns(columns.first, columns.count);
   for (std::size_t row = 0; row < results.count; ++row) {
-    add_bias(job, down_matrix, 0, results[row]);
-    floats_.add_scaled(job.weights[row], results[row], layer_->output[job.tokens[row]]);
+    add_bias(job, down_matrix, columns.first, results[row]);
+    floats_.add_scaled(job.weights[row], results[row], output[job.tokens[row]]);
   }
 }
 

@@ -21,6 +21,8 @@ class ExpertMath {
 
   /// The working rows that a layer should cycle through.
   std::size_t ring_rows(const Layer& layer) const;
+  /// Between layers: gives back the memory that grows with the tokens.
+  void release_scratch() { memory_.release(layout_.input_tables.offset, memory_.size()); }
 
   /// Decodes the input for every expert to share, then zeroes the output. `layer` is in use until the next call.
   void begin_layer(const Layer& layer, Executor& executor);
@@ -29,7 +31,8 @@ class ExpertMath {
   void pack(const Job& job) const;
   /// Returns the part of its time that went into tables.
   Clock::duration down(const Job& job, const std::byte* record, kernels::RowRange rows, std::size_t worker);
-  void merge(const Job& job) const;
+  /// Adds some columns of the job's results to the output. Calls for different columns may run at once.
+  void merge(const Job& job, kernels::RowRange columns) const;
 
  private:
   /// Buffers of `stride` bytes, somewhere in the memory.

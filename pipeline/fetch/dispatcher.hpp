@@ -17,8 +17,8 @@ namespace waste::pipeline {
 /// Reads start in this order.
 enum class Urgency {
   demand,  ///< the computation needs it now
-  ahead,   ///< certain to be needed
-  hint,    ///< predicted
+  ahead,   ///< certain to be needed, or nearly
+  hint,    ///< predicted; read in pieces, so that it can be overtaken or dropped part of the way
 };
 
 /// A read whose buffer is already reserved.
@@ -59,7 +59,12 @@ class Feed {
 /// Every call needs the monitor locked.
 class Dispatcher final : io::ReadHandler {
  public:
-  static std::size_t bytes(const PipelineOptions& options) { return options.io_depth * sizeof(Lane); }
+  /// The most that one read for a hint takes.
+  static constexpr std::size_t piece_bytes = std::size_t{1} << 20;
+
+  static std::size_t bytes(const PipelineOptions& options) {
+    return options.io_depth * (sizeof(Lane) + transfers_per_lane * sizeof(Transfer));
+  }
   Dispatcher(Monitor& monitor, io::Reader& reader, const PipelineOptions& options);
 
   Monitor& monitor() const { return monitor_; }
@@ -69,30 +74,50 @@ class Dispatcher final : io::ReadHandler {
   /// Cancels the feed's reads and waits for their buffers.
   void detach(Feed& feed, Monitor::Lock& lock);
 
-  /// Starts every read that can start. Call after any change that may allow one.
+  /// Starts every read that can start. Call after any change that may allow one, and after cancel() and hasten().
   void pump();
   void cancel(const Feed& feed, std::optional<std::size_t> tag = {});
+  /// Makes what is left of a request a demand.
+  void hasten(const Feed& feed, std::size_t tag);
 
+  /// The requests that the feed has made and that are not finished.
   std::size_t in_flight(const Feed& feed) const;
-  std::size_t in_flight(Urgency urgency) const;
-  /// How long the disk takes over a read of this size, and over the reads of an urgency now in flight.
+  /// How long the drives take over this much.
   double service_s(std::size_t bytes) const { return drives_.service_s(bytes); }
-  double backlog_s(Urgency urgency) const;
 
  private:
-  struct Lane : io::Read {
+  /// Hints between two pieces hold no lane.
+  static constexpr std::size_t transfers_per_lane = 2;
+
+  /// A request under way. All of an attempt comes from one drive, which a failed check can then blame.
+  struct Transfer {
     Feed* feed = nullptr;  ///< null when free
     Request request;
     Urgency urgency = Urgency::demand;
-    std::size_t drive = 0;
+    Outcome outcome;
     std::size_t attempts = 0;
+    std::size_t issued_bytes = 0;
+    std::size_t reads = 0;  ///< in flight
     bool abandoned = false;
+
+    bool has_more() const { return feed != nullptr && outcome.ok() && issued_bytes < request.needed_bytes; }
+  };
+
+  struct Lane : io::Read {
+    Transfer* transfer = nullptr;  ///< null when free
+    Urgency urgency = Urgency::demand;
     Clock::time_point began;
   };
 
   bool fill(Lane& lane);
-  void submit(Lane& lane);
-  bool should_retry(const Lane& lane) const;
+  bool has_lane_for_hint() const;
+  bool may_open_hint() const;
+  Transfer* unfinished(Urgency urgency);
+  Transfer* open(Urgency urgency);
+  void begin_attempt(Transfer& transfer);
+  void submit(Transfer& transfer, Lane& lane);
+  bool should_retry(const Transfer& transfer) const;
+  void settle(Transfer& transfer);
   void account(const Lane& lane);
   void complete(io::Read& read) noexcept override;
 
@@ -100,6 +125,7 @@ class Dispatcher final : io::ReadHandler {
   io::Reader& reader_;
   const PipelineOptions& options_;
   std::vector<Lane> lanes_;
+  std::vector<Transfer> transfers_;
   std::vector<Feed*> feeds_;
   Drives drives_;
 };

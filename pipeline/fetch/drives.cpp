@@ -42,12 +42,14 @@ std::size_t Drives::choose(DriveSet candidates, std::size_t bytes, Clock::time_p
 void Drives::begin_read(std::size_t drive, std::size_t bytes, Clock::time_point now) {
   if (drives_[drive].queued_bytes == 0) drives_[drive].mark = now;
   drives_[drive].queued_bytes += bytes;
+  ++drives_[drive].queued_reads;
 }
 
 void Drives::end_read(std::size_t drive, std::size_t bytes, bool delivered, Clock::time_point now) {
   constexpr double fade = 15.0 / 16;
   Drive& state = drives_[drive];
   state.queued_bytes -= bytes;
+  --state.queued_reads;
   if (!delivered) return;
   state.recent_s = state.recent_s * fade + seconds(now - std::exchange(state.mark, now));
   state.recent_bytes = state.recent_bytes * fade + static_cast<double>(bytes);
@@ -57,6 +59,21 @@ void Drives::penalise(std::size_t drive) {
   constexpr double penalty_s = 0.01;
   drives_[drive].recent_s += penalty_s;
   drives_[drive].recent_bytes = std::max(drives_[drive].recent_bytes, double{1 << 20});
+}
+
+bool Drives::runs_short(std::size_t drive) const {
+  constexpr std::size_t least_bytes = std::size_t{1} << 20;
+  constexpr double turnaround_s = 500e-6;  // from a completion until the drive has the next read under way
+  const Drive& state = drives_[drive];
+  return state.queued_reads < 2 || state.queued_bytes < least_bytes ||
+         (state.recent_bytes > 0 && state.time_for(state.queued_bytes) < turnaround_s);
+}
+
+bool Drives::any_runs_short(DriveSet drives) const {
+  for (std::size_t drive = 0; drive < max_drives; ++drive) {
+    if (drives[drive] && present_[drive] && runs_short(drive)) return true;
+  }
+  return false;
 }
 
 double Drives::service_s(std::size_t bytes) const {

@@ -27,12 +27,20 @@ class Drives {
   /// Makes a drive that failed a read look slower.
   void penalise(std::size_t drive);
 
+  /// Tells of drives that have files.
+  void note_present(DriveSet drives) { present_ |= drives; }
+  std::size_t count() const { return present_.count(); }
+  /// Whether the drive may fall idle unless it is given a read now. More than that would only hold up the next demand.
+  bool runs_short(std::size_t drive) const;
+  bool any_runs_short(DriveSet drives) const;
+
   /// The time that all drives together need for this much. 0 until measured.
   double service_s(std::size_t bytes) const;
 
  private:
   struct Drive {
     std::size_t queued_bytes = 0;
+    std::size_t queued_reads = 0;
     Clock::time_point mark;  ///< its last completion, or when it last left idleness
     double recent_s = 0;     ///< busy time and bytes, both fading
     double recent_bytes = 0;
@@ -43,6 +51,7 @@ class Drives {
   };
 
   std::array<Drive, max_drives> drives_;
+  DriveSet present_ = 1;
 };
 
 }  // namespace waste::pipeline

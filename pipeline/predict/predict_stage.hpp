@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -7,13 +8,15 @@
 
 #include "pipeline/cache/expert_cache.hpp"
 #include "pipeline/fetch/dispatcher.hpp"
-#include "pipeline/predict/layer_timer.hpp"
+#include "pipeline/predict/grades.hpp"
+#include "pipeline/predict/hint_price.hpp"
 #include "pipeline/routing.hpp"
 
 namespace waste::pipeline {
 
-/// Turns a predictor's guesses into a queue of hints, measures how often they come true, and decides which are worth
-/// reading. Every call needs the monitor locked.
+/// Turns guesses into a queue of hints, measures how often they come true, and decides which are worth reading.
+/// A bank is guessed at as each layer within reach is routed, and again between layers, when more is known.
+/// Every call needs the monitor locked, and those that take the lock let go of it while the predictor runs.
 class PredictStage {
  public:
   static std::size_t bytes(const Shape& shape, const PipelineOptions& options, std::size_t most_tokens);
@@ -22,57 +25,57 @@ class PredictStage {
   /// Whether the current step is a batch that is expected to use most experts.
   bool sweeping() const { return sweeping_; }
 
-  void begin_step(std::size_t tokens, kernels::Arithmetic arithmetic);
+  /// Unless the step `goes_on` where the last left off, every guess is forgotten.
+  void begin_step(std::size_t tokens, kernels::Arithmetic arithmetic, std::size_t first_bank, bool goes_on);
   /// Drops the queued hints, and scores the guesses that were made about this layer.
   void begin_layer(const Layer& layer, Routing& routing);
-  /// Queues up to `room` hints for the banks after the layer's. Lets go of the lock while the predictor runs.
+  /// Queues up to `room` hints for the banks after the layer's; after the last, for the next token's first.
   void predict(const Layer& layer, std::size_t room, Monitor::Lock& lock);
   void end_layer();
+  /// Between layers: replaces the hints for the bank that comes next. False if it saw no need to.
+  bool guess_again(std::size_t bank, std::size_t tokens, Predictor predictor, std::size_t room, Monitor::Lock& lock);
+  /// Whether guess_again() has found the expert unlikely.
+  bool doubts(ExpertId id) const;
 
   std::size_t queued() const { return hints_.size() - next_; }
   /// Drops the weakest hints beyond `room`.
   void trim(std::size_t room);
-  /// The best hint that is not cached, if reading it now is expected to pay.
+  /// The best hint that is not cached.
   std::optional<ExpertId> best_hint();
 
   std::vector<double> precision() const;
 
  private:
-  /// Guesses are graded, 0 being the surest: a few tokens' by their best rank, a batch's by how many tokens agree.
-  using Grade = std::uint8_t;
-  static constexpr Grade ranks = 32;
-  static constexpr Grade vote_levels = 6;
-  static constexpr Grade grades = ranks + vote_levels;
-  static constexpr Grade ungraded = grades;
+  struct Guess {
+    std::uint32_t expert;
+    Grade grade;
+    float chance = 0;
+  };
+
+  /// What one source guessed about one bank.
+  struct Forecast {
+    std::optional<std::size_t> bank;
+    std::vector<Guess> guesses;       ///< surest first; only of experts that would have to be read
+    std::vector<std::uint32_t> best;  ///< the first tokens' best guesses, [token][rank]
+    std::size_t best_width = 0;
+  };
 
   struct Tally {
     double right = 0;
     double total = 0;
   };
 
-  /// What was guessed about one bank from one distance.
-  struct Forecast {
-    std::optional<std::size_t> bank;
-    std::vector<Grade> grade;         ///< by expert, for those that were not cached
-    std::vector<std::uint32_t> best;  ///< the first tokens' best guesses, [token][rank]
-    std::size_t best_width = 0;
-  };
-
-  struct Hint {
-    ExpertId id;
-    float chance = 0;
-  };
-
-  double compute_clock_s() const;
   void note_batch(std::size_t tokens, kernels::Arithmetic arithmetic);
+  HintPrice& price() { return prices_[static_cast<std::size_t>(arithmetic_)]; }
   bool worth_predicting(std::size_t bank);
   Forecast& forecast(std::size_t bank, std::size_t distance);
-  Tally& tally(std::size_t distance, Grade grade) { return tallies_[(distance - 1) * grades + grade]; }
-  std::span<const std::uint32_t> ask(const Layer& layer, std::size_t bank, Monitor::Lock& lock);
-  void record(Forecast& made, std::span<const std::uint32_t> guesses, const Layer& layer);
-  void score(Forecast& made, std::size_t distance, const Layer& layer, Routing& routing);
-  void queue_forecast(Forecast& made, std::size_t distance, std::size_t room);
-  void queue_whole_bank(std::size_t bank, std::size_t room);
+  Guesses ask(Predictor predictor, std::size_t bank, std::size_t tokens, Monitor::Lock& lock);
+  void record(Forecast& made, const Guesses& guesses);
+  void record_habits(Forecast& made);
+  void score(Forecast& made, TrackRecord& record, std::size_t bank, Routing& routing);
+  void measure_precision(const Forecast& made, Tally& tally, const Layer& layer) const;
+  void queue_forecast(Forecast& made, const TrackRecord& record, bool better_guess_follows);
+  void queue_whole_bank(std::size_t bank);
   bool hold_if_cached(ExpertId id);
 
   const Shape& shape_;
@@ -82,17 +85,26 @@ class PredictStage {
   const PipelineOptions& options_;
   std::size_t distance_;
 
-  LayerTimer layer_timer_;
+  kernels::Arithmetic arithmetic_ = kernels::Arithmetic::matvec;
   double coverage_ = 0;  ///< the share of a bank that the batch is expected to use
   bool sweeping_ = false;
-  double reads_per_layer_ = 0;
+  std::array<HintPrice, 2> prices_;  ///< by arithmetic
+  double starved_before_s_ = 0;      ///< as the layer began
+  bool layer_reads_ = false;
+  bool is_guessed_again_ = false;  ///< the host did so before this layer, and presumably will before the next
 
-  std::vector<std::uint32_t> guesses_;
-  std::vector<std::uint32_t> votes_;
-  std::vector<Forecast> forecasts_;
-  std::vector<Tally> tallies_;    ///< by distance and grade, fading
-  std::vector<Tally> precision_;  ///< by distance
-  std::vector<Hint> hints_;
+  std::vector<std::uint32_t> ids_;
+  std::vector<float> margins_;
+  std::vector<std::uint32_t> votes_;   ///< by expert; zero between calls
+  std::vector<std::uint32_t> places_;  ///< by expert: where its Guess is
+  std::vector<Forecast> forecasts_;    ///< by bank and distance
+  std::vector<TrackRecord> records_;   ///< by distance
+  std::vector<Tally> precision_;       ///< by distance
+  Forecast latest_;                    ///< guess_again()'s
+  TrackRecord latest_record_;
+  Forecast habitual_;  ///< for the first bank, before the token is known
+  TrackRecord habitual_record_;
+  std::vector<ExpertId> hints_;
   std::size_t next_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace waste::pipeline {
 /// |---------|--------------------------------------|-----------------------------------|----------------------|
 /// | predict | in the predictor                     | never: it drops hints instead     | hints                |
 /// | fetch   | a read is in flight                  | a demand lacks a slot or a place  | the fetch queue      |
-/// | decode  | checking records, tables and packing | no worker has work: io_wait_s     | the ready queue      |
+/// | decode  | checks, tables, packing, new pages   | no worker has work: io_wait_s     | the ready queue      |
 /// | matvec  | products and activations             | a worker has no work              | experts in progress  |
 /// | merge   | summing                              | a result waits for an earlier one | the merge queue      |
 enum class Stage { predict, fetch, decode, matvec, merge };

@@ -81,8 +81,12 @@ struct ExpertPipeline::Impl {
 
   void forward(const ExpertLayer& layer) {
     check_sizes(layer);
-    const auto from_hints = [&](std::size_t bank, std::size_t count, std::span<std::uint32_t> ids) {
-      if (bank == layer.bank + 1) copy_hints(layer.hints, count, ids);
+    const auto predictor = [&](const pipeline::Guesses& guesses) {
+      if (layer.predict) {
+        layer.predict(guesses.bank, guesses.width, guesses.ids);
+      } else if (guesses.bank == layer.bank + 1) {
+        copy_hints(layer.hints, guesses.width, guesses.ids);
+      }
     };
     const auto stopped = [&] { return layer.stop.stop_requested(); };
     pipeline::Layer call{.bank = layer.bank,
@@ -94,8 +98,7 @@ struct ExpertPipeline::Impl {
                          .cancelled = stopped,
                          .activation = activation};
     if (layer.meanwhile) call.meanwhile = layer.meanwhile;
-    if (!layer.hints.empty()) call.predictor = from_hints;
-    if (layer.predict) call.predictor = layer.predict;
+    if (layer.predict || !layer.hints.empty()) call.predictor = predictor;
     try {
       pipeline.forward(call);
     } catch (const io::Error&) {

@@ -25,7 +25,8 @@ ComputeShape compute_shape(const Network& network, kernels::Isa isa, std::size_t
 
 std::uint64_t ForwardPass::bytes(const Network& network, kernels::Isa isa, std::size_t rows, std::size_t workers) {
   constexpr std::uint64_t partly_used_huge_pages = 2 * (2 * mib);
-  return step_scratch_bytes(network, rows) + compute_shape(network, isa, rows).bytes(workers) + partly_used_huge_pages;
+  return step_scratch_bytes(network, rows) + compute_shape(network, isa, rows).bytes(workers) +
+         RouteGuesser::bytes(network) + partly_used_huge_pages;
 }
 
 std::size_t ForwardPass::residual_bytes(const Network& network, std::size_t rows) {
@@ -38,6 +39,7 @@ ForwardPass::ForwardPass(const Network& network, std::size_t rows, const pipelin
       pipeline_(pipeline),
       tracer_(context.tracer),
       compute_(compute_shape(network, context.isa, rows), context.isa, context.executor, stream),
+      guesser_(network),
       scratch_(step_scratch_bytes(network, rows), io::Memory::Pages::huge),
       route_ids_(rows * network.inventory().experts().top_k),
       route_weights_(route_ids_.size()) {}
@@ -57,11 +59,12 @@ std::optional<std::size_t> ForwardPass::run(const Request& request) {
 
   const Residual& residual = network_.residual();
   const Sublayer* current = nullptr;
-  const auto predict = [&](std::size_t bank, Rows guess, Rows scores, std::span<std::uint32_t> ids) {
-    const Sublayer& later = network_.mixture(bank);
+  const auto predict = [&](const pipeline::Guesses& guesses, Rows guess, Rows scores) {
+    const Sublayer& later = network_.mixture(guesses.bank);
     residual.peek(compute_, *current, x, later, stream, guess);
-    later.block->router()->route(compute_, guess, scores, ids, {});
+    guesser_.guess(compute_, *current, guess, scores, guesses);
   };
+  const auto routed = [&](std::size_t bank, ConstRows logits) { guesser_.learn(compute_, bank, logits); };
   const std::size_t routes = rows * network_.inventory().experts().top_k;
   const auto experts = [&](const pipeline::Layer& layer) { pipeline_.forward(layer); };
   const Step step{request.positions,
@@ -69,7 +72,8 @@ std::optional<std::size_t> ForwardPass::run(const Request& request) {
                   experts,
                   std::span(route_ids_).first(routes),
                   std::span(route_weights_).first(routes),
-                  predict};
+                  predict,
+                  routed};
 
   for (std::size_t layer = 0, next = 0; layer < network_.layers().size(); ++layer) {
     if (request.before_layer && next >= request.first_sublayer) request.before_layer(layer);
@@ -80,6 +84,14 @@ std::optional<std::size_t> ForwardPass::run(const Request& request) {
       const pipeline::TraceSpan span(tracer_, sublayer.block->kind());
       current = &sublayer;
       residual.read(compute_, sublayer, stream, x);
+      std::size_t bank = 0;
+      while (bank < network_.inventory().banks.size() && network_.mixture(bank).index < index) ++bank;
+      if (sublayer.block->router() == nullptr && bank < network_.inventory().banks.size()) {
+        const Buffers<1> scores{{network_.mixture(bank).block->router()->score_width()}};
+        pipeline_.anticipate(bank, rows, [&](const pipeline::Guesses& guesses) {
+          predict(guesses, y, Scratch(scratch).take(scores)[0]);
+        });
+      }
       sublayer.block->forward(step, scratch, x, y);
       residual.write(compute_, sublayer, y, stream);
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/network.hpp"
+#include "model/route_guesser.hpp"
 
 namespace waste::model {
 
@@ -51,6 +52,7 @@ class ForwardPass {
   pipeline::Pipeline& pipeline_;
   pipeline::Tracer* tracer_;
   Compute compute_;
+  RouteGuesser guesser_;
   io::Memory scratch_;
   std::vector<std::uint32_t> route_ids_;
   std::vector<float> route_weights_;

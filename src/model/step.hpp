@@ -33,8 +33,10 @@ struct Step {
   pipeline::FunctionRef<void(const pipeline::Layer&)> experts;  ///< as Pipeline::forward()
   std::span<std::uint32_t> route_ids;                           ///< [row][top_k], for the current layer
   std::span<float> route_weights;
-  /// Fills `ids` with the experts that a later bank's router would choose now. `guess` and `scores` are scratch.
-  pipeline::FunctionRef<void(std::size_t bank, Rows guess, Rows scores, std::span<std::uint32_t> ids)> predict;
+  /// Guesses what a later bank's router will choose. `input` and `scores` are scratch, as for that router.
+  pipeline::FunctionRef<void(const pipeline::Guesses& guesses, Rows input, Rows scores)> predict;
+  /// Is shown each router's logits, to improve those guesses.
+  pipeline::FunctionRef<void(std::size_t bank, ConstRows logits)> routed;
 
   std::size_t rows() const { return positions.size(); }
   bool is_one_sequence() const { return positions.front().state == positions.back().state; }

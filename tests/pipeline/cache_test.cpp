@@ -31,34 +31,12 @@ TEST_CASE("preload takes the first experts that exist and fit, and drops damaged
   for (const CachedExpert& cached : rig.pipeline.cached_experts()) CHECK(cached.hits == 1);
 }
 
-TEST_CASE("where fresh memory is dearer than a read, the cache grows only as re-reading pays for it") {
-  const double read_s = GENERATE(1.0, 10.0);
-  Growth growth(1'000'000'000, 10);
-  growth.note_touch(0.5);
-  CHECK(growth.allowed(100));
-
-  for (int sample = 0; sample < 20; ++sample) {
-    growth.note_touch(8);
-    growth.note_read(true, false, 8);  // held up by the touching
-  }
-  CHECK(growth.allowed(9));
-  CHECK_FALSE(growth.allowed(100));
-
-  for (int read = 0; read < 100; ++read) growth.note_read(false, false, read_s);
-  int rereads = 0;
-  for (; !growth.allowed(100); ++rereads) growth.note_read(false, true, read_s);
-  const bool disk_is_slow = read_s > 1;
-  CHECK(rereads == (disk_is_slow ? 0 : 64));
-  growth.note_read(true, false, read_s);
-  CHECK(growth.allowed(100) == disk_is_slow);
-}
-
 TEST_CASE("experts that were evicted while there was room are still worth caching, most used first") {
   const NoiseModel model;
   ExpertCache cache(model.experts.shape, 3);
   for (std::uint32_t expert = 0; expert < 5; ++expert) {
     cache.usage().note_generated({1, expert}, 10 - expert);
-    cache.assign(cache.resident().empty() ? *cache.choose({}) : cache.resident()[0], {1, expert}, false);
+    cache.assign(cache.resident().empty() ? *cache.choose({}) : cache.resident()[0], {1, expert}, true);
     cache.resident()[0].state = Slot::State::checked;
   }
   std::vector<ExpertId> ids;
@@ -107,11 +85,52 @@ TEST_CASE("a long prompt leaves most of generation's experts cached") {
   CHECK(count_cached(rig.pipeline, 16) >= 48);
 }
 
-TEST_CASE("a long prompt cycles through a few slots of a large cache") {
+TEST_CASE("nothing is evicted while a slot is free") {
   const NoiseModel model({.banks = 8, .experts = 32, .top_k = 4, .width = 32, .intermediate = 32});
+  const StepInput prompt = model.random_step(100, Arithmetic::matmul, 1);
   Rig rig(model.experts, {.options = {.ready_queue = 8}, .slots = 200});
-  rig.run(model.random_step(100, Arithmetic::matmul, 1));
-  CHECK(rig.pipeline.resident_slots() < 64);
+  if (GENERATE(false, true)) {
+    rig.run(prompt);
+  } else {
+    for (unsigned token = 0; token < 30; ++token) rig.run(model.random_step(1, Arithmetic::matvec, token));
+  }
+  rig.settle();
+  CHECK(rig.pipeline.cached_experts().size() == std::min<std::size_t>(rig.disk.reads(), 200));
+  CHECK(rig.pipeline.resident_slots() == 200);
+}
+
+TEST_CASE("a prompt leaves the experts that it used most in the cache") {
+  const NoiseModel model({.banks = 16, .experts = 64, .top_k = 4, .width = 32, .intermediate = 32});
+  StepInput prompt = model.random_step(100, Arithmetic::matmul, 1);
+  for (std::vector<std::uint32_t>& ids : prompt.ids) {
+    for (std::size_t route = 0; route < 200; ++route) ids[route] = route % 8;
+  }
+  Rig rig(model.experts, {.options = {.ready_queue = 8}, .slots = 300});
+  rig.run(prompt);
+  CHECK(count_cached(rig.pipeline, 8) == 16 * 8);
+}
+
+TEST_CASE("the cache's pages are resident a little before its reads reach them, and never past its limit") {
+  constexpr std::size_t page = io::huge_page_bytes;
+  const io::Memory memory(8 * page);
+  PageBacker pages(memory, 3 * page);
+  const auto back_all = [&] {
+    std::size_t backed = 0;
+    for (; pages.behind(); ++backed) pages.back_next();
+    return backed;
+  };
+  CHECK(back_all() == 0);
+  memory.data()[page + 5] = std::byte{7};
+  pages.follow(page, 8 * page);
+  CHECK(back_all() == 3);
+  CHECK(memory.data()[page + 5] == std::byte{7});
+  pages.follow(5 * page, 7 * page);
+  CHECK(back_all() == 2);
+  pages.follow(6 * page, 8 * page);
+  pages.forget_from(2 * page);
+  CHECK(back_all() == 0);
+  pages.follow(2 * page, 8 * page);
+  CHECK(back_all() == 3);
 }
 
 TEST_CASE("the cache policy matches LRU and decayed frequency on real routing", "[conformance]") {

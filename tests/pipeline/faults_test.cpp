@@ -60,12 +60,20 @@ TEST_CASE("cancellation before any task leaves the pipeline usable") {
   const FaultCase fault(GENERATE(Arithmetic::matvec, Arithmetic::matmul));
   RigSpec spec = fault.spec;
   spec.options.serial = GENERATE(false, true);
+  spec.threads = GENERATE(1U, 3U);
   Rig rig(fault.model.experts, spec);
   rig.disk.shuffle(1);
-  // Each expert is at least three tasks: two products and a merge.
-  for (int polls = 0; polls < 9 * 3; ++polls) {
-    rig.cancelled = [left = polls]() mutable { return left-- <= 0; };
-    CHECK_THROWS_AS(rig.run(fault.step), Cancelled);
+  // Each expert is at least two products and each layer a merge, but only one of the workers polls.
+  for (int polls = 0; polls < 9 * 2 + 3; ++polls) {
+    int left = polls;
+    rig.cancelled = [&] { return left-- <= 0; };
+    try {
+      const Floats output = rig.run(fault.step);
+      CHECK(output == fault.expected);
+      CHECK((left >= 0 && spec.threads > 1));
+    } catch (const Cancelled&) {
+      CHECK(left < 0);
+    }
     rig.cancelled = {};
     REQUIRE(rig.run(fault.step) == fault.expected);
   }

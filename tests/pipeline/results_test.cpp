@@ -66,6 +66,7 @@ TEST_CASE("no setting, cache size, thread count or completion order changes a bi
     rig.disk.shorten(up_to(2) == 1 ? 0 : 3000);
     for (const auto& [step, expected] : steps) {
       rig.guess_error = up_to(4) == 1 ? std::nullopt : std::optional<std::uint32_t>(up_to(2) - 1);
+      rig.second_guess_error = up_to(2) == 1 ? std::nullopt : std::optional<std::uint32_t>(up_to(2) - 1);
       if (up_to(4) == 1) rig.pipeline.set_slot_limit(up_to(total));
       REQUIRE(rig.run(step) == expected);
       REQUIRE(rig.pipeline.resident_slots() <= rig.pipeline.slot_limit());

@@ -150,14 +150,22 @@ Rig::Rig(const Experts& experts, const RigSpec& spec)
       pipeline(experts, spec.options, {.matmul_tokens = 100, .matvec_tokens = 4}, spec.slots,
                {kernels::supported_isas().back(), executor, spec.reader ? *spec.reader : disk, spec.tracer}) {}
 
+void Rig::guess(const StepInput& step, std::uint32_t error, const Guesses& guesses) {
+  ++predictions;
+  for (std::size_t place = 0; place < guesses.ids.size(); ++place) {
+    const std::size_t rank = place % guesses.width;
+    if (rank >= shape.top_k) continue;
+    guesses.ids[place] = step.ids[guesses.bank][place / guesses.width * shape.top_k + rank] + error;
+  }
+}
+
+void Rig::anticipate(const StepInput& step, std::size_t bank) {
+  pipeline.anticipate(bank, step.tokens,
+                      [&](const Guesses& guesses) { guess(step, second_guess_error.value_or(0), guesses); });
+}
+
 Floats Rig::layer(const StepInput& step, std::size_t bank) {
-  const auto predict = [&](std::size_t later, std::size_t width, std::span<std::uint32_t> ids) {
-    ++predictions;
-    for (std::size_t guess = 0; guess < ids.size(); ++guess) {
-      if (guess % width >= shape.top_k) continue;
-      ids[guess] = step.ids[later][guess / width * shape.top_k + guess % width] + *guess_error;
-    }
-  };
+  const auto predict = [&](const Guesses& guesses) { guess(step, guess_error.value_or(0), guesses); };
   Floats output(step.input.size(), NAN);
   Layer call{.bank = bank,
              .ids = step.ids[bank],
@@ -177,6 +185,7 @@ Floats Rig::run(const StepInput& step) {
   executor.run([&] {
     pipeline.begin_step(step.tokens, step.arithmetic);
     for (std::size_t bank = 0; bank < step.ids.size(); ++bank) {
+      if (second_guess_error) anticipate(step, bank);
       const Floats output = layer(step, bank);
       outputs.insert(outputs.end(), output.begin(), output.end());
     }

@@ -65,6 +65,7 @@ struct Rig {
 
   /// One bank's output. The predictor guesses the step's own routes, plus `guess_error`.
   Floats layer(const StepInput& step, std::size_t bank);
+  void anticipate(const StepInput& step, std::size_t bank);
   /// Every bank's output.
   Floats run(const StepInput& step);
   /// Waits for reads that outlive their layer.
@@ -76,10 +77,14 @@ struct Rig {
   Executor& executor;
   Pipeline pipeline;
 
-  std::optional<std::uint32_t> guess_error = 0;  ///< empty: no predictor
+  std::optional<std::uint32_t> guess_error = 0;     ///< empty: no predictor
+  std::optional<std::uint32_t> second_guess_error;  ///< the same, for a guess just before each layer
   std::size_t predictions = 0;
   std::function<void()> meanwhile;
   std::function<bool()> cancelled;
+
+ private:
+  void guess(const StepInput& step, std::uint32_t error, const Guesses& guesses);
 };
 
 /// The bits that any pipeline must give.

@@ -2,7 +2,6 @@
 #include <set>
 
 #include "pipeline/fetch/drives.hpp"
-#include "pipeline/predict/layer_timer.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/pipeline/rig.hpp"
 
@@ -87,8 +86,14 @@ TEST_CASE("each queue reaches its depth and no more") {
   }
   SECTION("the ready queue, before any worker starts") {
     Rig rig(model.experts, {.options = {.io_depth = 16, .ready_queue = depth}});
-    rig.meanwhile = [&] { CHECK(rig.disk.reads() == depth); };
+    rig.meanwhile = [&] {
+      CHECK(rig.disk.reads() == depth);
+      const StageStats ready = stage_in(rig.pipeline.stats(), Stage::decode);
+      CHECK(ready.queue == depth);
+      CHECK(ready.queue_limit == depth);
+    };
     rig.run(step);
+    CHECK(stage_in(rig.pipeline.stats(), Stage::decode).queue == 0);
     CHECK(stage_in(rig.pipeline.stats(), Stage::decode).peak_queue == depth);
   }
   SECTION("the merge queue, while later experts are computed ahead of a slow first one") {
@@ -121,54 +126,6 @@ TEST_CASE("a serial pipeline neither predicts nor reads while it computes") {
   rig.run(model.step_choosing({1, 2, 3}));
   CHECK(early_checks == 0);
   CHECK(rig.predictions == 0);
-}
-
-TEST_CASE("the predictor is left alone when it cannot help") {
-  const NoiseModel model;
-  const StepInput step = model.step_choosing({1, 2, 3});
-  SECTION("everything is cached") {
-    Rig rig(model.experts, {.options = {.prefetch_width = 3}});
-    rig.pipeline.preload(model.all_experts());
-    rig.run(step);
-    CHECK(rig.predictions == 0);
-    CHECK(rig.pipeline.stats().experts_hit == 12);
-  }
-  SECTION("nothing has missed for a while") {
-    Rig rig(model.experts);
-    for (int token = 0; token < 30; ++token) rig.run(step);
-    CHECK(std::exchange(rig.predictions, 0) > 0);
-    rig.run(step);
-    CHECK(rig.predictions == 0);
-  }
-}
-
-TEST_CASE("left to adapt, prefetch gives up on a predictor that is always wrong") {
-  const NoiseModel model({.experts = 64, .width = 32, .intermediate = 32});
-  Rig rig(model.experts, {.slots = 12});
-  rig.guess_error = 1;
-  std::uint64_t wasted = 0;
-  for (unsigned token = 0; token < 40; ++token) {
-    if (token == 20) wasted = rig.pipeline.stats().prefetch_wasted;
-    rig.run(model.step_choosing({token % 8 * 8, token % 8 * 8 + 2, token % 8 * 8 + 4}));
-  }
-  CHECK(wasted > 0);
-  CHECK(rig.pipeline.stats().prefetch_wasted == wasted);
-}
-
-TEST_CASE("a hint must be surer the less of its read the disk has time for") {
-  LayerTimer timer;
-  timer.begin_layer(0, 1, Arithmetic::matvec);
-  timer.end_layer(1);
-  timer.begin_layer(3, 1, Arithmetic::matvec);
-  CHECK(timer.idle_s(3, 0) == 3);
-  CHECK(timer.idle_s(3, 100) == 2);
-  timer.end_layer(4);
-  CHECK(timer.idle_s(4.5, 0) == 1.5);
-
-  CHECK(hint_pays(0.3, 1, 2));
-  CHECK_FALSE(hint_pays(0.8, 20, 2));
-  CHECK(hint_pays(0.95, 20, 2));
-  CHECK_FALSE(hint_pays(0.99, 1, 0));
 }
 
 TEST_CASE("a large batch starts reading at begin_step and reads each expert once through any cache") {

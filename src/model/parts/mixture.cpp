@@ -62,10 +62,10 @@ class MixtureBlock final : public Block {
     const Rows routed = shared_ ? spare : y;
     const Rows sum = has_latent ? prepared : routed;
 
-    router_.route(compute, x, scores, step.route_ids, step.route_weights);
-    const auto predictor = [&](std::size_t bank, std::size_t width, std::span<std::uint32_t> ids) {
-      step.predict(bank, spare, scores, ids.first(step.rows() * width));
-    };
+    const Rows logits = router_.logits(compute, x, scores);
+    step.routed(bank_, logits);
+    router_.choose(compute, logits, step.route_ids, step.route_weights);
+    const auto predictor = [&](const pipeline::Guesses& guesses) { step.predict(guesses, spare, scores); };
     const auto meanwhile = [&] {
       if (shared_) shared_->forward(step, scratch, x, y);
       if (has_latent) compute.multiply(x, {{*to_latent_, prepared}});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "model/scope.hpp"
@@ -23,28 +24,46 @@ std::size_t BoundRouter::score_width() const {
   return matrix_ == nullptr ? 0 : spec_.count + (input_factors_ != nullptr ? input_factors_->size : 0);
 }
 
-void BoundRouter::route(Compute& compute, ConstRows x, Rows scratch, std::span<std::uint32_t> ids,
-                        std::span<float> weights) const {
-  const std::size_t width = ids.size() / x.count;
-  if (spec_.choice == Router::Choice::all) {
-    for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<std::uint32_t>(i % width);
-    std::ranges::fill(weights, 1.0F);
-    return;
-  }
-
-  const Rows scores = scratch.columns(0, spec_.count);
+Rows BoundRouter::logits(Compute& compute, ConstRows x, Rows scratch) const {
+  if (spec_.choice == Router::Choice::all) return scratch.columns(0, 0);
+  const Rows products = scratch.columns(0, spec_.count);
   if (input_factors_ != nullptr) {
     const Rows weighted = scratch.columns(spec_.count, x.width);
     compute.scale_columns(x, *input_factors_, weighted);
     x = weighted;
   }
-  compute.multiply(x, {{*matrix_, scores}});
-  compute.for_each_row(x.count, [&](std::size_t row) {
-    const std::span<std::uint32_t> chosen = ids.subspan(row * width, std::min(width, scores.width));
-    score(compute.floats(), scores[row]);
-    choose(scores[row], chosen);
-    if (!weights.empty()) weigh(scores[row], chosen, weights.subspan(row * width, width));
+  compute.multiply(x, {{*matrix_, products}});
+  return products;
+}
+
+void BoundRouter::choose(Compute& compute, Rows logits, std::span<std::uint32_t> ids, std::span<float> weights) const {
+  const std::size_t width = ids.size() / logits.count;
+  if (spec_.choice == Router::Choice::all) {
+    for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<std::uint32_t>(i % width);
+    std::ranges::fill(weights, 1.0F);
+    return;
+  }
+  compute.for_each_row(logits.count, [&](std::size_t row) {
+    const std::span<std::uint32_t> chosen = ids.subspan(row * width, std::min(width, logits.width));
+    score(compute.floats(), logits[row]);
+    choose_best(logits[row], chosen);
+    if (!weights.empty()) weigh(logits[row], chosen, weights.subspan(row * width, width));
   });
+}
+
+void BoundRouter::margins(std::span<const float> scores, std::span<const std::uint32_t> ids, float unit,
+                          std::span<float> out) const {
+  if (ids.size() <= spec_.top_k) return;
+  const auto logit_of = [this](float score) {
+    const float inside = std::clamp(score, 1e-12F, 1 - 1e-6F);
+    return std::log(spec_.scores == Router::Scores::softmax ? inside : inside / (1 - inside));
+  };
+  const float cut = (merit(scores, ids[spec_.top_k - 1]) + merit(scores, ids[spec_.top_k])) / 2;
+  for (std::size_t rank = 0; rank < ids.size(); ++rank) {
+    const float own = scores[ids[rank]];
+    const float needed = own + cut - merit(scores, ids[rank]);
+    out[rank] = (logit_of(own) - logit_of(needed)) / (unit * spec_.logit_scale);
+  }
 }
 
 void BoundRouter::score(const kernels::FloatKernels& floats, std::span<float> logits) const {
@@ -86,7 +105,7 @@ std::bitset<Router::Groups::most> BoundRouter::choose_groups(std::span<const flo
   return kept;
 }
 
-void BoundRouter::choose(std::span<const float> scores, std::span<std::uint32_t> best) const {
+void BoundRouter::choose_best(std::span<const float> scores, std::span<std::uint32_t> best) const {
   const bool is_grouped = spec_.groups.kept < spec_.groups.count;
   const auto kept = is_grouped ? choose_groups(scores) : std::bitset<Router::Groups::most>();
   const std::size_t group_size = scores.size() / spec_.groups.count;

@@ -49,18 +49,24 @@ class BoundRouter {
  public:
   BoundRouter(const Router& spec, const Scope& scope);
 
-  /// Of the scratch that route() needs.
+  /// Of the scratch that logits() needs.
   std::size_t score_width() const;
 
-  /// Fills `ids`, [row][rank], with as many experts a row as it has room for: best first, the lower id on a tie, and
-  /// distinct even if the scores are NaN. `weights` is filled to match unless it is empty.
-  void route(Compute& compute, ConstRows x, Rows scratch, std::span<std::uint32_t> ids, std::span<float> weights) const;
+  /// A row for each of x's, inside `scratch`, before the scale and the bias. Of no width if all experts are chosen.
+  Rows logits(Compute& compute, ConstRows x, Rows scratch) const;
+  /// Turns the logits into scores, in place, and fills `ids`, [row][rank], with as many experts a row as it has room
+  /// for: best first, the lower id on a tie, and distinct even if the scores are NaN. `weights` is filled to match
+  /// unless it is empty.
+  void choose(Compute& compute, Rows logits, std::span<std::uint32_t> ids, std::span<float> weights) const;
+  /// For one row after choose(): how far each expert's logit is above what would just get it chosen, in `unit`s.
+  void margins(std::span<const float> scores, std::span<const std::uint32_t> ids, float unit,
+               std::span<float> out) const;
 
  private:
   void score(const kernels::FloatKernels& floats, std::span<float> logits) const;
   float merit(std::span<const float> scores, std::size_t id) const;
   std::bitset<Router::Groups::most> choose_groups(std::span<const float> scores) const;
-  void choose(std::span<const float> scores, std::span<std::uint32_t> best) const;
+  void choose_best(std::span<const float> scores, std::span<std::uint32_t> best) const;
   void weigh(std::span<const float> scores, std::span<const std::uint32_t> chosen, std::span<float> weights) const;
 
   Router spec_;

@@ -1,0 +1,2 @@
+add_executable(replay_nvme replay_nvme.cpp)
+target_link_libraries(replay_nvme PRIVATE waste_pipeline nlohmann_json::nlohmann_json)
