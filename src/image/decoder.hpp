@@ -32,5 +32,7 @@ inline constexpr std::string_view exif_signature{"Exif\0\0", 6};
 
 std::unique_ptr<Decoder> open_png(std::string_view name, std::string_view bytes);
 std::unique_ptr<Decoder> open_jpeg(std::string_view name, std::string_view bytes);
+std::unique_ptr<Decoder> open_webp(std::string_view name, std::string_view bytes);
+std::unique_ptr<Decoder> open_gif(std::string_view name, std::string_view bytes);
 
 }  // namespace waste::vision

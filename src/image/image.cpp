@@ -11,7 +11,7 @@
 namespace waste::vision {
 namespace {
 
-/// Either library's tables and a few of the widest rows.
+/// Any library's tables and a few of the widest rows.
 constexpr std::uint64_t decoder_fixed_bytes = 8 * mib;
 
 /// Like a viewer, takes damaged metadata to mean upright.
@@ -31,8 +31,10 @@ int read_orientation(const std::string& exif) {
 std::unique_ptr<Decoder> open_by_signature(std::string_view name, std::string_view bytes) {
   if (bytes.starts_with("\x89PNG")) return open_png(name, bytes);
   if (bytes.starts_with("\xff\xd8\xff")) return open_jpeg(name, bytes);
+  if (bytes.starts_with("RIFF") && bytes.find("WEBP") == 8) return open_webp(name, bytes);
+  if (bytes.starts_with("GIF8")) return open_gif(name, bytes);
   if (bytes.empty()) fail(ErrorCode::bad_file, "{} is empty", name);
-  fail(ErrorCode::bad_file, "{} is neither a PNG nor a JPEG; convert it to one of those", name);
+  fail(ErrorCode::bad_file, "{} is not a PNG, JPEG, WebP or GIF; convert it to one of those", name);
 }
 
 std::unique_ptr<Decoder> open_checked(std::string_view name, std::string_view bytes) {

@@ -1,5 +1,5 @@
 #pragma once
-// PNG and JPEG files, as a viewer shows them. Colour profiles are not applied.
+// PNG, JPEG, WebP and GIF files, as a viewer shows them. Colour profiles are not applied.
 
 #include <cstddef>
 #include <cstdint>

@@ -79,7 +79,7 @@ TEST_CASE("every kind of file is decoded and resized within one level of Pillow"
     CHECK(worst <= 1);
     ++cases;
   }
-  CHECK(cases >= 19);
+  CHECK(cases >= 25);
 }
 
 TEST_CASE("an interlaced 16-bit PNG gives the pixels of a plain one") {
@@ -93,7 +93,8 @@ TEST_CASE("an unchanged size keeps the colour of transparent pixels") {
 }
 
 TEST_CASE("a truncated file is refused by name before decoding") {
-  const std::string bytes = image_fixture(GENERATE("rgb.png", "baseline.jpg", "progressive.jpg"));
+  const std::string bytes = image_fixture(
+      GENERATE("rgb.png", "baseline.jpg", "progressive.jpg", "lossy.webp", "animated.webp", "interlaced.gif"));
   for (std::size_t size = 0; size + 4 < bytes.size(); size += 7) {
     REQUIRE_THROWS_WITH(probe_image("cut.img", bytes.substr(0, size)), mentions("cut.img"));
   }
@@ -112,14 +113,18 @@ TEST_CASE("an oversized image is refused by name from its header") {
   std::string jpeg = image_fixture("baseline.jpg");
   put_big_endian(jpeg, jpeg.find("\xff\xc0") + 5, 4, 60000U << 16 | 50000U);
   CHECK_THROWS_WITH(decode_image("big.jpg", jpeg), mentions("big.jpg is 50000x60000"));
+  std::string gif = image_fixture("animated.gif");
+  gif.replace(6, 4, "\xff\x7f\xff\x7f");
+  CHECK_THROWS_WITH(decode_image("big.gif", gif), mentions("big.gif is 32767x32767"));
 }
 
 TEST_CASE("a file of another kind is refused by name") {
-  CHECK_THROWS_WITH(probe_image("cat.gif", "GIF89a"), mentions("cat.gif is neither a PNG nor a JPEG"));
+  CHECK_THROWS_WITH(probe_image("cat.bmp", "BM"), mentions("cat.bmp is not a PNG, JPEG, WebP or GIF"));
 }
 
 TEST_CASE("a changed byte gives an error or an image of the probed size") {
-  const std::string sound = image_fixture(GENERATE("exif-6.png", "exif-6.jpg", "progressive.jpg"));
+  const std::string sound = image_fixture(
+      GENERATE("exif-6.png", "exif-6.jpg", "progressive.jpg", "animated.webp", "lossless.webp", "animated.gif"));
   std::mt19937 random(1);
   for (int trial = 0; trial < 200; ++trial) {
     std::string bytes = sound;

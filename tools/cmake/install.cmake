@@ -16,8 +16,8 @@ install(FILES ${PROJECT_BINARY_DIR}/package/waste-pipe-config.cmake
         DESTINATION ${package_dir})
 
 # Requires.private would make every user of the shared library install these packages' headers.
-set(pc_private fmt tbb jpeg png ${PCRE2_LIBRARIES} ${ICU_LIBRARIES} ${DEFLATE_LIBRARIES} ${EXIF_LIBRARIES}
-               ${NETTLE_LIBRARIES} ${URING_LIBRARIES} ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES} pthread)
+set(pc_private fmt tbb jpeg png gif ${WEBP_LIBRARIES} ${PCRE2_LIBRARIES} ${ICU_LIBRARIES} ${DEFLATE_LIBRARIES}
+               ${EXIF_LIBRARIES} ${NETTLE_LIBRARIES} ${URING_LIBRARIES} ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES} pthread)
 list(FILTER pc_private EXCLUDE REGEX "^(c|gcc|gcc_s)$")
 list(TRANSFORM pc_private PREPEND -l)
 list(JOIN pc_private " " pc_private)

@@ -43,6 +43,13 @@ def variants(rgba: Image.Image) -> Iterator[tuple[str, Image.Image, dict[str, An
         exif = Image.Exif()
         exif[ORIENTATION_TAG] = orientation
         yield f"exif-{orientation}.{suffix}", rgb, {"exif": exif}
+    later_frames = {"save_all": True, "append_images": [rgb.rotate(90)]}
+    yield "exif-6.webp", rgb, {"exif": exif}
+    yield "lossy.webp", rgba, {}
+    yield "lossless.webp", rgba, {"lossless": True}
+    yield "animated.webp", rgb, later_frames
+    yield "interlaced.gif", rgb.quantize(16), {"transparency": 3, "interlace": True}
+    yield "animated.gif", rgb.quantize(16), later_frames
 
 
 def as_shown(path: Path) -> Image.Image:

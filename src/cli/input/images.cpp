@@ -17,10 +17,11 @@ constexpr std::size_t max_images = 32;
 }  // namespace
 
 void declare_images(Flags& flags, std::vector<std::filesystem::path>& files) {
-  flags.add("--image", "FILE", "A PNG or JPEG to place before the text; repeatable", [&files](const std::string& file) {
-    if (files.size() == max_images) throw UsageError(fmt::format("at most {} images are taken", max_images));
-    files.emplace_back(file);
-  });
+  flags.add("--image", "FILE", "A PNG, JPEG, WebP or GIF to place before the text; repeatable",
+            [&files](const std::string& file) {
+              if (files.size() == max_images) throw UsageError(fmt::format("at most {} images are taken", max_images));
+              files.emplace_back(file);
+            });
 }
 
 std::vector<Image> read_images(std::span<const std::filesystem::path> files, const std::filesystem::path& model,
