@@ -1,4 +1,5 @@
 #include "chat/chat_files.hpp"
+#include "support/strings.hpp"
 #include "tests/chat/replies.hpp"
 #include "waste/error.hpp"
 
@@ -93,11 +94,55 @@ TEST_CASE("what a template would leave out or refuse is named") {
   CHECK_THROWS_WITH(
       template_format(chatml("m.content", "loop.index < 4 or raise_exception('must alternate')"))->render(conversation),
       mentions("must alternate"));
+}
+
+TEST_CASE("a history that an agent cannot mend is fitted to a template that would refuse it") {
+  const auto alternating =
+      template_format(chatml("m.content", "loop.first or m.role != loop.previtem.role or raise_exception('no')"));
+  CHECK_THAT(rendered(*alternating, {{user_turn("a"), user_turn("b")}}), mentions("a\n\nb"));
   const auto pairs = template_format(template_with(
       "<tool_call>{{ c.name }}{% for k in c.arguments if c.arguments is mapping %}<arg_key>{{ k }}</arg_key>"
       "<arg_value>{{ c.arguments[k] }}</arg_value>{% endfor %}</tool_call>"));
-  CHECK_THROWS_WITH(pairs->render({{{.role = "assistant", .calls = {{"a", "f", "{oops"}}}}}),
-                    mentions("not a JSON object"));
+  CHECK_THAT(rendered(*pairs, {{{.role = "assistant", .calls = {{"a", "f", "{oops"}}}}}),
+             mentions("<arg_key>malformed_arguments</arg_key><arg_value>{oops</arg_value>"));
+}
+
+TEST_CASE("a template that reads tools_ts_str is given the tools as TypeScript, if that can express them") {
+  const auto format = template_format(replace_all(json_calls, "tools | tojson", "tools_ts_str or tools | tojson"));
+  const auto declared = [&](const std::string& parameters) {
+    return rendered(*format, {.messages = {user_turn("hi")}, .tools = {{"find", "Looks\n\nround", parameters}}});
+  };
+  CHECK_THAT(declared(R"({"required": ["where"], "additionalProperties": false, "properties": {
+      "where": {"$ref": "#/$defs/Place"}, "all": {"type": "boolean", "default": false},
+      "unit": {"anyOf": [{"enum": ["m", 1]}, {"type": ["integer", "null"]}], "description": "Of length"},
+      "tags": {"type": "array", "minItems": 1, "items": {"type": "string", "pattern": "^a", "maxLength": 3}}},
+    "$defs": {"Place": {"type": "object", "properties": {"x": {}}}}})"),
+             mentions(R"(# Tools
+
+## functions
+namespace functions {
+interface Place {
+  x?: any
+}
+// Looks
+
+// round
+type find = (_: {
+  where: Place,
+  // Default: False
+  all?: boolean,
+  // minItems: 1
+  tags?: Array<
+    // maxLength: 3, pattern: ^a
+    string
+  >,
+  // Of length
+  unit?: "m" | 1 | number | null,
+  [k: string]: never
+}) => any;
+}
+<|im_end|>)"));
+  CHECK_THAT(declared(R"({"properties": {"a": {"oneOf": []}}})"), mentions(R"([{"function": {"description")"));
 }
 
 TEST_CASE("calls that a template leaves out are written as the model writes them") {

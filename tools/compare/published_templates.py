@@ -58,6 +58,8 @@ def is_whole(prompt: str, request: Request) -> bool:
 
 def reference(tokenizer: Any, request: Request) -> str | None:
     """Gives reasoning, arguments and the switch for thinking in whichever way the template takes them."""
+    if "tools" in request and "tools_ts_str" in tokenizer.chat_template:
+        return None  # only the publisher's own tokenizer class supplies that
     messages = copy.deepcopy(request["messages"])
     for message in messages:
         if "reasoning_content" in message:

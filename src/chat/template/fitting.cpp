@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "chat/messages.hpp"
-#include "chat/validation.hpp"
 #include "support/json_items.hpp"
 #include "support/strings.hpp"
 
@@ -125,14 +124,30 @@ void serialise_calls(std::vector<Message>& messages) {
   }
 }
 
-void require_object_arguments(const Conversation& conversation) {
-  for (const Message& message : conversation.messages) {
-    for (const ToolCall& call : message.calls) {
+/// Such as those of a call that was cut short, which a client sends back with every later turn.
+void wrap_malformed_arguments(std::vector<Message>& messages) {
+  for (Message& message : messages) {
+    for (ToolCall& call : message.calls) {
       if (trim(call.arguments).empty() || try_parse_json(call.arguments).value_or(nullptr).is_object()) continue;
-      refuse("messages", fmt::format("has a call to {} whose arguments are not a JSON object, which is all that this "
-                                     "model's chat template can write",
-                                     write_json(call.name)));
+      call.arguments = write_json({{"malformed_arguments", call.arguments}}, JsonStyle::spaced);
     }
+  }
+}
+
+/// A user's messages in a row become one, and so do an assistant's.
+void join_repeated_turns(std::vector<Message>& messages) {
+  for (Message& message : std::exchange(messages, {})) {
+    const bool can_join = role_of(message) == Role::user || role_of(message) == Role::assistant;
+    if (!can_join || messages.empty() || role_of(messages.back()) != role_of(message) ||
+        !messages.back().calls.empty()) {
+      messages.push_back(std::move(message));
+      continue;
+    }
+    Message& joined = messages.back();
+    if (!message.parts.empty())
+      joined.parts.push_back({fmt::format("{}{}", joined.parts.empty() ? "" : "\n\n", text_of(message))});
+    joined.reasoning += message.reasoning;
+    joined.calls = std::move(message.calls);
   }
 }
 
@@ -163,12 +178,13 @@ bool can_write_calls(const CallSyntax& syntax) {
 
 void fit_to_template(Conversation& conversation, const TemplateTraits& traits, Splices& splices) {
   const CallSyntax& syntax = traits.grammar.calls;
-  if (!traits.malformed_arguments) require_object_arguments(conversation);
+  if (!traits.malformed_arguments) wrap_malformed_arguments(conversation.messages);
   renumber_calls(conversation, syntax);
   if (!traits.calls) write_calls_as_text(conversation.messages, syntax, splices);
   if (!traits.declarations && !conversation.tools.empty()) declare_tools_as_text(conversation, syntax, splices);
   if (!traits.parallel_calls) serialise_calls(conversation.messages);
   if (!traits.later_system) fold_system_messages(conversation.messages, traits.first_system);
+  if (!traits.repeated_roles) join_repeated_turns(conversation.messages);
   if (!traits.text_with_reasoning_and_calls) {
     std::vector<bool> has_all;
     has_all.reserve(conversation.messages.size());

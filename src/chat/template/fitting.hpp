@@ -12,7 +12,7 @@ void renumber_calls(Conversation& conversation, const CallSyntax& syntax);
 /// Whether fit_to_template() can write such calls where a template does not.
 bool can_write_calls(const CallSyntax& syntax);
 
-/// Puts what the template has no place for where it has one. Throws ErrorCode::invalid_argument where it cannot.
+/// Puts what the template has no place for where it has one.
 void fit_to_template(Conversation& conversation, const TemplateTraits& traits, Splices& splices);
 
 /// Gives the text of a reply with calls a message of its own, for each index that is set.

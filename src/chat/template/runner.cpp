@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "chat/messages.hpp"
+#include "chat/template/typescript_tools.hpp"
 #include "support/json_items.hpp"
 #include "support/strings.hpp"
 
@@ -68,8 +69,16 @@ jinja::Text TemplateRunner::run(const TemplateInput& input, const jinja::Limits&
   }
   const OrderedJson effort = input.effort;
 
-  std::vector<jinja::Variable> variables{{"messages", input.messages, jinja::Origin::client, points_at_role},
-                                         {"tools", input.tools, jinja::Origin::client, {}}};
+  // A template that reads this comes with a tokenizer class that sorts the tools' keys and supplies it.
+  const bool wants_typescript = !input.tools.is_null() && reads("tools_ts_str");
+  const OrderedJson sorted_tools =
+      wants_typescript ? parse_ordered_json(write_json(input.tools, JsonStyle::sorted), "the tools") : OrderedJson();
+  const OrderedJson typescript = typescript_tools(sorted_tools).value_or("");
+
+  std::vector<jinja::Variable> variables{
+      {"messages", input.messages, jinja::Origin::client, points_at_role},
+      {"tools", wants_typescript ? sorted_tools : input.tools, jinja::Origin::client, {}}};
+  if (wants_typescript) variables.push_back({"tools_ts_str", typescript, jinja::Origin::client, {}});
   if (!input.effort.empty()) variables.push_back({"reasoning_effort", effort, jinja::Origin::client, {}});
   for (auto at = ours.cbegin(); at != ours.cend(); ++at) {
     variables.push_back({at.key(), at.value(), jinja::Origin::trusted, {}});

@@ -121,6 +121,7 @@ class Prober {
   }
 
   void find_turns() {
+    traits_.repeated_roles = holds_all(written({question_, follow_up_}), {probe::question, probe::follow_up});
     const std::string text = traits_.first_system ? written({system_, question_, answer_, follow_up_})
                                                   : written({question_, answer_, follow_up_});
     const std::string_view after_answer = text_between(text, probe::answer, probe::follow_up);

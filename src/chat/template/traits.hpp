@@ -15,6 +15,7 @@ struct TemplateTraits {
   // Whether it writes each of these, rather than leave it out or refuse it.
   bool first_system = false;
   bool later_system = false;
+  bool repeated_roles = true;
   bool declarations = false;
   bool calls = false;
   bool parallel_calls = true;
