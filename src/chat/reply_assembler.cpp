@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/random_id.hpp"
 #include "text/logits.hpp"
 
 namespace waste::chat {
@@ -28,6 +27,7 @@ ReplyAssembler::ReplyAssembler(const text::Vocabulary& vocabulary, const ReplySy
 void ReplyAssembler::add(Token token, std::span<const float> logits) {
   reply_.tokens.push_back(token);
   absorb(parser_->feed(token));
+  if (on_event_ && !stopped() && calls_.follow(*parser_)) reply_.text += stops_.flush();
   if (alternatives_ && !vocabulary_.is_control(token)) {
     const double partition = text::log_partition(logits);
     TokenLogprobs entry{{token, logits[token] - partition}};
@@ -55,13 +55,15 @@ void ReplyAssembler::absorb(ReplyDelta delta) {
   reply_.text += stops_.feed(delta.content);
   for (ToolCall& call : delta.calls) {
     reply_.text += stops_.flush();
-    if (call.id.empty()) call.id = random_id("call_");
+    calls_.complete(call);
     reply_.calls.push_back(std::move(call));
   }
+  if (delta.call_ended) calls_.abandon_rest();
 }
 
 void ReplyAssembler::publish(std::optional<StopReason> reason) {
   reply_.usage.reply_tokens = reply_.tokens.size();
+  const std::vector<CallPiece> call_pieces = calls_.take();
   if (!on_event_) return;
   const Published before =
       std::exchange(published_, {reply_.reasoning.size(), reply_.text.size(), reply_.calls.size()});
@@ -71,7 +73,8 @@ void ReplyAssembler::publish(std::optional<StopReason> reason) {
              .calls = std::span(reply_.calls).subspan(before.calls),
              .logprobs = logprobs,
              .usage = reply_.usage,
-             .reason = reason});
+             .reason = reason,
+             .call_pieces = call_pieces});
 }
 
 }  // namespace waste::chat

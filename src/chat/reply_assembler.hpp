@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "chat/call_stream.hpp"
 #include "chat/reply_parser.hpp"
 #include "text/stop_scanner.hpp"
 #include "waste/reply.hpp"
@@ -41,6 +42,7 @@ class ReplyAssembler {
   text::StopScanner stops_;
   std::optional<std::size_t> alternatives_;
   OnEvent on_event_;
+  CallStream calls_;
   Reply reply_;
   /// How much of the reply the events so far have carried.
   struct Published {

@@ -17,6 +17,7 @@ struct ReplyDelta {
   std::string reasoning;
   std::string content;
   std::vector<ToolCall> calls;  ///< with an id only if the model gave one that is of use to a client
+  bool call_ended = false;      ///< what calls_begun() gave before is now among `calls`, or was no call after all
 };
 
 /// Splits a reply as it is generated. A control token is told by its id, never by its spelling, and no input is an
@@ -29,6 +30,9 @@ class ReplyParser {
   ReplyDelta feed(Token token);
   /// What was held back, with an unfinished call as far as it got.
   ReplyDelta finish();
+  /// The calls that are being written, with the beginning that their arguments are sure to have if they turn out well.
+  /// All but the last are whole. Takes time in proportion to their length.
+  virtual std::vector<ToolCall> calls_begun() const { return {}; }
 
  protected:
   virtual void on_text(std::string_view text) { delta_.content += text; }

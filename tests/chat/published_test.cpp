@@ -95,6 +95,8 @@ TEST_CASE("what a published template writes for a reply reads back the same", "[
     CHECK(reply.content.empty());
     CHECK(reply.reasoning == (keeps_reasoning ? turn.reasoning : ""));
     CHECK(canonical(reply.calls) == canonical(turn.calls));
+    const WrittenReply written = written_reply(*format, turn);
+    CHECK(check_call_pieces(format->vocabulary(), *written.syntax, written.tokens) > 15);
   }
 }
 

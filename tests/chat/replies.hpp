@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "chat/reply_assembler.hpp"
 #include "support/json_items.hpp"
 #include "tests/chat/formats.hpp"
 #include "tests/helpers/catch.hpp"
@@ -22,6 +23,26 @@ inline chat::ReplyDelta parse_tokens(const ReplySyntax& syntax, const std::vecto
     reply.calls.insert(reply.calls.end(), delta.calls.begin(), delta.calls.end());
   }
   return reply;
+}
+
+/// Checks that the pieces of each call add up to it. Returns the most pieces that any had.
+inline std::size_t check_call_pieces(const text::Vocabulary& vocabulary, const ReplySyntax& syntax,
+                                     const std::vector<Token>& tokens) {
+  Calls joined;
+  std::size_t pieces = 0;
+  std::size_t most = 0;
+  chat::ReplyAssembler assembler(vocabulary, syntax, {}, [&](const ReplyEvent& event) {
+    for (const CallPiece& piece : event.call_pieces) {
+      if (!piece.name.empty()) joined.push_back({piece.id, piece.name, ""});
+      if (piece.index + 1 != joined.size() || !is_valid_utf8(piece.arguments)) FAIL("a piece is out of place");
+      joined.back().arguments += piece.arguments;
+      pieces = piece.name.empty() ? pieces + 1 : 1;
+      most = std::max(most, pieces);
+    }
+  });
+  for (const Token token : tokens) assembler.add(token, {});
+  CHECK(assembler.finish(StopReason::end_token).calls == joined);
+  return most;
 }
 
 inline Tool awkward_tool() {

@@ -2,6 +2,7 @@
 #include <set>
 #include <tuple>
 
+#include "support/strings.hpp"
 #include "tests/chat/replies.hpp"
 #include "tests/helpers/catch.hpp"
 
@@ -86,6 +87,35 @@ TEST_CASE("each syntax is chosen by its template, and reads back what that write
     CHECK(reply.reasoning == awkward_reply().reasoning);
     CHECK(canonical(reply.calls) == canonical(awkward_reply().calls));
   }
+}
+
+TEST_CASE("in each syntax a call's arguments come as they are written") {
+  std::vector<std::unique_ptr<chat::Format>> formats;
+  for (const SyntaxExample& example : syntax_examples()) formats.push_back(example.format());
+  formats.push_back(chat::make_xtml_format(chat_vocabulary()));
+  formats.push_back(chat::make_kimi_linear_format(chat_vocabulary()));
+  for (const auto& format : formats) {
+    const WrittenReply reply = written_reply(*format, awkward_reply());
+    INFO(decoded(format->vocabulary(), reply.tokens));
+    CHECK(check_call_pieces(format->vocabulary(), *reply.syntax, reply.tokens) > 15);
+  }
+}
+
+TEST_CASE("a call that goes wrong after its first pieces never gets its closing brace") {
+  const auto format = template_format(json_calls);
+  std::vector<std::string> arguments;
+  chat::ReplyAssembler assembler(format->vocabulary(), format->reply_syntax({.tools = {{"f"}}}), {},
+                                 [&](const ReplyEvent& event) {
+                                   for (const CallPiece& piece : event.call_pieces) {
+                                     arguments.resize(piece.index + 1);
+                                     arguments.back() += piece.arguments;
+                                   }
+                                 });
+  const std::string call = R"(<tool_call>{"name": "f", "arguments": {"a": 1}?</tool_call>)";
+  const std::string markup = replace_all(call, "?", " oops") + replace_all(call, "?", "}");
+  for (const Token token : encoded(format->vocabulary(), markup, text::Mode::markup)) assembler.add(token, {});
+  CHECK(assembler.finish(StopReason::end_token).calls.size() == 1);
+  CHECK(arguments == std::vector<std::string>{R"({"a": 1)", R"({"a": 1})"});
 }
 
 TEST_CASE("however a reply is cut into tokens, whole or not, it reads the same") {

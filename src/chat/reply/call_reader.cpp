@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "chat/reply/marked_text.hpp"
+#include "chat/reply/partial_json.hpp"
 #include "support/json_items.hpp"
 #include "support/strings.hpp"
 
@@ -46,16 +47,51 @@ std::string_view after_items(std::string_view text, const JsonItem& last) {
   return trim(text.substr(text.find_first_of("]}") + 1));
 }
 
-ReadCalls read_json_calls(std::string_view text) {
+/// `text` without an end that is, or may become, `marker`.
+std::string_view before_possible(std::string_view text, std::string_view marker) {
+  for (std::size_t length = std::min(text.size(), marker.size()); length > 0; --length) {
+    if (text.ends_with(marker.substr(0, length))) return text.substr(0, text.size() - length);
+  }
+  return text;
+}
+
+bool is_arguments_key(std::string_view key) { return key == "arguments" || key == "parameters"; }
+
+/// It has no name if `members` make no call.
+ToolCall json_call(const std::vector<JsonItem>& members) {
+  ToolCall call{.arguments = "{}"};
+  for (const JsonItem& field : members) {
+    if (field.key == "name" && field.type == "string") call.name = field.text();
+    if (is_arguments_key(field.key)) call.arguments = field.text();
+  }
+  return call;
+}
+
+/// Removes the whole calls from the start of a list that lacks its end.
+std::vector<ToolCall> take_listed_calls(std::string_view& text) {
+  std::vector<ToolCall> calls;
+  while (skip_marker(text, calls.empty() ? "[" : ",")) {
+    const std::size_t length = json_length(text);
+    if (length == not_found) break;
+    ToolCall call = json_call(object_items(text.substr(0, length)).value_or(std::vector<JsonItem>()));
+    if (call.name.empty()) break;
+    calls.push_back(std::move(call));
+    text.remove_prefix(length);
+  }
+  return calls;
+}
+
+ReadCalls read_json_calls(std::string_view text, bool is_closed) {
   ReadCalls read;
   const auto list = array_items(text);
+  if (!list && !is_closed && trim(text).starts_with('[')) {
+    read.calls = take_listed_calls(text);
+    read.rest = trim(text);
+    return read;
+  }
   for (const JsonItem& item : list.value_or(std::vector<JsonItem>{{.source = text}})) {
     const auto members = object_items(item.source).value_or(std::vector<JsonItem>());
-    ToolCall call{.arguments = "{}"};
-    for (const JsonItem& field : members) {
-      if (field.key == "name" && field.type == "string") call.name = field.text();
-      if (field.key == "arguments" || field.key == "parameters") call.arguments = field.text();
-    }
+    ToolCall call = json_call(members);
     if (call.name.empty()) {
       read.rest += item.source;
       continue;
@@ -67,41 +103,88 @@ ReadCalls read_json_calls(std::string_view text) {
   return read;
 }
 
-/// Reads the arguments that follow a call's name, as a JSON object. Each way gives nothing if they are malformed.
+/// The name and the beginning of the arguments, of an object that need not be whole.
+ToolCall json_call_begun(std::string_view text) {
+  ToolCall call;
+  for (bool is_first = true; skip_marker(text, is_first ? "{" : ","); is_first = false) {
+    const std::size_t key_length = json_length(text);
+    if (key_length == not_found) break;
+    const std::string_view key = trim(trim(text.substr(0, key_length)), "\"");
+    text.remove_prefix(key_length);
+    if (!skip_marker(text, ":")) break;
+    if (is_arguments_key(key))
+      call.arguments = unclosed_json(text.substr(std::min(text.size(), text.find_first_not_of(ascii_whitespace))));
+    const std::size_t length = json_length(text);
+    if (length == not_found) break;
+    if (const auto name = key == "name" ? try_parse_json(text.substr(0, length)) : std::nullopt;
+        name && name->is_string()) {
+      call.name = name->get<std::string>();
+    }
+    text.remove_prefix(length);
+  }
+  return call;
+}
+
+/// Reads the arguments that follow a call's name, as a JSON object. Each way gives nothing if they are malformed or
+/// unfinished, and begun() then has what came before that.
 class ArgumentReader {
  public:
-  ArgumentReader(std::string_view text, const CallSyntax& syntax) : text_(text), syntax_(syntax) {}
+  /// `may_grow`: more of the text is to come.
+  ArgumentReader(std::string_view text, const CallSyntax& syntax, bool may_grow)
+      : text_(text), syntax_(syntax), may_grow_(may_grow) {}
+
+  /// It lacks at least the closing brace.
+  const std::string& begun() const { return begun_; }
 
   std::optional<std::string> pairs(const ValueSchema& schema) {
-    std::vector<std::string> members;
     while (!trim(text_).empty()) {
       const auto key = skip_marker(text_, syntax_.key_open) ? take_until(text_, syntax_.key_end) : std::nullopt;
       if (!key) return std::nullopt;
       const bool is_flagged = !syntax_.json_value_open.empty();
       const bool is_json = is_flagged && skip_marker(text_, syntax_.json_value_open);
-      const auto value = is_json || skip_marker(text_, syntax_.value_open) ? take_value() : std::nullopt;
-      if (!value) return std::nullopt;
-      const std::string json = !is_flagged                         ? schema.property(trim(*key)).typed(*value)
-                               : is_json && try_parse_json(*value) ? escape_control_characters(trim(*value))
-                                                                   : write_json(*value);
-      members.push_back(json_member(trim(*key), json));
+      if (!is_json && !skip_marker(text_, syntax_.value_open)) return std::nullopt;
+      const ValueSchema type = schema.property(trim(*key));
+      const auto value = take_value();
+      if (!value) {
+        if (is_flagged ? !is_json : type.is_only_string())
+          begin_string(trim(*key), syntax_.value_close, syntax_.padding);
+        return std::nullopt;
+      }
+      add_member(trim(*key), !is_flagged                         ? type.typed(*value)
+                             : is_json && try_parse_json(*value) ? escape_control_characters(trim(*value))
+                                                                 : write_json(*value));
     }
-    return json_object(members);
+    return begun_ + "}";
   }
 
   std::optional<std::string> nested_tags(const ValueSchema& schema) {
-    auto json = children(schema, false, 0);
-    return trim(text_).empty() ? json : std::nullopt;
+    while (at_opening_tag()) {
+      skip_marker(text_, syntax_.key_open);
+      const auto key = take_until(text_, syntax_.key_end);
+      if (!key) return std::nullopt;
+      const ValueSchema type = schema.property(*key);
+      const bool is_text = !at_opening_tag() && !syntax_.key_open.starts_with(trim(text_));
+      const auto value = element(type, *key, 0);
+      if (!value) {
+        if (is_text && type.is_only_string()) begin_string(*key, closing_tag(*key), {});
+        return std::nullopt;
+      }
+      add_member(*key, *value);
+    }
+    return trim(text_).empty() ? std::optional(begun_ + "}") : std::nullopt;
   }
 
   std::optional<std::string> braces() {
-    std::string json = "{";
+    std::string& json = begun_;
     std::string open_brackets = "{";
     bool at_key = true;
     while (!open_brackets.empty() && !trim(text_).empty()) {
       if (skip_marker(text_, syntax_.quote)) {
         const auto content = take_until(text_, syntax_.quote);
-        if (!content) return std::nullopt;
+        if (!content) {
+          json += unclosed_string(spelled_out(text_));
+          return std::nullopt;
+        }
         json += write_json(spelled_out(*content));
         at_key = false;
       } else if (std::exchange(at_key, false) && !trim(text_).starts_with('}')) {
@@ -110,23 +193,42 @@ class ArgumentReader {
         json += json_member(trim(*key), "");
       } else {
         const char next = std::exchange(text_, text_.substr(1)).front();
-        json += next;
-        if (next == ',') json += ' ';
         if (next == '{' || next == '[') open_brackets += next;
         if (next == '}' || next == ']') open_brackets.pop_back();
+        if (open_brackets.empty() && next != '}') return std::nullopt;
+        if (!open_brackets.empty()) json += next;
+        if (next == ',') json += ' ';
         at_key = next == '{' || (next == ',' && open_brackets.back() == '{');
       }
     }
-    return trim(text_).empty() && try_parse_json(json) ? std::optional(json) : std::nullopt;
+    const bool is_whole = open_brackets.empty() && trim(text_).empty() && try_parse_json(json + "}");
+    return is_whole ? std::optional(json + "}") : std::nullopt;
   }
 
  private:
+  void add_member(std::string_view key, std::string_view json) {
+    if (begun_.size() > 1) begun_ += ", ";
+    begun_ += json_member(key, json);
+  }
+
+  /// Adds what is sure of a string that starts the text and has not ended.
+  void begin_string(std::string_view key, const std::string& close, const std::string& padding) {
+    std::string_view value = before_possible(text_.substr(0, text_.find(close)), padding + close);
+    value = before_possible(before_possible(value, close), padding);
+    if (value.starts_with(padding)) value.remove_prefix(padding.size());
+    add_member(key, unclosed_string(spelled_out(value)));
+  }
+
+  std::string closing_tag(std::string_view key) const {
+    return fmt::format("{}/{}{}", syntax_.key_open, key, syntax_.key_end);
+  }
+
   /// A value may spell its own closing marker, so that counts only before another key or the end.
   std::optional<std::string> take_value() {
     const std::string& close = syntax_.value_close;
     for (std::size_t at = text_.find(close); at != not_found; at = text_.find(close, at + 1)) {
       const std::string_view rest = trim(text_.substr(at + close.size()));
-      if (!rest.empty() && !rest.starts_with(syntax_.key_open)) continue;
+      if (rest.empty() ? may_grow_ : !rest.starts_with(syntax_.key_open)) continue;
       std::string_view value = std::exchange(text_, rest).substr(0, at);
       if (value.starts_with(syntax_.padding)) value.remove_prefix(syntax_.padding.size());
       if (value.ends_with(syntax_.padding)) value.remove_suffix(syntax_.padding.size());
@@ -160,7 +262,7 @@ class ArgumentReader {
   }
 
   std::optional<std::string> element(const ValueSchema& schema, std::string_view key, std::size_t depth) {
-    const std::string close = fmt::format("{}/{}{}", syntax_.key_open, key, syntax_.key_end);
+    const std::string close = closing_tag(key);
     if (at_opening_tag()) {
       auto json = children(schema, !schema.names("object"), depth + 1);
       return skip_marker(text_, close) ? json : std::nullopt;
@@ -174,6 +276,8 @@ class ArgumentReader {
 
   std::string_view text_;
   const CallSyntax& syntax_;
+  bool may_grow_;
+  std::string begun_ = "{";
 };
 
 /// Removes the name and its markers from `body`. Empty if there is none.
@@ -197,11 +301,43 @@ std::string take_name(std::string_view& body, const CallSyntax& syntax) {
   return has_mark(name) || name.find_first_of("\n{") != not_found ? "" : std::string(name);
 }
 
+ToolCall named_call_begun(std::string_view body, const CallSyntax& syntax, const ToolSchemas& schemas) {
+  const bool has_whole_name = !syntax.name_end.empty() || body.find(syntax.key_open) != not_found;
+  ToolCall call{.name = has_whole_name ? take_name(body, syntax) : ""};
+  body = trim(body);
+  if (syntax.body == CallBody::json || syntax.body == CallBody::channels) {
+    call.arguments = unclosed_json(spelled_out(body));
+    return call;
+  }
+  ArgumentReader reader(before_possible(body, has_mark(syntax.quote) ? "" : syntax.quote), syntax, true);
+  const ValueSchema schema(schemas, call.name);
+  if (syntax.body == CallBody::braces) reader.braces();
+  if (syntax.body == CallBody::pairs) reader.pairs(schema);
+  if (syntax.body == CallBody::nested_tags) reader.nested_tags(schema);
+  call.arguments = reader.begun();
+  return call;
+}
+
 }  // namespace
+
+std::vector<ToolCall> read_calls_begun(std::string_view body, const CallSyntax& syntax, const ToolSchemas& schemas) {
+  std::vector<ToolCall> calls;
+  if (syntax.body == CallBody::json_call) {
+    const std::string spelt = spelled_out(body);
+    std::string_view text = spelt;
+    calls = take_listed_calls(text);
+    calls.push_back(json_call_begun(text));
+  } else {
+    calls.push_back(named_call_begun(body, syntax, schemas));
+  }
+  calls.erase(std::ranges::find_if(calls, [&](const ToolCall& call) { return !schemas.contains(call.name); }),
+              calls.end());
+  return calls;
+}
 
 ReadCalls read_calls(std::string_view body, bool is_closed, const CallSyntax& syntax, const ToolSchemas& schemas) {
   if (syntax.body == CallBody::json_call) {
-    ReadCalls read = read_json_calls(spelled_out(body));
+    ReadCalls read = read_json_calls(spelled_out(body), is_closed);
     const bool is_other_json = syntax.is_bare && !read.calls.empty() && !schemas.contains(read.calls[0].name);
     return is_other_json ? ReadCalls() : read;
   }
@@ -213,7 +349,7 @@ ReadCalls read_calls(std::string_view body, bool is_closed, const CallSyntax& sy
     is_closed = true;
   }
   // JSON shows by itself that it was cut short. Pairs would pass for a whole call with fewer arguments.
-  ArgumentReader reader(body, syntax);
+  ArgumentReader reader(body, syntax, false);
   std::optional<std::string> arguments;
   if (syntax.body == CallBody::json || syntax.body == CallBody::channels) {
     arguments = spelled_out(body);

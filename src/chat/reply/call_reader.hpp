@@ -18,4 +18,7 @@ struct ReadCalls {
 /// marker came too.
 ReadCalls read_calls(std::string_view body, bool is_closed, const CallSyntax& syntax, const ToolSchemas& schemas);
 
+/// For ReplyParser::calls_begun(), given as much of a body as there is. It gives only calls to the tools of `schemas`.
+std::vector<ToolCall> read_calls_begun(std::string_view body, const CallSyntax& syntax, const ToolSchemas& schemas);
+
 }  // namespace waste::chat

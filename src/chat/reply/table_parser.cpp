@@ -31,6 +31,10 @@ class TableParser final : public ReplyParser {
         place_(setup_->first_place),
         after_marker_(setup_->follows_marker) {}
 
+  std::vector<ToolCall> calls_begun() const override {
+    return place_ == ReplyPlace::call ? read_calls_begun(body_, calls_, setup_->schemas) : std::vector<ToolCall>();
+  }
+
  private:
   void on_text(std::string_view text) override { advance(text); }
   void on_control(std::string_view spelling) override { advance(control_mark(spelling)); }
@@ -162,6 +166,7 @@ class TableParser final : public ReplyParser {
   void end_call(bool is_closed) {
     ReadCalls found = read(is_closed);
     place_ = ReplyPlace::content;
+    delta_.call_ended = true;
     if (found.calls.empty()) {
       release_newlines();
       found.rest = opened_by_.empty() ? spelled_out(trim(body_, "\n")) : opened_by_ + spelled_out(body_);

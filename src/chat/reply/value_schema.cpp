@@ -92,6 +92,11 @@ bool ValueSchema::names(std::string_view type) const {
   return false;
 }
 
+bool ValueSchema::is_only_string() const {
+  return names("string") && !names("number") && !names("boolean") && !names("null") && !names("array") &&
+         !names("object");
+}
+
 std::string ValueSchema::typed(std::string_view text) const {
   std::string_view json = trim(text);
   // Some templates print these as Python does, and their models follow.

@@ -29,6 +29,8 @@ class ValueSchema {
   ValueSchema item() const;
   /// Whether it names this type, or lists a value of it. "number" covers integers.
   bool names(std::string_view type) const;
+  /// Whether typed() makes a string of any text.
+  bool is_only_string() const;
   /// `text` as JSON. It is a string unless it reads as another type, and the schema names that type or no string.
   std::string typed(std::string_view text) const;
 

@@ -1,9 +1,12 @@
 // K3's replies: a stack of open elements, starting inside the one that the prompt opened.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "chat/reply/partial_json.hpp"
 #include "families/chat_formats.hpp"
 #include "families/kimi/xtml.hpp"
 #include "support/json_items.hpp"
@@ -16,6 +19,8 @@ struct Element {
   std::map<std::string, std::string> attributes;
   std::string body;  ///< of an argument or json; of a call, its members so far
   std::optional<std::string> json;
+
+  std::string attribute(const std::string& key) const { return attributes.contains(key) ? attributes.at(key) : ""; }
 };
 
 /// Removes and returns the text before the first of `ends`, and removes that too.
@@ -50,6 +55,20 @@ class XtmlParser final : public ReplyParser {
  public:
   XtmlParser(const text::Vocabulary& vocabulary, bool thinking)
       : ReplyParser(vocabulary), open_{{.name = "message"}, {.name = thinking ? "think" : "response"}} {}
+
+  std::vector<ToolCall> calls_begun() const override {
+    const auto call = std::ranges::find(open_, "call", &Element::name);
+    if (call == open_.end() || call->attribute("tool").empty()) return {};
+    const Element& inner = open_.back();
+    std::string arguments = call->body.empty() ? "" : fmt::format("{{{}", call->body);
+    if (call->json || inner.name == "json") {
+      arguments = unclosed_json(call->json.value_or(inner.body));
+    } else if (inner.name == "argument" && inner.attributes.contains("key") && inner.attribute("type") == "string") {
+      arguments += fmt::format("{}{}: {}", arguments.empty() ? "{" : ", ", write_json(inner.attribute("key")),
+                               unclosed_string(inner.body));
+    }
+    return {{call->attribute("id"), call->attribute("tool"), std::move(arguments)}};
+  }
 
  private:
   enum class Header { none, opening, closing };
@@ -103,6 +122,7 @@ class XtmlParser final : public ReplyParser {
     Element element = std::move(open_.back());
     open_.pop_back();
     auto& attributes = element.attributes;
+    if (element.name == "call") delta_.call_ended = true;
     if (element.name == "call" && !attributes["tool"].empty()) {
       delta_.calls.push_back({attributes["id"], attributes["tool"], element.json.value_or("{" + element.body + "}")});
     }
