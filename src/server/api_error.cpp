@@ -29,7 +29,8 @@ ApiError ApiError::from(const std::exception& error) {
   if (code == ErrorCode::context_full) return {400, error.what(), {}, "context_length_exceeded"};
   if (code == ErrorCode::cancelled) return {503, "the server is shutting down"};
   if (library != nullptr && !library->field().empty()) {
-    return {400, error.what(), library->field() == "required_tool" ? "tool_choice" : library->field()};
+    const std::string& field = library->field();
+    return {400, error.what(), field == "required_tool" || field.starts_with("allowed_tools") ? "tool_choice" : field};
   }
   return {code == ErrorCode::invalid_argument || code == ErrorCode::unsupported ? 400 : 500, error.what()};
 }

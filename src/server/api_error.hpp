@@ -19,6 +19,8 @@ class ApiError : public std::runtime_error {
   static ApiError from(const std::exception& error);
 
   int status() const { return status_; }
+  const std::string& param() const { return param_; }
+  const std::string& code() const { return code_; }
   /// As JSON.
   std::string body(Protocol protocol) const;
 

@@ -12,6 +12,13 @@ Field Field::operator[](std::string_view key) const {
   return Field(member(json(), key), fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key));
 }
 
+Field Field::first_of(std::initializer_list<std::string_view> keys) const {
+  for (const std::string_view key : keys) {
+    if (Field found = (*this)[key]) return found;
+  }
+  return (*this)[*keys.begin()];
+}
+
 const Field& Field::expect(Type type) const {
   if (!is(type)) refuse(*this ? fmt::format("must be of type {}", OrderedJson(type).type_name()) : "is required");
   return *this;
@@ -29,6 +36,16 @@ std::vector<Field> Field::items() const {
   std::vector<Field> fields;
   fields.reserve(json().size());
   for (const OrderedJson& item : json()) fields.emplace_back(item, fmt::format("{}[{}]", path_, fields.size()));
+  return fields;
+}
+
+std::vector<std::pair<std::string_view, Field>> Field::members() const {
+  if (*this) expect(Type::object);
+  std::vector<std::pair<std::string_view, Field>> fields;
+  fields.reserve(json().size());
+  for (auto at = json().begin(); at != json().end(); ++at) {
+    fields.emplace_back(at.key(), Field(at.value(), fmt::format("{}.{}", path_, at.key())));
+  }
   return fields;
 }
 

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/api_error.hpp"
@@ -31,6 +33,10 @@ class Field {
   Field operator[](std::string_view key) const;
   /// This, or `other` if this is absent.
   Field or_else(const Field& other) const { return *this ? *this : other; }
+  /// The first of these members that is present.
+  Field first_of(std::initializer_list<std::string_view> keys) const;
+  /// Which many clients send for "no limit" or "not set".
+  bool is_minus_one() const { return value_->is_number() && !value_->is_number_unsigned() && *value_ == -1; }
 
   /// Not for numbers, of which there are several types.
   const Field& expect(Type type) const;
@@ -40,6 +46,9 @@ class Field {
   // These accept absence.
   std::string string_or_empty() const { return *this ? string() : std::string(); }
   std::vector<Field> items() const;
+  /// The items of an array, or else this alone.
+  std::vector<Field> one_or_more() const { return !*this || is(Type::array) ? items() : std::vector{*this}; }
+  std::vector<std::pair<std::string_view, Field>> members() const;
   std::optional<bool> boolean() const;
   std::optional<float> number(float least, float most) const;
   /// One too large for the type is its largest value.

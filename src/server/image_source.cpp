@@ -56,6 +56,16 @@ Image load_image(const ImageSource& source, const ImagePolicy& policy) {
   }
 }
 
+Image load_image(const ImageSource& source, const ImagePolicy& policy, const Tokenizer& tokenizer) {
+  Image image = load_image(source, policy);
+  try {
+    tokenizer.encode_image(image);
+  } catch (const Error& error) {
+    throw ApiError(400, error.what(), image.name);
+  }
+  return image;
+}
+
 std::string percent_decode(std::string_view text) {
   std::string decoded;
   for (std::size_t at = 0; at < text.size(); ++at) {

@@ -16,6 +16,8 @@ struct ImagePolicy {
 
 /// Reads a data: URL or, where allowed, a file. Never fetches anything. The image is named by its part's path.
 Image load_image(const ImageSource& source, const ImagePolicy& policy);
+/// Also throws a 400 if the file is not an image that this model can take.
+Image load_image(const ImageSource& source, const ImagePolicy& policy, const Tokenizer& tokenizer);
 
 /// Undoes %XX.
 std::string percent_decode(std::string_view text);

@@ -39,6 +39,9 @@ void expose_server(const ServerCounts& server, Exposition& out) {
   out.metric("requests_waiting", "Requests waiting for a session.").value(server.waiting);
   out.metric("request_bytes", "Bodies and images of the requests in flight.").value(server.body_bytes);
   out.metric("reply_bytes", "Replies generated and not yet sent.").value(server.reply_bytes);
+  out.metric("prompt_progress_tokens", "Positions of the prompts now being computed.")
+      .value("state", "done", server.prompt_done)
+      .value("state", "left", server.prompt_total - server.prompt_done);
 }
 
 void expose_engine(const Stats& engine, Exposition& out) {

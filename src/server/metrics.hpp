@@ -16,6 +16,8 @@ struct ServerCounts {
   std::size_t waiting = 0;
   std::uint64_t body_bytes = 0;
   std::uint64_t reply_bytes = 0;
+  std::size_t prompt_done = 0;  ///< positions, of the prompts that are being computed
+  std::size_t prompt_total = 0;
 };
 
 /// In Prometheus's text format.

@@ -1,64 +1,91 @@
 #include "server/served_model.hpp"
 
 #include <algorithm>
-#include <iterator>
 
 #include "support/context_advice.hpp"
 #include "support/fail.hpp"
 
 namespace waste::server {
+namespace {
 
-ServedModel::ServedModel(Engine engine)
-    : engine_(std::move(engine)), context_(engine_.plan().context), tokenizer_(engine_.tokenizer()) {}
+/// How many contexts' worth of tokens are still counted, for a client that wants to know how much to cut.
+constexpr std::size_t most_contexts_counted = 2;
+
+}  // namespace
+
+ServedModel::ServedModel(Engine engine, std::string id, std::size_t sessions)
+    : engine_(std::move(engine)),
+      id_(std::move(id)),
+      context_(engine_.plan().context),
+      tokenizer_(engine_.tokenizer()),
+      sessions_(engine_, sessions) {}
 
 Job ServedModel::prepare(const Request& request) const {
-  Prompt prompt = with_context_advice(context_, engine_.info().trained_context, [&] { return encode(request); });
-  const std::size_t positions = engine_.positions(prompt);
-  if (positions >= context_) {
-    fail(ErrorCode::context_full, "the prompt is too long: it has {} tokens, and with the reply must fit in {}{}",
-         positions, context_, context_ == engine_.info().trained_context ? ", the model's trained length" : "");
+  engine_.check(request.generate);
+  Job job;
+  job.choices = request.choices;
+  job.is_raw = !request.prompts.empty();
+  job.echoes = request.echo;
+  job.options = request.generate;
+  if (!job.is_raw) job.prompts.push_back({render(request.conversation, context_)});
+  for (const RawPrompt& raw : request.prompts) job.prompts.push_back(prepare_raw(raw, request.echo));
+
+  const std::size_t most = job.is_raw && job.options.max_tokens == 0 ? context_ : context_ - 1;
+  for (JobPrompt& each : job.prompts) {
+    each.positions = engine_.positions(each.prompt);
+    if (each.positions <= most) continue;
+    // Agents read these words and numbers to learn how much of their history to drop.
+    fail(ErrorCode::context_full, "the prompt is too long: {} tokens > {} maximum, in a context of {}{}",
+         each.positions, most, context_, context_advice(context_, engine_.info().trained_context));
   }
-  return {std::move(prompt), positions, request.generate, tokenizer_};
+  return job;
 }
 
-Prompt ServedModel::encode(const Request& request) const {
-  if (request.endpoint == Endpoint::completions) {
-    Prompt prompt{tokenizer_.start_tokens()};
-    std::ranges::copy(tokenizer_.encode(request.prompt, context_), std::back_inserter(prompt.tokens));
-    return prompt;
-  }
+std::size_t ServedModel::count(const Conversation& conversation) const {
+  return engine_.positions(render(conversation, most_contexts_counted * context_));
+}
+
+Prompt ServedModel::render(const Conversation& conversation, std::size_t most_tokens) const {
   if (!tokenizer_.has_chat_format()) {
     throw ApiError(400, "this model has no usable chat format; use /v1/completions", {}, "unsupported_chat_format");
   }
-  return tokenizer_.render(request.conversation, context_);
+  return with_context_advice(context_, engine_.info().trained_context,
+                             [&] { return tokenizer_.render(conversation, most_tokens); });
 }
 
-OrderedJson ServedModel::description() const {
-  const ModelInfo& info = engine_.info();
-  return {{"n_layers", info.layers},
-          {"n_experts", info.experts},
-          {"top_k", info.top_k},
-          {"hidden", info.hidden},
-          {"ctx_max", context_},
-          {"params_total", info.params_total},
-          {"params_active", info.params_active},
-          {"arch", info.architecture},
-          {"quant_summary", info.quantization}};
+std::vector<Token> ServedModel::encode(std::string_view text, bool adds_start) const {
+  if (text.size() / tokenizer_.longest_token_bytes() > context_) {
+    fail(ErrorCode::context_full, "the prompt is too long: it has more than the context's {} tokens{}", context_,
+         context_advice(context_, engine_.info().trained_context));
+  }
+  std::vector<Token> tokens = tokenizer_.encode_markup(text);
+  const std::vector<Token> start = tokenizer_.start_tokens();
+  if (adds_start && std::ranges::mismatch(start, tokens).in1 != start.end()) {
+    tokens.insert(tokens.begin(), start.begin(), start.end());
+  }
+  return tokens;
 }
 
-OrderedJson ServedModel::figures() const {
-  const Stats stats = engine_.stats();
-  const PipelineStats& pipeline = stats.pipeline;
-  const std::uint64_t used = pipeline.experts_hit + pipeline.experts_prefetched + pipeline.experts_missed;
-  const double hit_rate =
-      static_cast<double>(pipeline.experts_hit) / static_cast<double>(std::max<std::uint64_t>(used, 1));
-  return {{"tokens_generated", stats.tokens},
-          {"experts_hit", pipeline.experts_hit},
-          {"experts_prefetched", pipeline.experts_prefetched},
-          {"experts_missed", pipeline.experts_missed},
-          {"expert_hit_rate", used == 0 ? OrderedJson() : OrderedJson(hit_rate)},
-          {"bytes_read", pipeline.bytes_read},
-          {"direct_io", pipeline.direct_io}};
+JobPrompt ServedModel::prepare_raw(const RawPrompt& raw, bool echoes) const {
+  JobPrompt prepared;
+  std::vector<Token>& tokens = prepared.prompt.tokens = raw.tokens;
+  if (!tokens.empty()) {
+    const Token largest = std::ranges::max(tokens);
+    if (static_cast<std::size_t>(largest) >= engine_.info().vocab) {
+      throw ApiError(
+          400, fmt::format("prompt has the id {}, but the vocabulary has {} tokens", largest, engine_.info().vocab),
+          "prompt");
+    }
+    if (echoes && tokens.size() <= context_) prepared.echo = tokenizer_.decode(tokens);
+    return prepared;
+  }
+  tokens = encode(raw.text, raw.adds_start);
+  if (tokens.empty()) throw ApiError(400, "prompt must not be empty", "prompt");
+  if (echoes) {
+    prepared.echo = raw.text;
+    prepared.added_tokens = tokens.size() - encode(raw.text, false).size();
+  }
+  return prepared;
 }
 
 }  // namespace waste::server

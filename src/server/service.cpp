@@ -1,125 +1,252 @@
 #include "server/service.hpp"
 
-#include "server/http/body_writer.hpp"
+#include <algorithm>
+#include <utility>
+
+#include "server/generation.hpp"
 #include "server/image_source.hpp"
 #include "support/fail.hpp"
 
 namespace waste::server {
 namespace {
 
-constexpr std::chrono::milliseconds disconnect_check_interval{20};
-constexpr std::chrono::seconds longest_silence{1};
-constexpr std::string_view model_route = "/v1/models/";
-
-std::string_view path_of(std::string_view target) {
-  target = target.substr(0, target.find('?'));
-  return target.substr(0, target.find_last_not_of('/') + 1);
+bool matches_path(std::string_view pattern, std::string_view path) {
+  return pattern.ends_with('*') ? path.starts_with(pattern.substr(0, pattern.size() - 1)) : pattern == path;
 }
 
-void require_method(Exchange& exchange, std::string_view method) {
-  if (exchange.method() == method) return;
-  exchange.set_header("Allow", method);
-  throw ApiError(405, fmt::format("this route takes {} only", method));
+/// A base URL is as often given without its /v1, or with one that the client then adds again.
+bool matches_loosely(std::string_view pattern, std::string_view path) {
+  constexpr std::string_view version = "/v1";
+  if (path.starts_with("/v1/v1/")) path.remove_prefix(version.size());
+  return matches_path(pattern, path) ||
+         (pattern.starts_with("/v1/") && matches_path(pattern.substr(version.size()), path));
 }
+
+/// One request's part in the server's counts of prompt progress, and what shows it.
+class PromptMeter {
+ public:
+  PromptMeter(std::mutex& mutex, ServerCounts& counts, const std::function<Progress()>& make_display)
+      : mutex_(mutex), counts_(counts), make_display_(make_display) {}
+  PromptMeter(const PromptMeter&) = delete;
+  PromptMeter& operator=(const PromptMeter&) = delete;
+  ~PromptMeter() { set({}); }
+
+  void set(PromptProgress progress) {
+    if (progress == last_) return;
+    if (!display_ && make_display_) display_ = make_display_();
+    if (display_) display_(progress.done, progress.total);
+    if (progress.total == 0) display_ = {};
+    const std::lock_guard lock(mutex_);
+    counts_.prompt_done += progress.done - last_.done;
+    counts_.prompt_total += progress.total - last_.total;
+    last_ = progress;
+  }
+
+ private:
+  std::mutex& mutex_;
+  ServerCounts& counts_;
+  const std::function<Progress()>& make_display_;
+  Progress display_;
+  PromptProgress last_;
+};
 
 }  // namespace
 
-Service::Service(const ServedModel& model, ServiceOptions options)
-    : model_(model),
+Service::Service(ModelSource& models, ServiceOptions options)
+    : models_(models),
       options_(std::move(options)),
-      sessions_(model.engine(), options_.parallel),
       places_(options_.parallel + options_.max_waiting),
       bodies_(2 * options_.max_body_bytes),
-      replies_(options_.reply_memory_bytes()) {}
+      replies_(options_.reply_memory_bytes()) {
+  add_standard_routes(*this);
+}
 
 void Service::handle(Exchange& exchange) {
-  const std::string_view path = path_of(exchange.target());
-  try {
-    if (admit_page(exchange, options_.access)) return reply(exchange, 204, {}, {});
-    if (path != "/health") require_key(exchange, options_.access.api_key);
-    route(exchange, path);
-  } catch (const ConnectionLost&) {
+  Call call(exchange, [this](int status) {
     const std::lock_guard lock(counts_mutex_);
-    ++counts_.disconnects;
+    ++counts_.replies[status];
+  });
+  const Route* found = find_route(call, true);
+  if (found == nullptr) found = find_route(call, false);
+  const auto log = [&] {
+    const bool is_wanted = found == nullptr || found->is_logged || call.has_failed();
+    if (is_wanted && options_.on_request) options_.on_request(call.log_line());
+  };
+  try {
+    try {
+      route(call, found);
+    } catch (const std::exception& cause) {
+      answer_failure(call, found, cause);
+    }
+  } catch (const ConnectionLost&) {
+    const bool has_left = !call.has_failed();
+    if (has_left) call.record_departure();
+    log();
+    const std::lock_guard lock(counts_mutex_);
+    if (has_left) ++counts_.disconnects;
     throw;
-  } catch (const std::exception& cause) {
-    const ApiError error = report(cause);
-    if (error.status() == 429) exchange.set_header("Retry-After", "1");
-    const Protocol protocol = path.starts_with("/v1/messages") ? Protocol::anthropic : Protocol::openai;
-    reply(exchange, error.status(), error.body(protocol));
   }
+  log();
 }
 
-void Service::route(Exchange& exchange, std::string_view path) {
-  if (path == "/v1/chat/completions") return generate(exchange, Endpoint::chat_completions);
-  if (path == "/v1/completions") return generate(exchange, Endpoint::completions);
-  if (path == "/v1/messages") return generate(exchange, Endpoint::messages);
-  if (path == "/v1/messages/count_tokens") return count_tokens(exchange);
-  if (path != "/health" && path != "/metrics" && path != "/v1/models" && !path.starts_with(model_route)) {
-    throw ApiError(404, "there is no such route");
-  }
-  require_method(exchange, "GET");
-  answer_get(exchange, path);
+const Route* Service::find_route(const Call& call, bool by_method) const {
+  const auto found = std::ranges::find_if(routes_, [&](const Route& each) {
+    return matches_loosely(each.path, call.path()) && (!by_method || each.method == call.method());
+  });
+  return found == routes_.end() ? nullptr : &*found;
 }
 
-void Service::answer_get(Exchange& exchange, std::string_view path) {
-  if (path == "/metrics") return reply(exchange, 200, metrics(), "text/plain; version=0.0.4; charset=utf-8");
-  OrderedJson body = model_entry();
-  if (path == "/health") {
-    const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_).count();
-    body = {{"status", "ok"}, {"model", options_.model_id}, {"engine", options_.engine_name}, {"uptime_s", uptime}};
-  } else if (path == "/v1/models") {
-    body = {{"object", "list"}, {"data", OrderedJson::array({body})}};
-  } else if (percent_decode(path.substr(model_route.size())) != options_.model_id) {
-    throw ApiError(404, fmt::format("the only model here is {}", options_.model_id), "model", "model_not_found");
+void Service::route(Call& call, const Route* route) {
+  if (admit_page(call, options_.access)) return call.reply(204, {}, {});
+  if (route == nullptr || route->needs_key) require_key(call, options_.access.api_key);
+  if (route == nullptr) throw ApiError(404, "there is no such route");
+  if (call.method() != route->method) {
+    call.set_header("Allow", route->method);
+    throw ApiError(405, fmt::format("this route takes {} only", route->method));
   }
-  reply(exchange, 200, write_json(body));
+  route->answer(call);
 }
 
-void Service::generate(Exchange& exchange, Endpoint endpoint) {
-  Quota::Share memory(bodies_);
-  Task task = read_task(exchange, endpoint, memory);
-  if (!task.place.grow(1)) {
+void Service::answer_failure(Call& call, const Route* route, const std::exception& cause) {
+  const ApiError error = report(call, cause);
+  const Protocol usual = call.path().starts_with("/v1/messages") ? Protocol::anthropic : Protocol::openai;
+  const std::string body = route != nullptr && route->error_body ? route->error_body(error) : error.body(usual);
+  if (call.has_begun()) {
+    call.write(body);
+    throw ConnectionLost();  // which leaves the body unfinished, so that no client takes it for a reply
+  }
+  if (error.status() == 429) call.set_header("Retry-After", "1");
+  call.reply(error.status(), "application/json", body);
+}
+
+ApiError Service::report(Call& call, const std::exception& cause) const {
+  ApiError error = ApiError::from(cause);
+  if (error.status() == 500 && options_.on_failure) options_.on_failure(cause.what());
+  call.record_failure(error);
+  return error;
+}
+
+ServerCounts Service::counts() {
+  const std::shared_ptr<ServedModel> model = models_.loaded();
+  const std::lock_guard lock(counts_mutex_);
+  counts_.running = model ? model->sessions().running() : 0;
+  counts_.waiting = model ? model->sessions().waiting() : 0;
+  counts_.body_bytes = bodies_.used();
+  counts_.reply_bytes = replies_.used();
+  return counts_;
+}
+
+void Service::generate(Call& call, const Dialect& dialect) {
+  Quota::Share body_memory(bodies_);
+  Job job;
+  bool streams = false;
+  std::unique_ptr<Responder> responder;
+  const std::shared_ptr<ServedModel> model =
+      read_request(call, body_memory, [&](const Field& body, const ServedModel& served, const RequestPolicy& policy) {
+        Parsed parsed = dialect(body, policy);
+        job = served.prepare(parsed.request);
+        streams = parsed.request.stream;
+        responder = std::move(parsed.responder);
+      });
+
+  Quota::Share place(places_);
+  if (!place.grow(1)) {
     throw ApiError(429, fmt::format("the server is busy, and its queue of {} is full", options_.max_waiting));
   }
-  if (task.stream) return stream(exchange, std::move(task));
-  Update whole;
-  const Outcome outcome = await(exchange, task, [&](Update update) { whole.append(std::move(update)); });
-  count_reply(200);
-  BodyWriter body(exchange, "application/json");
-  task.responder->whole(whole, outcome, [&](std::string_view piece) { body.write(piece); });
-  body.finish();
+  Quota::Share reply_memory(replies_);
+  const std::size_t prompt_tokens = job.prompts.front().positions;
+  const Generate run = [&](const OnUpdate& on_update) {
+    // Given up before the reply ends, so that the client's next request finds it free.
+    const Quota::Share held = std::move(place);
+    await(call, *model, std::move(job), reply_memory, on_update);
+  };
+  if (!streams) return deliver_whole(call, *responder, run);
+  try {
+    deliver_stream(call, *responder, prompt_tokens, reply_memory, run);
+  } catch (const std::exception& cause) {
+    call.write(responder->fail_stream(report(call, cause)));
+  }
 }
 
-void Service::count_tokens(Exchange& exchange) {
+void Service::await(Call& call, ServedModel& model, Job job, Quota::Share& memory, const OnUpdate& on_update) {
+  constexpr std::chrono::milliseconds disconnect_check_interval{20};
+  PromptMeter meter(counts_mutex_, counts_, options_.show_prompt);
+  Generation generation(model, std::move(job), memory, call.outcome());
+  while (true) {
+    Generation::News news = generation.next(disconnect_check_interval);
+    meter.set(news.prompt);
+    on_update(std::move(news.update), news.prompt);
+    if (news.is_last) break;
+    keep_waiting(call);
+  }
+  call.outcome().engine_figures["ms"] = std::chrono::duration_cast<std::chrono::milliseconds>(call.elapsed()).count();
+}
+
+void Service::keep_waiting(Call& call) const {
+  if (call.client_gone()) throw ConnectionLost();
+  if (cancelled_) fail(ErrorCode::cancelled, "cancelled");
+}
+
+void Service::answer_json(Call& call, const std::function<OrderedJson(const Field&)>& answer) {
   Quota::Share memory(bodies_);
-  const Task task = read_task(exchange, Endpoint::messages, memory);
-  reply(exchange, 200, write_json({{"input_tokens", task.job.positions}}));
+  std::string text = call.read_body([&](std::uint64_t bytes) { reserve(memory, bytes); });
+  OrderedJson result;
+  {
+    const auto turn = turn_to_parse(text);
+    result = answer(Field(parse_ordered_json(std::move(text), "the body")).expect(Field::Type::object));
+  }
+  call.reply_json(result);
 }
 
-Service::Task Service::read_task(Exchange& exchange, Endpoint endpoint, Quota::Share& memory) {
-  require_method(exchange, "POST");
-  std::string text = exchange.read_body([&](std::uint64_t bytes) { reserve(memory, bytes); });
+void Service::ask_model(Call& call, const Question& question) {
+  Quota::Share memory(bodies_);
+  OrderedJson result;
+  read_request(call, memory, [&](const Field& body, const ServedModel& model, const RequestPolicy& policy) {
+    result = question(body, model, policy);
+  });
+  call.reply_json(result);
+}
 
-  // Parsing takes several times a body's size, so large ones take turns.
+std::shared_ptr<ServedModel> Service::read_request(Call& call, Quota::Share& memory, const BodyUser& use) {
+  std::string text = call.read_body([&](std::uint64_t bytes) { reserve(memory, bytes); });
+  auto turn = turn_to_parse(text);
+  const OrderedJson json = parse_ordered_json(std::move(text), "the body");
+  const Field body = Field(json).expect(Field::Type::object);
+  const std::string name = body["model"].is(Field::Type::string) ? body["model"].string() : "";
+
+  // One that waits for its model must not hold up the requests that the loaded model has yet to finish.
+  const bool takes_turns = turn.owns_lock();
+  std::shared_ptr<ServedModel> model = models_.lease(name, [&] {
+    if (turn.owns_lock()) turn.unlock();
+    keep_waiting(call);
+  });
+  if (takes_turns && !turn.owns_lock()) turn.lock();
+  use(body, *model, policy_for(*model, memory));
+  return model;
+}
+
+std::unique_lock<std::mutex> Service::turn_to_parse(const std::string& body) {
   constexpr std::uint64_t small_body_bytes = 16 * kib;
   std::unique_lock turn(large_body_mutex_, std::defer_lock);
-  if (text.size() > small_body_bytes) turn.lock();
+  if (body.size() > small_body_bytes) turn.lock();
+  return turn;
+}
 
-  const ImagePolicy images{.accepted = options_.vision && model_.engine().info().has_vision,
-                           .local_files = options_.local_images,
-                           .reserve = [&](std::uint64_t bytes) { reserve(memory, bytes); }};
-  const RequestPolicy policy{.max_tokens = options_.max_tokens > 0 ? options_.max_tokens : RequestPolicy().max_tokens,
-                             .thinking = options_.thinking,
-                             .efforts = model_.efforts(),
-                             .load_image = [&](const ImageSource& source) { return load_image(source, images); }};
-  const auto parse = endpoint == Endpoint::messages      ? parse_anthropic_message
-                     : endpoint == Endpoint::completions ? parse_completion
-                                                         : parse_chat_completion;
-  const Request request = parse(Field(parse_ordered_json(std::move(text), "the body")), policy);
-  auto responder = endpoint == Endpoint::messages ? make_anthropic_responder(options_.model_id)
-                                                  : make_openai_responder(request, options_.model_id);
-  return {model_.prepare(request), request.stream, std::move(responder), Quota::Share(places_), Quota::Share(replies_)};
+RequestPolicy Service::policy_for(const ServedModel& model, Quota::Share& memory) const {
+  const ChatFormat format = model.chat_format();
+  RequestPolicy policy;
+  policy.model = model.id();
+  policy.defaults = options_.defaults;
+  policy.thinking = options_.thinking;
+  policy.can_think = format.thinking;
+  policy.efforts = format.efforts;
+  policy.reserve = [this, &memory](std::uint64_t bytes) { reserve(memory, bytes); };
+  const ImagePolicy images{options_.vision && model.engine().info().has_vision && format.images, options_.local_images,
+                           policy.reserve};
+  policy.load_image = [images, &model](const ImageSource& source) {
+    return load_image(source, images, model.engine().tokenizer());
+  };
+  return policy;
 }
 
 void Service::reserve(Quota::Share& memory, std::uint64_t bytes) const {
@@ -127,80 +254,6 @@ void Service::reserve(Quota::Share& memory, std::uint64_t bytes) const {
     throw ApiError(413, fmt::format("a request may hold at most {}", format_size(options_.max_body_bytes)));
   }
   if (!memory.grow(bytes)) throw ApiError(429, "the requests in flight hold all the memory that they may");
-}
-
-Outcome Service::await(Exchange& exchange, Task& task, const std::function<void(Update)>& on_update) {
-  // Given up before the reply ends, so that the client's next request finds it free.
-  const Quota::Share place = std::move(task.place);
-  const auto start = Clock::now();
-  Generation generation(sessions_, std::move(task.job), task.reply_memory);
-  while (true) {
-    auto [update, outcome] = generation.next(disconnect_check_interval);
-    on_update(std::move(update));
-    if (outcome) {
-      const auto elapsed = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
-      outcome->engine_figures = model_.figures();
-      outcome->engine_figures["ms"] = elapsed.count();
-      return std::move(*outcome);
-    }
-    if (exchange.client_gone()) throw ConnectionLost();
-    if (cancelled_) fail(ErrorCode::cancelled, "cancelled");
-  }
-}
-
-void Service::stream(Exchange& exchange, Task task) {
-  Responder& responder = *task.responder;
-  exchange.set_header("Cache-Control", "no-cache");
-  exchange.set_header("X-Accel-Buffering", "no");  // for nginx
-  count_reply(200);
-  exchange.begin_stream("text/event-stream; charset=utf-8");
-  auto last_write = Clock::now();
-  const auto on_update = [&](const Update& update) {
-    if (update.empty() && Clock::now() - last_write < longest_silence) return;
-    exchange.write(update.empty() ? responder.sign_of_life() : responder.stream(update));
-    task.reply_memory.shrink(update.memory_bytes());
-    last_write = Clock::now();
-  };
-  try {
-    exchange.write(responder.begin_stream(task.job.positions));
-    exchange.write(responder.end_stream(await(exchange, task, on_update)));
-  } catch (const std::exception& cause) {
-    exchange.write(responder.fail_stream(report(cause)));
-  }
-}
-
-OrderedJson Service::model_entry() const {
-  return {{"id", options_.model_id},
-          {"object", "model"},
-          {"created", created_},
-          {"owned_by", "waste"},
-          {"waste", model_.description()}};
-}
-
-std::string Service::metrics() {
-  const Stats stats = model_.engine().stats();
-  const std::lock_guard lock(counts_mutex_);
-  counts_.running = sessions_.running();
-  counts_.waiting = sessions_.waiting();
-  counts_.body_bytes = bodies_.used();
-  counts_.reply_bytes = replies_.used();
-  return format_metrics(counts_, stats);
-}
-
-ApiError Service::report(const std::exception& error) const {
-  ApiError converted = ApiError::from(error);
-  if (converted.status() == 500 && options_.on_failure) options_.on_failure(error.what());
-  return converted;
-}
-
-void Service::reply(Exchange& exchange, int status, std::string_view body, std::string_view type) {
-  count_reply(status);
-  exchange.reply(status, type, body);
-}
-
-void Service::count_reply(int status) {
-  const std::lock_guard lock(counts_mutex_);
-  ++counts_.replies[status];
 }
 
 }  // namespace waste::server

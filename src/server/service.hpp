@@ -1,96 +1,118 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
-#include <ctime>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
+#include "server/call.hpp"
+#include "server/delivery.hpp"
 #include "server/http/access.hpp"
-#include "server/http/http.hpp"
 #include "server/http/quota.hpp"
 #include "server/metrics.hpp"
-#include "server/responder.hpp"
-#include "server/served_model.hpp"
+#include "server/model_source.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::server {
 
 struct ServiceOptions {
-  std::string model_id;
   std::string engine_name;
   AccessPolicy access;
 
   std::size_t parallel = 4;
   std::size_t max_waiting = 64;
   std::uint64_t max_body_bytes = 64 * mib;  ///< all requests in flight may hold twice this
-  std::size_t max_tokens = 0;               ///< for requests that set none; 0 is the rest of the context
 
+  GenerateOptions defaults;  ///< for what a request does not set
   bool thinking = true;
   bool vision = false;
   bool local_images = false;
 
-  std::function<void(std::string_view)> on_failure;  ///< told of each 500, from any thread
+  // These are called from any thread, and may be empty.
+  std::function<void(std::string_view)> on_failure;  ///< told of each 500
+  std::function<void(std::string_view)> on_request;  ///< given a line for each
+  std::function<Progress()> show_prompt;             ///< gives what shows one prompt's progress
 
   /// What the replies that have not been sent may hold in all: at least four of 4,096 tokens with 20 alternatives.
   std::uint64_t reply_memory_bytes() const { return max_body_bytes + 19 * mib; }
+  /// For `previous_response_id`.
+  std::uint64_t stored_response_bytes() const { return max_body_bytes + 2 * mib; }
   /// All that the server takes: the bodies in flight, the copies made of the one being parsed, replies, and threads.
-  std::uint64_t request_memory_bytes() const { return 8 * max_body_bytes + reply_memory_bytes() + 20 * mib; }
+  std::uint64_t request_memory_bytes() const {
+    return 8 * max_body_bytes + reply_memory_bytes() + stored_response_bytes() + 20 * mib;
+  }
 };
 
-/// The routes. Thread-safe.
+struct Route {
+  std::string method;
+  std::string path;  ///< one that ends in * matches all that start with the rest
+  std::function<void(Call&)> answer;
+  std::function<std::string(const ApiError&)> error_body{};  ///< OpenAI's if empty
+  bool needs_key = true;
+  bool is_logged = true;  ///< false for a route that is polled, of which only failures are
+};
+
+/// Admits requests, routes them, and runs those that generate. Thread-safe once its routes have been added.
 class Service {
  public:
-  Service(const ServedModel& model, ServiceOptions options);
+  /// With the routes of OpenAI and Anthropic, /health and /metrics.
+  Service(ModelSource& models, ServiceOptions options);
+
+  /// The first that matches wins.
+  void add_route(Route route) { routes_.push_back(std::move(route)); }
 
   void handle(Exchange& exchange);
   /// Ends the generations running and waiting, and all later ones, with 503.
   void cancel_all() { cancelled_ = true; }
 
+  // For the routes.
+
+  const ServiceOptions& options() const { return options_; }
+  ModelSource& models() { return models_; }
+  ServerCounts counts();
+
+  /// Answers a request with a reply of the model that it names.
+  void generate(Call& call, const Dialect& dialect);
+  /// Answers with what `answer` makes of the body, within the limits on bodies.
+  void answer_json(Call& call, const std::function<OrderedJson(const Field& body)>& answer);
+  using Question = std::function<OrderedJson(const Field& body, const ServedModel&, const RequestPolicy&)>;
+  /// The same, with the model that the request names.
+  void ask_model(Call& call, const Question& question);
+  /// Throws if the client has left or the server is stopping.
+  void keep_waiting(Call& call) const;
+
  private:
-  using Clock = std::chrono::steady_clock;
+  using BodyUser = std::function<void(const Field& body, ServedModel&, const RequestPolicy&)>;
 
-  /// A request that has been read and checked.
-  struct Task {
-    Job job;
-    bool stream;
-    std::unique_ptr<Responder> responder;
-    Quota::Share place;  ///< among the running and waiting
-    Quota::Share reply_memory;
-  };
+  const Route* find_route(const Call& call, bool by_method) const;
+  void route(Call& call, const Route* route);
+  void answer_failure(Call& call, const Route* route, const std::exception& cause);
+  ApiError report(Call& call, const std::exception& cause) const;
 
-  void route(Exchange& exchange, std::string_view path);
-  void answer_get(Exchange& exchange, std::string_view path);
-  void generate(Exchange& exchange, Endpoint endpoint);
-  void count_tokens(Exchange& exchange);
-
-  Task read_task(Exchange& exchange, Endpoint endpoint, Quota::Share& memory);
+  /// Calls `use` with the body, and returns the model, which the caller keeps for as long as it needs it.
+  std::shared_ptr<ServedModel> read_request(Call& call, Quota::Share& memory, const BodyUser& use);
+  /// Parsing takes several times a body's size, so large ones take turns.
+  std::unique_lock<std::mutex> turn_to_parse(const std::string& body);
+  RequestPolicy policy_for(const ServedModel& model, Quota::Share& memory) const;
   void reserve(Quota::Share& memory, std::uint64_t bytes) const;
-  /// Runs the job while watching the client. `on_update` is also called with nothing, many times a second.
-  Outcome await(Exchange& exchange, Task& task, const std::function<void(Update)>& on_update);
-  void stream(Exchange& exchange, Task task);
+  void await(Call& call, ServedModel& model, Job job, Quota::Share& memory, const OnUpdate& on_update);
 
-  OrderedJson model_entry() const;
-  std::string metrics();
-  ApiError report(const std::exception& error) const;
-  void reply(Exchange& exchange, int status, std::string_view body, std::string_view type = "application/json");
-  void count_reply(int status);
-
-  const ServedModel& model_;
+  ModelSource& models_;
   ServiceOptions options_;
-  SessionPool sessions_;
-  Quota places_;
+  std::vector<Route> routes_;
+  Quota places_;  ///< among the running and waiting
   Quota bodies_;
   Quota replies_;
   std::mutex large_body_mutex_;
   std::atomic<bool> cancelled_ = false;
-  std::time_t created_ = std::time(nullptr);
-  Clock::time_point started_ = Clock::now();
 
   std::mutex counts_mutex_;
   ServerCounts counts_;
 };
+
+void add_standard_routes(Service& service);
 
 }  // namespace waste::server

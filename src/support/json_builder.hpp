@@ -100,7 +100,12 @@ class JsonBuilder final : public Tree::json_sax_t {
   }
 
   bool add(Tree value) {
-    if (++values_ > most_values_) fail(code_, "{} has more than {} values", source_, most_values_);
+    // A list of token ids is long, and takes far less memory for its length than strings and members do.
+    const bool is_id = is_ordered && value.is_number_unsigned() && !open_.empty() && open_.back().value.is_array();
+    constexpr std::size_t ids_per_value = 8;
+    if ((!is_id || ids_++ % ids_per_value == 0) && ++values_ > most_values_) {
+      fail(code_, "{} has more than {} values", source_, most_values_);
+    }
     if (open_.empty()) {
       root_ = std::move(value);
     } else if (open_.back().value.is_array()) {
@@ -115,6 +120,7 @@ class JsonBuilder final : public Tree::json_sax_t {
   ErrorCode code_;
   std::size_t most_values_;
   std::size_t values_ = 0;
+  std::size_t ids_ = 0;
   std::vector<Open> open_;
   Tree root_;
 };

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, Server
+from scripted import write_checkpoint
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +18,30 @@ def server(model):
     """With --batch 1 an answer cannot depend on how much of its prompt was reused."""
     with Server(model, "--batch", "1", "--ctx", "512", "--max-body", "64K") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def scripted_model(tmp_path_factory):
+    checkpoint, container = tmp_path_factory.mktemp("checkpoint"), tmp_path_factory.mktemp("models") / "scripted.waste"
+    write_checkpoint(checkpoint)
+    subprocess.run([BINARY, "convert", checkpoint, container, "--trunk-bits", "8", "--threads", "1"], check=True)
+    return container
+
+
+@pytest.fixture(scope="session")
+def scripted(scripted_model):
+    with Server(scripted_model, "--ctx", "16384") as running:
+        yield running
+
+
+@pytest.fixture
+def gpt(server):
+    return server.openai()
+
+
+@pytest.fixture
+def claude(server):
+    return server.anthropic()
 
 
 @pytest.fixture

@@ -10,6 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
+import anthropic
+import openai
+
 BINARY = os.environ.get("WASTE_PIPE_BIN") or os.environ.get("WASTE_PIPE", "build/waste-pipe")
 CHAT = "/v1/chat/completions"
 PATIENCE_S = 60
@@ -64,6 +67,12 @@ class Server:
         finally:
             self.process.kill()
             self.directory.cleanup()
+
+    def openai(self, **options):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key="any", max_retries=0, **options)
+
+    def anthropic(self, **options):
+        return anthropic.Anthropic(base_url=self.url, api_key="any", max_retries=0, **options)
 
     def call(self, path, body=None, headers=None, method=None):
         """The response, with its body in .data."""

@@ -2,6 +2,7 @@
 
 #include "chat/reply_assembler.hpp"
 #include "server/responder.hpp"
+#include "server/responses/responses.hpp"
 #include "tests/chat/formats.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/server/helpers.hpp"
@@ -25,7 +26,9 @@ struct ScriptedReply {
       if (!assembler.stopped()) assembler.add(token, {});
     }
     const Reply reply = assembler.finish(reason);
-    outcome = {reply.reason, reply.stop_string, reply.usage};
+    outcome.reason = reply.reason;
+    outcome.stop_string = reply.stop_string;
+    outcome.usage = reply.usage;
     for (const auto& update : updates) whole.append(update);
   }
 
@@ -49,7 +52,7 @@ struct ScriptedReply {
 
 OrderedJson whole_body(server::Responder& responder, const server::Update& reply, const server::Outcome& outcome) {
   std::string text;
-  responder.whole(reply, outcome, [&](std::string_view piece) { text += piece; });
+  responder.whole({&reply, 1}, outcome, [&](std::string_view piece) { text += piece; });
   return json(text);
 }
 
@@ -82,7 +85,7 @@ TEST_CASE("a reply with a call, sent back with its result, renders to the tokens
                 fmt::format(R"({{"messages": [{}, {{"role": "tool", "tool_call_id": "{}", "content": "3"}}]}})",
                             openai["choices"][0]["message"].dump(), id));
 
-  auto anthropic = whole_body(*server::make_anthropic_responder("m"), reply.whole, reply.outcome);
+  auto anthropic = whole_body(*server::make_anthropic_responder({}, {}), reply.whole, reply.outcome);
   CHECK(text_in(anthropic["stop_reason"]) == "tool_use");
   CHECK(text_in(anthropic["usage"]["input_tokens"]) == "6");
   check_history(server::parse_anthropic_message,
@@ -95,17 +98,21 @@ TEST_CASE("OpenAI's stream adds up to the whole reply") {
   const ScriptedReply reply(reply_with_call);
   const auto events = reply.stream(*server::make_openai_responder({.stream_usage = true}, "m"));
   std::string reasoning, content, calls;
+  std::size_t pieces = 0;
   for (std::size_t at = 0; at + 2 < events.size(); ++at) {
     auto delta = json(events[at])["choices"][0]["delta"];
     reasoning += text_in(delta["reasoning_content"]);
     content += text_in(delta["content"]);
     for (auto& call : delta["tool_calls"]) {
-      calls += text_in(call["index"]) + text_in(call["function"]["name"]) + text_in(call["function"]["arguments"]);
+      calls += text_in(call["function"]["name"]) + text_in(call["function"]["arguments"]);
+      CHECK(call["index"] == 0);
+      ++pieces;
     }
   }
   CHECK(reasoning == "so END");
   CHECK(content == "好 E");
-  CHECK(calls == R"(0f0{"a": [1, 2]})");
+  CHECK(calls == R"(f{"a": [1, 2]})");
+  CHECK(pieces > 2);
   CHECK_THAT(events[events.size() - 3], mentions(R"("finish_reason":"tool_calls")"));
   CHECK_THAT(events[events.size() - 2], mentions(R"("choices":[],"usage")"));
   CHECK(events.back() == "[DONE]");
@@ -113,14 +120,88 @@ TEST_CASE("OpenAI's stream adds up to the whole reply") {
 
 TEST_CASE("Anthropic's stream opens and closes one block after another") {
   std::string outline;
-  for (const std::string& text : ScriptedReply(reply_with_call).stream(*server::make_anthropic_responder("m"))) {
+  for (const std::string& text : ScriptedReply(reply_with_call).stream(*server::make_anthropic_responder({}, {}))) {
     auto event = json(text);
+    if (!text_in(event["delta"]["signature"]).empty()) outline += "signature ";
     if (text_in(event["type"]) == "content_block_delta") continue;
     outline += text_in(event["type"]) + text_in(event["index"]) + text_in(event["content_block"]["type"]) + " ";
   }
   CHECK(outline ==
-        "message_start content_block_start0thinking content_block_stop0 content_block_start1text content_block_stop1 "
+        "message_start content_block_start0thinking signature content_block_stop0 content_block_start1text "
+        "content_block_stop1 "
         "content_block_start2tool_use content_block_stop2 message_delta message_stop ");
+}
+
+TEST_CASE("a sign of life in Anthropic's stream is an empty delta of the open block, or of the likeliest one") {
+  server::Request request;
+  request.conversation.thinking = true;
+  const auto responder = server::make_anthropic_responder(request, {});
+  CHECK_THAT(responder->sign_of_life({}), mentions(R"("index":0,"delta":{"type":"thinking_delta","thinking":""})"));
+  CHECK_THAT(responder->stream({.reasoning = "so"}), !mentions("content_block_start"));
+  responder->stream({.call_pieces = {{0, "id", "f", "{"}}});
+  CHECK_THAT(responder->sign_of_life({}),
+             mentions(R"("index":1,"delta":{"type":"input_json_delta","partial_json":""})"));
+}
+
+TEST_CASE("the events of a response are numbered, nest, and end in the items of the whole one") {
+  const ScriptedReply reply(reply_with_call);
+  std::string outline;
+  OrderedJson event;
+  std::size_t number = 0;
+  for (const std::string& text : reply.stream(*server::make_responses_responder({.summarises = true}))) {
+    event = json(text);
+    CHECK(event["sequence_number"] == number++);
+    const std::string step = text_in(event["type"]).substr(9) + text_in(event["output_index"]) + " ";
+    if (!outline.ends_with(step)) outline += step;
+  }
+  CHECK(outline ==
+        "created in_progress output_item.added0 reasoning_summary_part.added0 reasoning_summary_text.delta0 "
+        "reasoning_summary_text.done0 reasoning_summary_part.done0 output_item.done0 output_item.added1 "
+        "content_part.added1 output_text.delta1 output_text.done1 content_part.done1 output_item.done1 "
+        "output_item.added2 function_call_arguments.delta2 function_call_arguments.done2 output_item.done2 completed ");
+  auto whole = whole_body(*server::make_responses_responder({.summarises = true}), reply.whole, reply.outcome);
+  for (OrderedJson* response : {&whole, &event["response"]}) {
+    for (OrderedJson& item : (*response)["output"]) item.erase("id");
+  }
+  CHECK(whole["output"].dump() == event["response"]["output"].dump());
+  CHECK(text_in(whole["output"][0]["summary"][0]["text"]) == "so END");
+}
+
+TEST_CASE("a custom tool of a namespace is a function to the model, and itself to the client") {
+  server::ResponseStore store(0);
+  const std::string tools = R"("include": ["reasoning.encrypted_content"],
+      "tools": [{"type": "namespace", "name": "files", "tools": [{"type": "custom", "name": "patch"}]}])";
+  const auto [request, responder] =
+      parse_response_request(server::Field(json(R"({"input": "q", )" + tools + "}")), {}, store);
+  CHECK(request.conversation.tools.at(0).name == "files__patch");
+
+  std::string events = responder->stream({.reasoning = "好", .call_pieces = {{0, "id", "files__patch", ""}}});
+  for (const char byte : std::string_view(R"({"input": "a\n\"b\ud83e\udd89\\"})")) {
+    events += responder->stream({.call_pieces = {{0, "", "", std::string(1, byte)}}});
+  }
+  CHECK_THAT(events, mentions(R"("delta":"🦉")"));
+  const std::string ending = responder->end_stream({});
+  OrderedJson output = json(ending.substr(ending.rfind("data: ") + 6))["response"]["output"];
+  CHECK(text_in(output[1]["type"]) + text_in(output[1]["namespace"]) + text_in(output[1]["name"]) ==
+        "custom_tool_callfilespatch");
+  CHECK(text_in(output[1]["input"]) == "a\n\"b🦉\\");
+
+  output[0].erase("content");
+  const auto next = json(fmt::format(R"({{"input": {}, {}}})", output.dump(), tools));
+  const Message turn = parse_response_request(server::Field(next), {}, store).request.conversation.messages.at(0);
+  CHECK(turn.reasoning == "好");
+  CHECK(turn.calls == std::vector<ToolCall>{{"id", "files__patch", R"({"input": "a\n\"b🦉\\"})"}});
+}
+
+TEST_CASE("the store of responses drops those least recently used, and keeps none larger than itself") {
+  server::ResponseStore store(3000);
+  const auto add = [&](const char* id, std::size_t bytes) { store.add({id, std::string(bytes, 'x'), "", ""}); };
+  add("a", 1000);
+  add("b", 1000);
+  CHECK(store.find("a"));
+  add("c", 1000);
+  add("d", 3000);
+  CHECK((store.find("a") && !store.find("b") && store.find("c") && !store.find("d")));
 }
 
 TEST_CASE("logprobs are those of the softmax, with the bytes of a token that is no character") {
@@ -138,6 +219,9 @@ TEST_CASE("logprobs are those of the softmax, with the bytes of a token that is 
   CHECK(entry["bytes"].dump() == "[229]");
   CHECK(std::stod(text_in(entry["logprob"])) == Approx(std::log(0.25)).epsilon(1e-4));
   REQUIRE(entry["top_logprobs"].size() == 2);
+  update.content = "x";
+  auto response = whole_body(*server::make_responses_responder({.has_logprobs = true}), update, {});
+  CHECK(response["output"][0]["content"][0]["logprobs"][0].dump() == entry.dump());
   CHECK(text_in(entry["top_logprobs"][0]["token"]) == "b");
 }
 
@@ -150,7 +234,8 @@ TEST_CASE("an error that blames a field is the client's, and no other is for wha
 TEST_CASE("a failure in mid-stream is an error event") {
   const auto error = server::ApiError::from(Error(ErrorCode::io, "cannot read"));
   CHECK_THAT(server::make_openai_responder({}, "m")->fail_stream(error), mentions(R"("type":"engine_error")"));
-  CHECK(server::make_anthropic_responder("m")->fail_stream(error).starts_with("event: error\n"));
+  CHECK(server::make_anthropic_responder({}, {})->fail_stream(error).starts_with("event: error\n"));
+  CHECK_THAT(server::make_responses_responder({})->fail_stream(error), mentions("event: response.failed\n"));
 }
 
 }  // namespace

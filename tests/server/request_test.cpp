@@ -1,5 +1,10 @@
+#include <cmath>
+#include <tuple>
+
 #include "server/image_source.hpp"
+#include "server/responses/responses.hpp"
 #include "support/base64.hpp"
+#include "support/strings.hpp"
 #include "tests/chat/formats.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
@@ -39,17 +44,20 @@ TEST_CASE("a broken field is refused by its path") {
         "messages[0].tool_calls[0].function.name");
   CHECK(refused_param(R"("temperature": 2.5)") == "temperature");
   CHECK(refused_param(R"("max_tokens": 0)") == "max_tokens");
-  CHECK(refused_param(R"("top_k": -1)") == "top_k");
+  CHECK(refused_param(R"("top_k": -2)") == "top_k");
   CHECK(refused_param(R"("seed": 1.5)") == "seed");
-  CHECK(refused_param(R"("n": 2)") == "n");
+  CHECK(refused_param(R"("n": 129)") == "n");
   CHECK(refused_param(R"("stop": ["a", 1])") == "stop[1]");
   CHECK(refused_param(R"("stream": "yes")") == "stream");
   CHECK(refused_param(R"("tool_choice": "requierd")") == "tool_choice");
   CHECK(refused_param(R"("response_format": {"type": "json"})") == "response_format.type");
   CHECK(refused_param(R"("tools": {})") == "tools");
-  CHECK(refused_param(R"("reasoning": {"effort": "medium"})") == "reasoning.effort");
-  CHECK(refused_param(R"("thinking": false, "reasoning_effort": "low")") == "thinking");
-  CHECK(refused_param(R"("model": 7, "frequency_penalty": "x", "stop": null)") == "accepted");
+  CHECK(refused_param(R"("reasoning": {"effort": "some"})") == "reasoning.effort");
+  CHECK(refused_param(R"("thinking": "maybe")") == "thinking");
+  CHECK(refused_param(R"("frequency_penalty": "x")") == "frequency_penalty");
+  CHECK(refused_param(R"("logit_bias": {"a": 1})") == "logit_bias");
+  CHECK(refused_param(R"("tool_choice": {"type": "web_search"})") == "tool_choice.type");
+  CHECK(refused_param(R"("model": 7, "user": 7, "stop": null)") == "accepted");
 }
 
 TEST_CASE("a message without content is refused in either protocol, and never becomes an empty turn") {
@@ -62,17 +70,17 @@ TEST_CASE("a message without content is refused in either protocol, and never be
     return "accepted";
   };
   for (const char* rest :
-       {"", R"(, "contents": "hi")", R"(, "content": null)", R"(, "content": 7)", R"(, "content": {})",
-        R"(, "content": {"text": "hi"})", R"(, "content": ["hi"])", R"(, "content": [null])",
-        R"(, "content": [{"type": "text"}])", R"(, "content": [{"type": "text", "text": null}])",
-        R"(, "content": [{"text": "hi"}])", R"(, "content": [{"type": "audio"}])"}) {
-    for (const std::string role : {"system", "developer", "user", "assistant", "tool"}) {
+       {"", R"(, "contents": "hi")", R"(, "content": 7)", R"(, "content": {})", R"(, "content": [null])",
+        R"(, "content": [{"type": "text"}])", R"(, "content": [{"type": "text", "text": null}])"}) {
+    for (const std::string role : {"system", "developer", "user", "assistant"}) {
       CAPTURE(role, rest);
       CHECK(refusal(server::parse_chat_completion, role, rest).starts_with("messages[0].content"));
-      if (role != "tool")
-        CHECK(refusal(server::parse_anthropic_message, role, rest).starts_with("messages[0].content"));
+      CHECK(refusal(server::parse_anthropic_message, role, rest).starts_with("messages[0].content"));
     }
   }
+  CHECK(refusal(server::parse_chat_completion, "tool", "").starts_with("messages[0].content"));
+  CHECK(refusal(server::parse_chat_completion, "user", R"(, "content": null)").starts_with("messages[0].content"));
+  CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "content": null)") == "accepted");
   CHECK(refusal(server::parse_chat_completion, "user", R"(, "content": [])").starts_with("messages[0].content"));
   CHECK(refusal(server::parse_anthropic_message, "user", R"(, "content": [])").starts_with("messages[0].content"));
   CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "tool_calls": [{"name": "f"}])") == "accepted");
@@ -80,8 +88,8 @@ TEST_CASE("a message without content is refused in either protocol, and never be
 }
 
 TEST_CASE("defaults and unusual numbers are read as WASTE reads them") {
-  const auto request = chat_request(R"("seed": -1, "top_p": 0, "stop": "x")");
-  CHECK(request.generate.seed == ~std::uint64_t{0});
+  const auto request = chat_request(R"("seed": -2, "top_p": 0, "stop": "x")");
+  CHECK(request.generate.seed == ~std::uint64_t{1});
   CHECK(request.generate.top_p > 0);
   CHECK(request.generate.max_tokens == std::numeric_limits<std::size_t>::max());
   CHECK(request.generate.stop_strings == std::vector<std::string>{"x"});
@@ -97,7 +105,66 @@ TEST_CASE("defaults and unusual numbers are read as WASTE reads them") {
   CHECK(chat_request(R"("reasoning_effort": "max")", three_efforts).conversation.effort == "high");
 }
 
-TEST_CASE("the same conversation in either protocol gives the same prompt") {
+TEST_CASE("the server's defaults stand where a request is silent, and sentinels mean what they do elsewhere") {
+  server::RequestPolicy policy;
+  policy.defaults.max_tokens = 9;
+  policy.defaults.temperature = 0.5F;
+  policy.defaults.top_k = 20;
+  const auto options =
+      chat_request(R"("max_tokens": -1, "seed": -1, "top_k": -1, "stop": ["", null])", policy).generate;
+  CHECK(options.max_tokens == 9);
+  CHECK(options.temperature == 0.5F);
+  CHECK(options.top_p == from_model<float>);
+  CHECK(options.top_k == 0);
+  CHECK_FALSE(options.seed);
+  CHECK(options.stop_strings.empty());
+
+  const auto given = chat_request(R"("min_p": 0.25, "presence_penalty": 1, "frequency_penalty": -1,
+      "repeat_penalty": 1.5, "logit_bias": {"7": 2, "8": -100})")
+                         .generate;
+  CHECK(std::tuple(given.min_p, given.presence_penalty, given.frequency_penalty, given.repetition_penalty) ==
+        std::tuple(0.25F, 1.F, -1.F, 1.5F));
+  REQUIRE(given.logit_bias.size() == 2);
+  CHECK(std::pair(given.logit_bias[0].token, given.logit_bias[0].bias) == std::pair(7, 2.F));
+  CHECK(std::isinf(given.logit_bias[1].bias));
+}
+
+TEST_CASE("thinking is switched in every vendor's spelling") {
+  for (const std::string spelling :
+       {R"("thinking": ?)", R"("enable_thinking": ?)", R"("think": ?)", R"("reasoning": {"enabled": ?})",
+        R"("chat_template_kwargs": {"thinking": ?})", R"("chat_template_kwargs": {"enable_thinking": ?})"}) {
+    CAPTURE(spelling);
+    CHECK_FALSE(
+        chat_request(replace_all(spelling, "?", "false") + R"(, "reasoning_effort": "low")").conversation.thinking);
+    CHECK(chat_request(replace_all(spelling, "?", "true"), {.thinking = false}).conversation.thinking);
+  }
+  for (const char* off :
+       {R"("thinking": {"type": "disabled"})", R"("reasoning": {"effort": "none"})", R"("thinking_budget": 0)"}) {
+    CHECK_FALSE(chat_request(off).conversation.thinking);
+  }
+  CHECK(chat_request(R"("reasoning_effort": "medium")").conversation.effort == "high");
+  CHECK(chat_request(R"("reasoning": {"effort": "xhigh"})").conversation.effort == "max");
+  CHECK(chat_request(R"("thinking": {"type": "enabled", "budget_tokens": 5})").generate.max_reasoning_tokens == 5);
+  const auto body = json(R"({"messages": [{"role": "user", "content": "q"}], "output_config": {"effort": "high"}})");
+  CHECK_FALSE(parse_anthropic_message(Field(body), {}).conversation.thinking);
+}
+
+TEST_CASE("a tool choice keeps its mode, its tools and its limit of one call") {
+  const std::string allowed = R"("tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "?",
+      "tools": [{"type": "function", "function": {"name": "f"}}, {"type": "web_search"}]}})";
+  const auto automatic = chat_request(replace_all(allowed, "?", "auto")).conversation;
+  CHECK(automatic.tool_choice == ToolChoice::automatic);
+  CHECK(automatic.allowed_tools == std::vector<std::string>{"f"});
+  CHECK(chat_request(replace_all(allowed, "?", "required")).conversation.tool_choice == ToolChoice::required);
+  CHECK(chat_request(R"("tool_choice": {"type": "auto"})").conversation.tool_choice == ToolChoice::automatic);
+  CHECK(chat_request(R"("tool_choice": {"type": "custom", "custom": {"name": "c"}})").conversation.required_tool ==
+        "c");
+  CHECK(chat_request(R"("functions": [{"name": "f"}], "function_call": {"name": "f"})").conversation.required_tool ==
+        "f");
+  CHECK_FALSE(chat_request(R"("parallel_tool_calls": false)").conversation.parallel_calls);
+}
+
+TEST_CASE("the same conversation in any protocol gives the same prompt") {
   const auto openai = json(R"({"messages": [
       {"role": "developer", "content": "s"}, {"role": "user", "content": "q"},
       {"role": "assistant", "content": "c", "reasoning_content": "r",
@@ -116,6 +183,16 @@ TEST_CASE("the same conversation in either protocol gives the same prompt") {
   const auto format = chat::make_xtml_format(chat_vocabulary());
   const std::string prompt = rendered(*format, parse_chat_completion(Field(openai), {}).conversation);
   CHECK(prompt == rendered(*format, parse_anthropic_message(Field(anthropic), {}).conversation));
+  const auto responses = json(R"({"instructions": "s", "input": [{"role": "user", "content": "q"},
+      {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": "r"}]},
+      {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "c"}]},
+      {"type": "function_call", "id": "fc", "call_id": "1", "name": "f", "arguments": "{\"a\": [1, 2]}"},
+      {"type": "function_call_output", "call_id": "1", "output": [{"type": "input_text", "text": "18"}]},
+      {"role": "user", "content": [{"type": "input_text", "text": "more"}]}],
+    "tools": [{"type": "function", "name": "f", "description": "d", "parameters": {}}, {"type": "web_search"}],
+    "tool_choice": {"type": "function", "name": "f"}})");
+  server::ResponseStore store(0);
+  CHECK(prompt == rendered(*format, parse_response_request(Field(responses), {}, store).request.conversation));
   CHECK_THAT(prompt, mentions("You must call the tool `f`"));
 }
 

@@ -8,16 +8,6 @@ from harness import Server, chat
 ASK = {"model": "tiny", **chat("hello")}
 
 
-@pytest.fixture
-def gpt(server):
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key="any", max_retries=0)
-
-
-@pytest.fixture
-def claude(server):
-    return anthropic.Anthropic(base_url=server.url, api_key="any", max_retries=0)
-
-
 def test_plain_and_streamed_chat_agree_in_both_protocols(gpt, claude):
     plain = gpt.chat.completions.create(**ASK)
     text = plain.choices[0].message.content
@@ -66,7 +56,54 @@ def test_completions_stream_and_repeat_with_a_seed(gpt):
     assert len(gpt.completions.create(**ask, seed=1, logprobs=2).choices[0].logprobs.top_logprobs[0]) == 2
 
 
-def test_models(gpt):
+def test_several_choices_are_those_of_consecutive_seeds(gpt):
+    ask = {**ASK, "temperature": 1.5}
+    singly = [gpt.chat.completions.create(**ask, seed=seed) for seed in (7, 8, 9)]
+    texts = [reply.choices[0].message.content for reply in singly]
+    together = gpt.chat.completions.create(**ask, seed=7, n=3)
+    assert len(set(texts)) == 3
+    assert [(choice.index, choice.message.content) for choice in together.choices] == list(enumerate(texts))
+    assert together.usage.prompt_tokens == singly[0].usage.prompt_tokens
+    assert together.usage.completion_tokens == sum(reply.usage.completion_tokens for reply in singly)
+    with gpt.chat.completions.stream(**ask, seed=7, n=3) as stream:
+        for _ in stream:
+            pass
+        streamed = stream.current_completion_snapshot.choices
+    assert [(choice.message.content, choice.finish_reason) for choice in streamed] == [(t, "length") for t in texts]
+
+
+def test_a_replys_counters_are_its_own(gpt):
+    gpt.chat.completions.create(model="tiny", **chat("counted", max_tokens=30))
+    reply = gpt.chat.completions.create(model="tiny", **chat("counted again", max_tokens=2))
+    counters, usage = reply.waste, reply.usage
+    ready = counters["experts_hit"] + counters["experts_prefetched"]
+    steps = usage.prompt_tokens - usage.prompt_tokens_details.cached_tokens + 1
+    assert counters["tokens_generated"] == 2
+    assert ready + counters["experts_missed"] == steps * 2 * 2  # two experts in each of two layers
+    assert counters["expert_hit_rate"] == pytest.approx(ready / (ready + counters["experts_missed"]))
+
+
+def test_no_tokens_fill_the_prompt_cache(claude):
+    ask = {"model": "tiny", "system": "warm me up " * 10, "messages": ASK["messages"]}
+    warming = claude.messages.create(**ask, max_tokens=0)
+    assert (warming.content, warming.stop_reason, warming.usage.output_tokens) == ([], "max_tokens", 0)
+    assert warming.usage.input_tokens > 100
+    assert claude.messages.create(**ask, max_tokens=1).usage.input_tokens <= 1
+
+
+def test_the_servers_sampling_flags_are_for_what_a_request_leaves_out(model):
+    with Server(model, "--temp", "2") as server:
+        claude, gpt = server.anthropic(), server.openai()
+        assert len({claude.messages.create(**ASK).content[0].text for _ in range(3)}) > 1
+        assert (
+            len({gpt.chat.completions.create(**ASK, temperature=0).choices[0].message.content for _ in range(3)}) == 1
+        )
+
+
+def test_models(gpt, claude):
+    (entry,) = claude.models.list()
+    assert (entry.type, entry.display_name, entry.max_input_tokens) == ("model", "tiny", 512)
+    assert entry.created_at.timestamp() == gpt.models.retrieve("tiny").created
     assert [entry.id for entry in gpt.models.list()] == ["tiny"]
     assert gpt.models.retrieve("tiny").waste["ctx_max"] == 512
     with pytest.raises(openai.NotFoundError):
@@ -80,7 +117,8 @@ def test_errors_are_typed(gpt, claude):
     with pytest.raises(openai.BadRequestError) as refusal:
         gpt.chat.completions.create(model="tiny", **chat("x" * 600), stream=True)
     assert refusal.value.code == "context_length_exceeded"
-    with pytest.raises(anthropic.BadRequestError, match="too long"):
+    counted = claude.messages.count_tokens(model="tiny", messages=chat("x" * 600)["messages"]).input_tokens
+    with pytest.raises(anthropic.BadRequestError, match=f"prompt is too long: {counted} tokens > 511"):
         claude.messages.create(model="tiny", **chat("x" * 600))
     with pytest.raises(anthropic.RequestTooLargeError):
         claude.messages.create(model="tiny", **chat("x" * 5_000_000))

@@ -17,6 +17,7 @@ def post_header(*lines):
 
 def test_routes_ignore_queries_and_slashes_and_errors_are_json(server):
     assert server.json("/health/?x=1")["status"] == "ok"
+    assert server.json("/models") == server.json("/v1/v1/models") == server.json("/v1/models")
     for status, response in [(404, server.call("/nothing")), (405, server.call(CHAT)), (400, server.call(CHAT, b""))]:
         assert response.status == status
         assert json.loads(response.data)["error"]["message"]
@@ -76,7 +77,8 @@ def test_a_reply_without_a_limit_runs_to_the_end_of_the_context_and_says_that_it
     reply = server.json(CHAT, body)
     assert (reply["usage"]["total_tokens"], reply["choices"][0]["finish_reason"]) == (512, "length")
     assert events(server.call(CHAT, {**body, "stream": True}).data)[-1]["choices"][0]["finish_reason"] == "length"
-    assert server.json("/v1/messages", body)["stop_reason"] == "max_tokens"
+    assert server.json("/v1/messages", body)["stop_reason"] == "model_context_window_exceeded"
+    assert server.json("/v1/responses", {"input": "x" * 480})["incomplete_details"] == {"reason": "max_output_tokens"}
 
 
 def test_bodies_in_flight_are_bounded_in_total(server):
@@ -116,7 +118,7 @@ def test_a_full_queue_is_429_and_clients_that_leave_free_it(slow_server):
 
 def test_a_stream_shows_life_during_prefill_and_reports_ctrl_c(slow_server):
     with slow_server.begin({**ENDLESS, "stream": True}) as client, client.makefile("rb") as stream:
-        assert any(line.startswith(b": working") for line in stream)
+        assert any(line.startswith(b": prompt ") for line in stream)
         slow_server.process.send_signal(signal.SIGINT)
         assert events(stream.read())[-1]["error"]["type"] == "overloaded_error"
     assert slow_server.process.wait(PATIENCE_S) == 0

@@ -93,4 +93,4 @@ def test_an_automatic_budget_covers_the_server(model):
         plan = subprocess.run([BINARY, "serve", model, "--plan", *flags], capture_output=True, text=True, check=True)
         return float(re.search(r"^budget +([\d.]+) MiB", plan.stdout, re.M)[1])
 
-    assert budget_mib("--max-body", "11M") - budget_mib("--max-body", "1M") == pytest.approx(90, abs=1)
+    assert budget_mib("--max-body", "11M") - budget_mib("--max-body", "1M") == pytest.approx(100, abs=1)

@@ -30,8 +30,9 @@ class PromptCommand final : public Command {
     const std::string text = read_file(request_, server::ServiceOptions().max_body_bytes);
     const OrderedJson body = parse_ordered_json(decode_text(text, request_.string()), request_.string());
     const server::ImagePolicy images{.accepted = true, .local_files = true, .reserve = [](std::uint64_t) {}};
-    const server::RequestPolicy policy{.efforts = format.efforts,
-                                       .load_image = [&](const auto& source) { return load_image(source, images); }};
+    server::RequestPolicy policy;
+    policy.efforts = format.efforts;
+    policy.load_image = [&](const server::ImageSource& source) { return load_image(source, images); };
     return parse_chat_completion(server::Field(body), policy).conversation;
   }
 

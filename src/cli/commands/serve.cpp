@@ -6,6 +6,7 @@
 #include "cli/commands/command.hpp"
 #include "cli/commands/version.hpp"
 #include "cli/flags/engine_flags.hpp"
+#include "cli/flags/sampling_flags.hpp"
 #include "cli/inference/engine_run.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "io/system.hpp"
@@ -33,8 +34,7 @@ class ServeCommand final : public Command {
     flags.group("Server");
     flags.add_text("--host", "HOST", "The address to listen on (default 127.0.0.1)", host_);
     flags.add_count("--port", "The port; 0 takes a free one", port_, 0, 65535);
-    flags.add_text("--model-id", "NAME", "The name reported (default: the directory's, less .waste)",
-                   service_.model_id);
+    flags.add_text("--model-id", "NAME", "The name reported (default: the directory's, less .waste)", model_id_);
     declare_access(flags);
     declare_limits(flags);
     flags.add("--no-thinking", "", "Think only when a request asks",
@@ -43,6 +43,8 @@ class ServeCommand final : public Command {
     flags.add_switch("--allow-local-images", "Also accept them as paths of this machine's files; implies --vision",
                      service_.local_images);
     flags.add_switch("--plan", "Print the memory plan and exit", plan_only_);
+    flags.group("Generation");
+    declare_sampling(flags, service_.defaults);
     flags.group("Options");
   }
 
@@ -80,7 +82,7 @@ class ServeCommand final : public Command {
                   throw UsageError("expected 1K to 1G");
               });
     flags.add_count("--max-tokens", "Longest reply to a request that sets no limit (default: the context's rest)",
-                    service_.max_tokens, 1);
+                    service_.defaults.max_tokens, 1);
   }
 
   void run(Console& console) override {
@@ -101,11 +103,13 @@ class ServeCommand final : public Command {
   }
 
   void complete_options(Console& console) {
-    if (service_.model_id.empty()) service_.model_id = default_model_id(engine_.model);
+    if (model_id_.empty()) model_id_ = default_model_id(engine_.model);
     service_.engine_name = version_line();
     service_.parallel = engine_.options.sessions;
     service_.vision = service_.vision || service_.local_images;
     service_.on_failure = [&console](std::string_view message) { console.error(message); };
+    service_.on_request = [&console](std::string_view line) { console.report(line); };
+    service_.show_prompt = [&console] { return console.progress("prompt", Console::Unit::items); };
   }
 
   void settle_access(const server::HttpServer& http) {
@@ -153,7 +157,8 @@ class ServeCommand final : public Command {
   }
 
   void serve(const Engine& engine, server::HttpServer& http, const Interrupt& interrupt, Console& console) const {
-    const server::ServedModel model(engine);
+    engine.check(service_.defaults);
+    server::OneModel model(std::make_shared<server::ServedModel>(engine, model_id_, service_.parallel));
     try {
       engine.tokenizer().chat_format();
     } catch (const Error& error) {
@@ -164,7 +169,7 @@ class ServeCommand final : public Command {
       if (Interrupt::caught() == SIGINT) return service.cancel_all();
       console.note("finishing the requests in flight; a second signal ends them");
     });
-    console.note(fmt::format("serving {} at {}", service_.model_id, http.url()));
+    console.note(fmt::format("serving {} at {}", model_id_, http.url()));
     constexpr std::size_t spare_connections = 192;  // idle ones, and those of /health and /metrics
     http.run([&](server::Exchange& exchange) { service.handle(exchange); },
              service_.parallel + service_.max_waiting + spare_connections, interrupt.token());
@@ -173,6 +178,7 @@ class ServeCommand final : public Command {
   const Flags* flags_ = nullptr;
   EngineFlags engine_;
   server::ServiceOptions service_;
+  std::string model_id_;
   std::string host_ = "127.0.0.1";
   std::size_t port_ = 8000;
   bool keyless_ = false;

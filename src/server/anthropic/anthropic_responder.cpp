@@ -3,15 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "server/responder.hpp"
+#include "support/base64.hpp"
 #include "support/json_items.hpp"
 #include "support/random_id.hpp"
 
 namespace waste::server {
 namespace {
-
-std::string named_event(const OrderedJson& data) {
-  return fmt::format("event: {}\ndata: {}\n\n", data["type"].get<std::string>(), write_json(data));
-}
 
 /// input_tokens leaves out the cached ones.
 OrderedJson anthropic_usage(const Usage& usage) {
@@ -21,13 +18,25 @@ OrderedJson anthropic_usage(const Usage& usage) {
           {"output_tokens", usage.reply_tokens}};
 }
 
-OrderedJson stop_fields(const Outcome& outcome) {
-  const bool at_string = outcome.reason == StopReason::stop_string;
-  const char* reason = outcome.is_cut_short()                     ? "max_tokens"
-                       : outcome.reason == StopReason::tool_calls ? "tool_use"
-                       : at_string                                ? "stop_sequence"
-                                                                  : "end_turn";
-  return {{"stop_reason", reason}, {"stop_sequence", at_string ? OrderedJson(outcome.stop_string) : OrderedJson()}};
+const char* stop_reason(StopReason reason) {
+  switch (reason) {
+    case StopReason::max_tokens:
+      return "max_tokens";
+    case StopReason::context_full:
+      return "model_context_window_exceeded";
+    case StopReason::tool_calls:
+      return "tool_use";
+    case StopReason::stop_string:
+      return "stop_sequence";
+    default:
+      return "end_turn";
+  }
+}
+
+OrderedJson stop_fields(const Ending& ending) {
+  const bool at_string = ending.reason == StopReason::stop_string;
+  return {{"stop_reason", stop_reason(ending.reason)},
+          {"stop_sequence", at_string ? OrderedJson(ending.stop_string) : OrderedJson()}};
 }
 
 /// The protocol allows nothing but an object.
@@ -36,27 +45,34 @@ OrderedJson call_input(const ToolCall& call) {
   return input && input->is_object() ? std::move(*input) : OrderedJson::object();
 }
 
-OrderedJson thinking_block(std::string_view text) {
-  return {{"type", "thinking"}, {"thinking", text}, {"signature", ""}};
+/// Clients drop a thinking block that has none from their history. It proves nothing, and is never checked.
+std::string thinking_signature() { return encode_base64("waste-pipe thinking"); }
+
+OrderedJson thinking_block(std::string_view text, std::string_view signature) {
+  return {{"type", "thinking"}, {"thinking", text}, {"signature", signature}};
 }
 
 OrderedJson text_block(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
-OrderedJson call_block(const ToolCall& call, const OrderedJson& input) {
-  return {{"type", "tool_use"}, {"id", call.id}, {"name", call.name}, {"input", input}};
+OrderedJson call_block(std::string_view id, std::string_view name, const OrderedJson& input) {
+  return {{"type", "tool_use"}, {"id", id}, {"name", name}, {"input", input}};
 }
 
 class AnthropicResponder final : public Responder {
  public:
-  explicit AnthropicResponder(std::string model) : model_(std::move(model)) {}
+  AnthropicResponder(const Request& request, const RequestPolicy& policy)
+      : model_(policy.model),
+        expected_(request.conversation.thinking && policy.can_think ? Block::thinking : Block::text),
+        pings_left_(expected_ == Block::text && !request.conversation.tools.empty() ? pings_before_a_guess : 0) {}
 
-  void whole(const Update& reply, const Outcome& outcome, const Sink& write) override {
+  void whole(std::span<const Update> choices, const Outcome& outcome, const Sink& write) override {
+    const Update& reply = choices.front();
     OrderedJson body = message(outcome.usage);
     body.update(stop_fields(outcome));
     OrderedJson& blocks = body["content"];
-    if (!reply.reasoning.empty()) blocks.push_back(thinking_block(reply.reasoning));
+    if (!reply.reasoning.empty()) blocks.push_back(thinking_block(reply.reasoning, thinking_signature()));
     if (!reply.content.empty()) blocks.push_back(text_block(reply.content));
-    for (const ToolCall& call : reply.calls) blocks.push_back(call_block(call, call_input(call)));
+    for (const ToolCall& call : reply.calls) blocks.push_back(call_block(call.id, call.name, call_input(call)));
     write(write_json(body));
   }
 
@@ -66,20 +82,25 @@ class AnthropicResponder final : public Responder {
 
   std::string stream(const Update& update) override {
     std::string events;
-    if (!update.reasoning.empty()) events += extend(thinking_block(""), "thinking_delta", "thinking", update.reasoning);
-    if (!update.content.empty()) events += extend(text_block(""), "text_delta", "text", update.content);
-    for (const ToolCall& call : update.calls) {
-      events += extend(call_block(call, OrderedJson::object()), "input_json_delta", "partial_json",
-                       write_json(call_input(call)));
-      events += close_block();
+    if (!update.reasoning.empty()) events += extend(Block::thinking, update.reasoning);
+    if (!update.content.empty()) events += extend(Block::text, update.content);
+    for (const CallPiece& piece : update.call_pieces) {
+      if (!piece.name.empty()) events += open(Block::call, call_block(piece.id, piece.name, OrderedJson::object()));
+      if (open_ == Block::call) events += extend(Block::call, piece.arguments);
     }
     return events;
   }
 
-  std::string sign_of_life() override { return named_event({{"type", "ping"}}); }
+  /// Only a block can have an empty delta, so before the first token the likeliest one is opened.
+  std::string sign_of_life(PromptProgress) override {
+    std::string ping = named_event({{"type", "ping"}});
+    if (open_ != Block::none || pings_left_ == 0) return ping + extend(open_ == Block::none ? expected_ : open_, "");
+    --pings_left_;
+    return ping;
+  }
 
   std::string end_stream(const Outcome& outcome) override {
-    return close_block() +
+    return close() +
            named_event({{"type", "message_delta"},
                         {"delta", stop_fields(outcome)},
                         {"usage", anthropic_usage(outcome.usage)}}) +
@@ -91,6 +112,10 @@ class AnthropicResponder final : public Responder {
   }
 
  private:
+  enum class Block { none, thinking, text, call };
+  /// A reply that begins with a call leaves a text block empty, which a short wait is not worth.
+  static constexpr std::size_t pings_before_a_guess = 4;
+
   /// With no content yet.
   OrderedJson message(const Usage& usage) const {
     return {{"id", random_id("msg_")},
@@ -103,33 +128,43 @@ class AnthropicResponder final : public Responder {
             {"stop_sequence", nullptr}};
   }
 
-  /// Adds text to the open block, first starting `block` unless one of its type is open.
-  std::string extend(const OrderedJson& block, const char* delta_type, const char* key, std::string_view text) {
-    std::string events;
-    if (const auto type = block["type"].get<std::string>(); type != open_type_) {
-      events += close_block();
-      events += named_event({{"type", "content_block_start"}, {"index", index_}, {"content_block", block}});
-      open_type_ = type;
-    }
-    const OrderedJson delta{{"type", delta_type}, {key, text}};
-    return events + named_event({{"type", "content_block_delta"}, {"index", index_}, {"delta", delta}});
+  std::string open(Block kind, const OrderedJson& block) {
+    std::string events = close();
+    open_ = kind;
+    return events + named_event({{"type", "content_block_start"}, {"index", index_}, {"content_block", block}});
   }
 
-  std::string close_block() {
-    if (open_type_.empty()) return {};
-    open_type_.clear();
-    return named_event({{"type", "content_block_stop"}, {"index", index_++}});
+  std::string delta(const char* type, const char* key, std::string_view text) const {
+    return named_event({{"type", "content_block_delta"}, {"index", index_}, {"delta", {{"type", type}, {key, text}}}});
+  }
+
+  /// Adds text to a block of this kind, which is opened first unless it is open.
+  std::string extend(Block kind, std::string_view text) {
+    if (kind == Block::call) return delta("input_json_delta", "partial_json", text);
+    const bool is_text = kind == Block::text;
+    const std::string opening = kind == open_ ? "" : open(kind, is_text ? text_block("") : thinking_block("", ""));
+    return opening + (is_text ? delta("text_delta", "text", text) : delta("thinking_delta", "thinking", text));
+  }
+
+  std::string close() {
+    if (open_ == Block::none) return {};
+    const std::string signing =
+        open_ == Block::thinking ? delta("signature_delta", "signature", thinking_signature()) : "";
+    open_ = Block::none;
+    return signing + named_event({{"type", "content_block_stop"}, {"index", index_++}});
   }
 
   std::string model_;
-  std::string open_type_;
+  Block expected_;
+  std::size_t pings_left_;
+  Block open_ = Block::none;
   std::size_t index_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Responder> make_anthropic_responder(std::string model) {
-  return std::make_unique<AnthropicResponder>(std::move(model));
+std::unique_ptr<Responder> make_anthropic_responder(const Request& request, const RequestPolicy& policy) {
+  return std::make_unique<AnthropicResponder>(request, policy);
 }
 
 }  // namespace waste::server

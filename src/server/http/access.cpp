@@ -79,7 +79,7 @@ bool admit_page(Exchange& exchange, const AccessPolicy& policy) {
   }
   exchange.set_header("Access-Control-Allow-Origin", *allowed == "*" ? "*" : origin);
   if (exchange.method() != "OPTIONS") return false;
-  exchange.set_header("Access-Control-Allow-Methods", "GET, POST");
+  exchange.set_header("Access-Control-Allow-Methods", "GET, POST, DELETE");
   exchange.set_header("Access-Control-Allow-Headers", exchange.header("Access-Control-Request-Headers"));
   exchange.set_header("Access-Control-Max-Age", "600");
   return true;

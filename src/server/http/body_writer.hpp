@@ -14,13 +14,16 @@ class BodyWriter {
   BodyWriter(Exchange& exchange, std::string_view content_type) : exchange_(exchange), content_type_(content_type) {}
 
   void write(std::string_view piece) {
-    if (held_.size() >= most_held_bytes) {
-      if (!streaming_) exchange_.begin_stream(content_type_);
-      streaming_ = true;
-      exchange_.write(held_);
-      held_.clear();
-    }
+    if (held_.size() >= most_held_bytes) flush();
     held_ += piece;
+  }
+
+  /// Sends the header, and all that has been written.
+  void flush() {
+    if (!streaming_) exchange_.begin_stream(content_type_);
+    streaming_ = true;
+    exchange_.write(held_);
+    held_.clear();
   }
 
   void finish() { streaming_ ? exchange_.write(held_) : exchange_.reply(200, content_type_, held_); }

@@ -1,150 +1,137 @@
+#include <fmt/format.h>
+
+#include "server/content.hpp"
+#include "server/openai/openai_tools.hpp"
 #include "server/request.hpp"
-#include "support/strings.hpp"
 
 namespace waste::server {
 namespace {
 
-constexpr std::size_t most_alternatives = 20;
-
-Part parse_openai_part(const Field& part, const RequestPolicy& policy) {
-  const std::string& type = part["type"].string();
-  if (type != "image_url" && type != "image") {
-    if (type != "text" && !part["text"]) part["type"].refuse("is not a kind of part that is supported here");
-    return {.text = part["text"].string()};
-  }
-  const Field image = part[type];
-  if (image.json().is_string()) return {.image = policy.load_image({part, image.string()})};
-  const Field address = image["url"].or_else(image["path"]);
-  if (!address && !image["data"]) image.refuse("needs a url, a path or data");
-  return {.image = policy.load_image({part, address.or_else(image["data"]).string(), !address})};
-}
-
-ToolCall parse_openai_call(const Field& call) {
-  const Field function = call["function"].or_else(call);
-  const Field arguments = function["arguments"];
-  return {call["id"].string_or_empty(), function["name"].nonempty_string(),
-          arguments.is(Field::Type::object) ? write_json(arguments.json(), JsonStyle::spaced)
-                                            : arguments.string_or_empty()};
-}
-
-std::vector<Tool> parse_openai_tools(const Field& field) {
-  std::vector<Tool> tools;
-  for (const Field& tool : field.items())
-    tools.push_back({.json = write_json(tool.expect(Field::Type::object).json())});
-  return tools;
-}
-
-/// Calls, reasoning or tools can be all that a message has.
+/// Calls, reasoning or tools can be all that a message has, and null is how an empty reply or result comes back.
 bool may_lack_content(std::string_view role, const Field& message) {
   if (role == "system") return !message["tools"].items().empty();
-  if (role != "assistant") return false;
-  return !message["tool_calls"].items().empty() || message["reasoning_content"] || message["reasoning"];
+  if (role == "user") return false;
+  return message.json().contains("content") ||
+         (role == "assistant" &&
+          message.first_of({"tool_calls", "function_call", "reasoning_content", "reasoning", "refusal", "audio"}));
 }
 
-Message parse_openai_message(const Field& message, const RequestPolicy& policy) {
-  const std::string role = known_role(message);
+void read_assistant_fields(const Field& message, const RequestPolicy& policy, Message& turn) {
+  for (const Field& part : message["content"].one_or_more()) {
+    const OrderedJson& type = member(part.json(), "type");
+    if (type == "thinking" || type == "reasoning") {
+      Message thought;
+      append_content(thought, part.first_of({"thinking", "text", "reasoning"}), policy);
+      for (const Part& piece : thought.parts) turn.reasoning += piece.text;
+    } else if (type != "redacted_thinking") {
+      append_part(turn, part, policy);
+    }
+  }
+  if (turn.parts.empty()) append_text(turn, message["refusal"].string_or_empty());
+  for (const char* key : {"reasoning_content", "reasoning"}) {
+    if (turn.reasoning.empty() && message[key].is(Field::Type::string)) turn.reasoning = message[key].string();
+  }
+  for (const Field& call : message["tool_calls"].items()) turn.calls.push_back(parse_openai_call(call));
+  if (message["function_call"]) turn.calls.push_back(parse_openai_call(message["function_call"]));
+}
+
+Message parse_openai_message(const Field& message, const RequestPolicy& policy, bool is_last, ToolForms& forms) {
+  const std::string role = message["role"].json() == "function" ? "tool" : known_role(message);
   if (role.empty()) message["role"].refuse("must be system, developer, user, assistant or tool");
-  Message turn{.role = role, .name = message["name"].string_or_empty()};
-
+  Message turn{.role = role};
+  turn.name = message["name"].string_or_empty();
   const Field content = message["content"];
-  if (content.json().is_string()) {
-    turn.parts.push_back({.text = content.string()});
-  } else if ((!content.json().is_structured() || content.json().empty()) && !may_lack_content(role, message)) {
-    content.refuse(content ? "must be a string or an array of one or more parts" : "is required");
-  } else {
-    if (content && !content.is(Field::Type::array)) content.refuse("must be a string or an array of parts");
-    for (const Field& part : content.items()) turn.parts.push_back(parse_openai_part(part, policy));
-  }
+  if (content ? role != "tool" : !may_lack_content(role, message)) require_content(content, role);
 
-  for (const Field& call : message["tool_calls"].items()) {
-    if (role != "assistant") message["tool_calls"].refuse("is for assistant messages only");
-    turn.calls.push_back(parse_openai_call(call));
-  }
   if (role == "assistant") {
-    turn.reasoning = message["reasoning_content"].string_or_empty();
-    if (turn.reasoning.empty()) turn.reasoning = message["reasoning"].string_or_empty();
+    read_assistant_fields(message, policy, turn);
+  } else if (!message["tool_calls"].items().empty()) {
+    message["tool_calls"].refuse("is for assistant messages only");
   } else if (role == "tool") {
-    turn.call_id = message["tool_call_id"].or_else(message["id"]).string_or_empty();
+    append_result(turn, content, policy);
+    turn.call_id = message.first_of({"tool_call_id", "id"}).string_or_empty();
     if (message["tool"]) turn.name = message["tool"].string();
-  } else if (role == "system") {
-    turn.tools = parse_openai_tools(message["tools"]);
+  } else {
+    append_content(turn, content, policy, is_last ? UnusableImage::refuse : UnusableImage::replace);
+    if (content.json() == "") turn.parts.emplace_back();  // which puts a template's own system message out of use
+    if (role == "system") parse_openai_tools(message["tools"], turn.tools, forms);
   }
   return turn;
 }
 
-void parse_openai_tool_choice(const Field& choice, Conversation& conversation) {
-  if (choice.is(Field::Type::object)) {
-    conversation.tool_choice = ToolChoice::required;
-    conversation.required_tool = choice["function"]["name"].string_or_empty();
-  } else if (choice.string_or_empty() == "required") {
-    conversation.tool_choice = ToolChoice::required;
-  } else if (choice.string_or_empty() == "none") {
-    conversation.tool_choice = ToolChoice::none;
-  } else if (choice && choice.string() != "auto") {
-    choice.refuse("must be auto, none, required or an object");
-  }
+std::size_t parse_choice_count(const Field& body) {
+  constexpr std::size_t most = 128;
+  const std::size_t choices = body["n"].count(1, most).value_or(1);
+  if (body["best_of"].count(0).value_or(0) > choices) body["best_of"].refuse("above n is not supported");
+  return choices;
 }
 
-void parse_response_format(const Field& format, Conversation& conversation) {
-  const std::string type = format["type"].string_or_empty();
-  if (type == "json_object") conversation.response_format = ResponseFormat::json_object;
-  if (!format || type == "text" || type == "json_object") return;
-  if (type != "json_schema") format["type"].refuse("must be text, json_object or json_schema");
-  conversation.response_format = ResponseFormat::json_schema;
-  const Field wrapper = format["json_schema"];
-  if (!wrapper) wrapper.refuse("is required");
-  conversation.schema = write_json(wrapper["schema"].or_else(wrapper["json_schema"]).or_else(wrapper).json());
-}
-
-void parse_thinking(const Field& body, const RequestPolicy& policy, Conversation& conversation) {
-  const Field asked = body["thinking"].or_else(body["chat_template_kwargs"]["enable_thinking"]);
-  const Field effort = body["reasoning_effort"].or_else(body["thinking_effort"]).or_else(body["reasoning"]["effort"]);
-  conversation.thinking = asked.boolean().value_or(policy.thinking);
-  conversation.effort = policy.effort_for({});
-  if (!effort) return;
-
-  const std::string word = ascii_lower(effort.string());
-  const bool has_medium = policy.efforts.empty() || policy.knows_effort("medium");
-  conversation.effort = policy.effort_for(word);
-  conversation.thinking =
-      word == "low" || word == "high" || word == "xhigh" || word == "max" || (word == "medium" && has_medium);
-  if (!conversation.thinking && word != "none" && word != "minimal" && word != "off") {
-    effort.refuse(has_medium ? "must be low, medium, high or max, or else none, minimal or off"
-                             : "must be low, high or max, or else none, minimal or off");
+RawPrompt parse_raw_prompt(const Field& field) {
+  RawPrompt prompt;
+  if (!field.is(Field::Type::array)) {
+    prompt.text = field.nonempty_string();
+    return prompt;
   }
-  if (conversation.thinking && asked.boolean() == false) asked.refuse("is false, but an effort is asked for");
-  if (!conversation.thinking) conversation.effort.clear();
+  if (field.json().empty()) field.refuse("must not be empty");
+  prompt.tokens = parse_token_ids(field);
+  return prompt;
 }
 
 }  // namespace
 
 Request parse_chat_completion(const Field& body, const RequestPolicy& policy) {
-  Request request = parse_generation(Endpoint::chat_completions, body, policy);
-  if (body["logprobs"].boolean() == true)
+  Request request = parse_generation(body, policy);
+  request.choices = parse_choice_count(body);
+  const Field logprobs = body["logprobs"];
+  if (logprobs.json().is_number()) {
+    request.generate.logprobs = body["top_logprobs"].or_else(logprobs).count(0, most_alternatives);
+  } else if (logprobs.boolean() == true) {
     request.generate.logprobs = body["top_logprobs"].count(0, most_alternatives).value_or(0);
+  }
 
   Conversation& conversation = request.conversation;
-  for (const Field& message : message_fields(body)) {
-    conversation.messages.push_back(parse_openai_message(message, policy));
+  const std::vector<Field> messages = message_fields(body);
+  for (const Field& message : messages) {
+    const bool is_last = &message == &messages.back();
+    conversation.messages.push_back(parse_openai_message(message, policy, is_last, request.tool_forms));
   }
-  conversation.tools = parse_openai_tools(body["tools"]);
-  parse_openai_tool_choice(body["tool_choice"], conversation);
+  parse_openai_tools(body["tools"], conversation.tools, request.tool_forms);
+  request.uses_functions = conversation.tools.empty() && !body["functions"].items().empty();
+  parse_openai_tools(body["functions"], conversation.tools, request.tool_forms);
+  parse_openai_tool_choice(body, conversation);
+  if (request.uses_functions) conversation.parallel_calls = false;
   parse_response_format(body["response_format"], conversation);
-  parse_thinking(body, policy, conversation);
+  parse_thinking(body, policy, policy.thinking, request);
+  if (body["continue_final_message"].or_else(messages.back().first_of({"prefix", "partial"})).boolean() == true) {
+    continue_last_reply(conversation);
+  }
   return request;
 }
 
 Request parse_completion(const Field& body, const RequestPolicy& policy) {
-  Request request = parse_generation(Endpoint::completions, body, policy);
+  Request request = parse_generation(body, policy, 0);
+  request.choices = parse_choice_count(body);
   const Field logprobs = body["logprobs"];
   if (!logprobs.is(Field::Type::boolean)) request.generate.logprobs = logprobs.count(0, most_alternatives);
   if (logprobs.json() == true) request.generate.logprobs = 0;
-  if (body["echo"].boolean() == true) body["echo"].refuse("is not supported");
+  request.echo = body["echo"].boolean().value_or(false);
+  if (!body["suffix"].string_or_empty().empty()) {
+    body["suffix"].refuse("is not supported; write the model's fill-in-the-middle tokens into the prompt");
+  }
+  Conversation shape;
+  parse_response_format(body["response_format"], shape);
+  request.generate.schema =
+      shape.response_format == ResponseFormat::json_object ? R"({"type":"object"})" : shape.schema;
 
   const Field prompt = body["prompt"];
-  const auto prompts = prompt.is(Field::Type::array) ? prompt.items() : std::vector{prompt};
-  if (prompts.size() != 1) prompt.refuse("must be one string");
-  request.prompt = prompts[0].nonempty_string();
+  const bool is_several = prompt.is(Field::Type::array) && !prompt.json().empty() && !prompt.json()[0].is_number();
+  if (is_several && prompt.json().size() * request.choices > most_choices) {
+    prompt.refuse(fmt::format("asks for more than {} replies", most_choices));
+  }
+  for (const Field& each : is_several ? prompt.items() : std::vector{prompt}) {
+    request.prompts.push_back(parse_raw_prompt(each));
+    request.prompts.back().adds_start = body["add_special_tokens"].boolean().value_or(true);
+  }
   return request;
 }
 
