@@ -98,24 +98,30 @@ BlockMatvec::BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_byt
 
 void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byte* books,
                            std::span<const std::byte* const> tables, Rows y) const {
-  constexpr std::size_t group_rows = 4 * block_rows;
+  constexpr std::size_t most_rows = 4 * block_rows;
   const CellLayout cells(format_, w.cols);
   const Chunked layout(w.cols, table_chunk_bytes_);
   const std::size_t positions = w.cols / position_cols;
   const std::size_t piece_bytes = chunk_positions * cells.position_stride;
-  alignas(cache_line) float totals[matvec_tokens][group_rows];
-  alignas(cache_line) float scales[group_rows];
+  // RAM is fastest read in order, a block at a time. That pays unless the tables outweigh the codes or the cache.
+  constexpr std::size_t cached_table_bytes = std::size_t{192} << 10;
+  const bool in_order = table_chunk_bytes_ <= piece_bytes && tables.size() * layout.bytes() <= cached_table_bytes;
+  const std::size_t group_rows = in_order ? block_rows : most_rows;
+  alignas(cache_line) float totals[matvec_tokens][most_rows];
+  alignas(cache_line) float scales[most_rows];
   std::array<Piece, matvec_tokens> pieces{};
   for (std::size_t first = 0; first < range.count; first += group_rows) {
     const std::size_t rows = std::min(group_rows, range.count - first);
     const std::size_t blocks = whole_units(rows, block_rows);
     const std::byte* group = w.codes + cells.offset(range.first + first, 0);
     const std::byte* halves = w.scales + 2 * (range.first + first);
-    prefetch(halves, 2 * rows);
+    prefetch(halves, 4 * rows);
     for (std::size_t t = 0; t < tables.size(); ++t) std::fill_n(totals[t], blocks * block_rows, 0.0F);
     for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
-      // Each block prefetches its next piece, and at its end the start of its counterpart in the next group.
-      const std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
+      // In a group, each block prefetches its next piece, and at its end the start of its counterpart in the next
+      // group.
+      std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
+      if (in_order) next = chunk * piece_bytes + stream_ahead_bytes * 3 / 4;
       for (std::size_t block = 0; block < blocks; ++block) {
         const std::byte* codes = group + block * cells.block_stride;
         for (std::size_t t = 0; t < tables.size(); ++t) {

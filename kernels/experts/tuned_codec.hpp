@@ -60,8 +60,8 @@ class Matvec : public CodecPart {
 
 inline std::size_t rows_in_order(std::size_t row) { return row; }
 
-/// A Matvec of cells in blocks of 64 rows. It takes a few blocks at a time through the columns, so that a chunk's
-/// table comes into the first-level cache once for all of them, and a piece of codes once for all the tokens.
+/// A Matvec of cells in blocks of 64 rows. A piece of codes comes into the first-level cache once for all the tokens.
+/// Where the tables are large it takes a few blocks at a time through the columns, which share the loads of a chunk's.
 class BlockMatvec : public Matvec {
  public:
   std::size_t table_bytes(std::size_t cols) const final { return Chunked(cols, table_chunk_bytes_).bytes(); }

@@ -87,37 +87,48 @@ class NumberRows {
     std::memcpy(out + c, last.data(), (count - c) * sizeof(float));
   }
 
-  /// In any tile, the products of a group go to four chains of multiply-adds, each of which takes every fourth vector.
-  static constexpr std::size_t stride = 2 * step;
+  /// In any tile, the products of a group go to this many chains of multiply-adds, which take the vectors in turns.
+  static constexpr std::size_t chains = Simd::registers / 8;
+  static constexpr std::size_t stride = chains * Simd::lanes;
+  /// The usual group of fp8, which would be too short for a loop.
+  static constexpr std::size_t unrolled_cols = 128;
   static constexpr std::size_t tile_tokens = 3;
 
   template <std::size_t rows, std::size_t tokens>
   struct Tile {
-    /// The pairs of chains that the registers hold. If only one, the columns are gone through twice.
-    static constexpr std::size_t pairs = 4 * rows * tokens < Simd::registers ? 2 : 1;
-    using Sums = Vec[pairs][rows][tokens][2];
+    using Sums = Vec[rows][tokens][chains];
 
     const std::byte* codes[rows];
     const float* x[tokens];
 
-    /// Adds the products of a step of columns to each pair of chains.
-    WASTE_INLINE void add_steps(std::size_t c, Sums& sums) const {
-      WASTE_UNROLL for (std::size_t pair = 0; pair < pairs; ++pair) {
+    /// Adds the products of `count` columns from c on, a multiple of `stride`.
+    template <std::size_t count>
+    WASTE_INLINE void add_columns(std::size_t c, Sums& sums) const {
+      WASTE_UNROLL for (std::size_t at = 0; at < count; at += step) {
         Vec weights[rows][2];
-        WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) load(codes[r] + (c + pair * step) * bytes, weights[r]);
+        WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) load(codes[r] + (c + at) * bytes, weights[r]);
         WASTE_UNROLL for (std::size_t i = 0; i < 2; ++i) {
+          const std::size_t chain = (at / Simd::lanes + i) % chains;
           WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-            Vec input = Simd::load(x[t] + c + pair * step + i * Simd::lanes);
+            Vec input = Simd::load(x[t] + c + at + i * Simd::lanes);
             if constexpr (rows > 1) input = Simd::in_register(input);
-            WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) sums[pair][r][t][i] =
-                Simd::fma(weights[r][i], input, sums[pair][r][t][i]);
+            WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) sums[r][t][chain] =
+                Simd::fma(weights[r][i], input, sums[r][t][chain]);
           }
         }
       }
     }
 
-    /// The same, `offset` into fewer than `stride` columns from c on.
-    WASTE_INLINE void add_last_steps(std::size_t c, std::size_t count, std::size_t offset, Sums& sums) const {
+    /// The same from RAM. The rows are read side by side but prefetched in the order of their addresses.
+    template <std::size_t count>
+    WASTE_INLINE void stream_columns(std::size_t c, Sums& sums) const {
+      const std::byte* ahead = codes[rows - 1] + stream_ahead_bytes + rows * c * bytes;
+      WASTE_UNROLL for (std::size_t i = 0; i < rows * count * bytes; i += cache_line) prefetch(ahead + i, 1);
+      add_columns<count>(c, sums);
+    }
+
+    /// The same for fewer than `stride` columns.
+    WASTE_INLINE void add_last_columns(std::size_t c, std::size_t count, Sums& sums) const {
       std::byte padded_codes[rows][stride * bytes] = {};
       float padded_x[tokens][stride] = {};
       Tile padded;
@@ -129,28 +140,25 @@ class NumberRows {
         std::memcpy(padded_x[t], x[t] + c, count * sizeof(float));
         padded.x[t] = padded_x[t];
       }
-      padded.add_steps(offset, sums);
+      padded.template add_columns<stride>(0, sums);
     }
 
-    /// totals += scales · the products of columns first..end−1, lane by lane.
-    WASTE_INLINE void add_group(std::size_t first, std::size_t end, const float (&scales)[rows],
+    /// totals += scales · the products of columns c..end−1, lane by lane.
+    WASTE_INLINE void add_group(std::size_t c, std::size_t end, const float (&scales)[rows],
                                 Vec (&totals)[rows][tokens]) const {
-      // The rows are read side by side but prefetched in the order of their addresses, which RAM serves fastest.
-      const std::byte* ahead = codes[rows - 1] + stream_ahead_bytes + rows * first * bytes;
-      constexpr std::size_t pace_bytes = rows * pairs * step * bytes;
-      for (std::size_t offset = 0; offset < stride; offset += pairs * step) {
-        Sums sums = {};
-        std::size_t c = first;
-        for (; c + stride <= end; c += stride, ahead += pace_bytes) {
-          WASTE_UNROLL for (std::size_t i = 0; i < pace_bytes; i += cache_line) prefetch(ahead + i, 1);
-          add_steps(c + offset, sums);
-        }
+      Sums sums = {};
+      if (scaled && end - c == unrolled_cols) {
+        stream_columns<unrolled_cols>(c, sums);
+      } else {
+        for (; c + stride <= end; c += stride) stream_columns<stride>(c, sums);
         if (c < end) [[unlikely]]
-          add_last_steps(c, end - c, offset, sums);
-        WASTE_UNROLL for (std::size_t i = 0; i < pairs * rows * tokens; ++i) {
-          const std::size_t r = i / tokens % rows;
-          const Vec(&chains)[2] = sums[i / tokens / rows][r][i % tokens];
-          totals[r][i % tokens] = Simd::fma(chains[0] + chains[1], Simd::splat(scales[r]), totals[r][i % tokens]);
+          add_last_columns(c, end - c, sums);
+      }
+      WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
+        WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
+          Vec sum = sums[r][t][0];
+          WASTE_UNROLL for (std::size_t chain = 1; chain < chains; ++chain) sum += sums[r][t][chain];
+          totals[r][t] = Simd::fma(sum, Simd::splat(scales[r]), totals[r][t]);
         }
       }
     }

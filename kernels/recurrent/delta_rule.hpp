@@ -13,7 +13,8 @@ class DeltaRule {
   static void advance(const DeltaRuleInputs& in, Rows state, Rows out, std::size_t first) {
     const std::size_t width = whole ? vectors * Simd::lanes : state.width - first;
     for (; width > 0 && first + width <= state.width; first += width) {
-      advance_strip(in, in.v.columns(first, width), state.columns(first, width), out.columns(first, width));
+      const float* ahead = state.data + (state.width + first) * state.count;
+      advance_strip(in, in.v.columns(first, width), state.columns(first, width), out.columns(first, width), ahead);
     }
     if constexpr (whole) DeltaRule<Simd, 1, (vectors > 1)>::advance(in, state, out, first);
   }
@@ -22,7 +23,8 @@ class DeltaRule {
   using Vec = typename Simd::Vec;
   using Strip = Vec[vectors];
 
-  static void advance_strip(const DeltaRuleInputs& in, ConstRows v, Rows state, Rows out) {
+  /// The next head's state usually follows this one's. `ahead` is as much of it as the strip is large, to prefetch.
+  static void advance_strip(const DeltaRuleInputs& in, ConstRows v, Rows state, Rows out, const float* ahead) {
     Strip recalled = {};  // Sᵀk
     Strip delta = {};     // β (v − Sᵀk)
     Strip result = {};    // Sᵀq
@@ -35,7 +37,7 @@ class DeltaRule {
       if (t + 1 < v.count) {
         pass<true, true>(in, t + 1, state, delta, result, recalled);
       } else {
-        pass<true, false>(in, t + 1, state, delta, result, recalled);
+        pass<true, false>(in, t + 1, state, delta, result, recalled, ahead);
       }
       WASTE_UNROLL for (std::size_t j = 0; j < vectors; ++j) {
         store_part<Simd, whole>(&out[t][j * Simd::lanes], result[j], v.width);
@@ -46,12 +48,13 @@ class DeltaRule {
   /// Finishes position next − 1, and starts position `next`.
   template <bool finish, bool start>
   WASTE_INLINE static void pass(const DeltaRuleInputs& in, std::size_t next, Rows state, const Strip& delta,
-                                Strip& result, Strip& recalled) {
+                                Strip& result, Strip& recalled, const float* ahead = nullptr) {
     const float* k = finish ? in.k[next - 1].data() : nullptr;
     const float* q = finish ? in.q[next - 1].data() : nullptr;
     const float* next_k = start ? in.k[next].data() : nullptr;
     const float* decay = start ? in.decay[next].data() : nullptr;
     for (std::size_t i = 0; i < state.count; ++i) {
+      if constexpr (!start) prefetch(ahead + i * state.width, sizeof(Strip));
       Strip row;
       WASTE_UNROLL for (std::size_t j = 0; j < vectors; ++j) {
         row[j] = load_part<Simd, whole>(&state[i][j * Simd::lanes], state.width);

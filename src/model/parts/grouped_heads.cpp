@@ -16,7 +16,7 @@ class GroupedProjection final : public Projection {
         k_(scope.matrix("k_proj", spec.key_heads * spec.width, scope.hidden())),
         v_(spec.values_are_keys ? nullptr : &scope.matrix("v_proj", k_.rows(), scope.hidden())),
         buffers_{{q_.rows(), k_.rows(), k_.rows(), spec.gate_beside_query ? q_.rows() / 2 : 0,
-                  spec.window != 0 ? 2 * k_.rows() : 0}} {
+                  spec.gate_beside_query ? q_.rows() / 2 : 0, spec.window != 0 ? 2 * k_.rows() : 0}} {
     if (!spec.biases) return;
     q_bias_ = &scope.bias("q_proj", q_.rows());
     k_bias_ = &scope.bias("k_proj", k_.rows());
@@ -43,31 +43,25 @@ class GroupedProjection final : public Projection {
   std::size_t scratch_floats_per_row() const override { return buffers_.floats_per_row(); }
 
   Heads project(const Step& step, Scratch scratch, ConstRows x, const BoundRotary& rotary) const override {
-    const auto [projected, k, v, gates, fresh] = scratch.take(buffers_);
-    const Rows q = projected.columns(0, spec_.heads * spec_.width);
+    const auto [projected, k, v, parted, gates, fresh] = scratch.take(buffers_);
+    const Rows q = spec_.gate_beside_query ? parted : projected;
     Compute& compute = step.compute;
-    const kernels::FloatKernels& floats = compute.floats();
     if (v_ != nullptr) {
       compute.multiply(x, {{q_, projected}, {k_, k}, {*v_, v}});
     } else {
       compute.multiply(x, {{q_, projected}, {k_, k}});
     }
-    compute.for_each_row(step.rows(), [&](std::size_t row) {
-      if (q_bias_ != nullptr) floats.add_scaled(1, *q_bias_, projected[row]);
-      if (k_bias_ != nullptr) floats.add_scaled(1, *k_bias_, k[row]);
-      if (v_bias_ != nullptr) floats.add_scaled(1, *v_bias_, v[row]);
-      if (v_ == nullptr) std::ranges::copy(k[row], v[row].begin());
-      if (spec_.gate_beside_query) part_gates(projected[row], gates[row]);
-      if (spec_.query_key_norm) {
-        normalise(floats, q_norm_, q_norm_.weight->size, q[row]);
-        normalise(floats, k_norm_, k_norm_.weight->size, k[row]);
-      }
-      if (spec_.value_norm) normalise(floats, {nullptr, *spec_.value_norm}, spec_.width, v[row]);
-      for (const std::span<float> heads : {q[row], k[row], v[row]}) clip(heads);
-      const Position& position = step.positions[row];
-      rotary.rotate(position.index, {{q[row], spec_.width}, {k[row], spec_.width}});
-      store(position, 0, k[row], fresh[row]);
-      store(position, spec_.width, v[row], fresh[row]);
+    // A few rows are divided by key heads too, unless a norm spans them all.
+    const bool has_wide_norm =
+        spec_.query_key_norm && spec_.query_key_norm->span != GroupedHeads::QueryKeyNorm::Span::each_head;
+    const std::size_t shares =
+        has_wide_norm ? 1 : std::min<std::size_t>(spec_.key_heads, divide_up(compute.workers(), step.rows()));
+    compute.parallel_for(step.rows() * shares, [&](std::size_t task, std::size_t) {
+      const std::size_t row = task / shares;
+      const std::size_t first = task % shares * spec_.key_heads / shares;
+      const std::size_t end = (task % shares + 1) * spec_.key_heads / shares;
+      finish_heads(compute.floats(), step.positions[row], rotary, {first, end},
+                   {projected[row], q[row], k[row], v[row], gates[row], fresh[row]});
     });
     return {q, q, spec_.gate_beside_query ? gates : Rows{}, spec_.window != 0 ? fresh : Rows{}};
   }
@@ -76,6 +70,43 @@ class GroupedProjection final : public Projection {
   void from_values(Compute&, std::size_t, std::size_t, ConstRows sums, Rows out) const override { copy(sums, out); }
 
  private:
+  /// Some consecutive key heads, with the query heads that they serve.
+  struct KeyHeads {
+    std::size_t first, end;
+  };
+  /// One row of each buffer.
+  struct Row {
+    std::span<float> projected, q, k, v, gates, fresh;
+  };
+
+  /// All that lies between the projections and the cache.
+  void finish_heads(const kernels::FloatKernels& floats, const Position& position, const BoundRotary& rotary,
+                    KeyHeads heads, const Row& row) const {
+    const auto part = [&](auto all) {
+      const std::size_t width = all.size() / spec_.key_heads;
+      return all.subspan(heads.first * width, (heads.end - heads.first) * width);
+    };
+    const std::span<float> q = part(row.q);
+    const std::span<float> k = part(row.k);
+    const std::span<float> v = part(row.v);
+    if (q_bias_ != nullptr) floats.add_scaled(1, part(q_bias_->values), part(row.projected));
+    if (k_bias_ != nullptr) floats.add_scaled(1, part(k_bias_->values), k);
+    if (v_bias_ != nullptr) floats.add_scaled(1, part(v_bias_->values), v);
+    if (v_ == nullptr) std::ranges::copy(k, v.begin());
+    if (spec_.gate_beside_query) part_gates(part(row.projected), q, part(row.gates));
+    if (spec_.query_key_norm) {
+      normalise(floats, q_norm_, q_norm_.weight->size, q);
+      normalise(floats, k_norm_, k_norm_.weight->size, k);
+    }
+    if (spec_.value_norm) normalise(floats, {nullptr, *spec_.value_norm}, spec_.width, v);
+    for (const std::span<float> values : {q, k, v}) clip(values);
+    rotary.rotate(position.index, {{q, spec_.width}, {k, spec_.width}});
+    for (std::size_t head = heads.first; head < heads.end; ++head) {
+      store(position, head, 0, row.k, row.fresh);
+      store(position, head, spec_.width, row.v, row.fresh);
+    }
+  }
+
   static void copy(ConstRows from, Rows to) {
     for (std::size_t row = 0; row < from.count; ++row) std::ranges::copy(from[row], to[row].begin());
   }
@@ -87,12 +118,12 @@ class GroupedProjection final : public Projection {
     }
   }
 
-  /// Leaves the queries side by side at the start of `projected`.
-  void part_gates(std::span<float> projected, std::span<float> gates) const {
+  /// In `projected`, each head's query is followed by its gate.
+  void part_gates(std::span<const float> projected, std::span<float> queries, std::span<float> gates) const {
     const std::size_t width = spec_.width;
     for (std::size_t first = 0; first < gates.size(); first += width) {
+      std::copy_n(&projected[2 * first], width, &queries[first]);
       std::copy_n(&projected[2 * first + width], width, &gates[first]);
-      if (first > 0) std::copy_n(&projected[2 * first], width, &projected[first]);
     }
   }
 
@@ -101,15 +132,14 @@ class GroupedProjection final : public Projection {
     for (float& value : heads) value = std::clamp(value, -spec_.clip, spec_.clip);
   }
 
-  /// Each head's values go to its entry, from value `first` on.
-  void store(const Position& position, std::size_t first, std::span<const float> heads, std::span<float> fresh) const {
-    for (std::size_t head = 0; head < spec_.key_heads; ++head) {
-      const std::span<const float> values = heads.subspan(head * spec_.width, spec_.width);
-      if (spec_.window == 0) {
-        position.state->store(caches_[head], position.index, first, values);
-      } else {
-        position.state->encode(reinterpret_cast<std::byte*>(&fresh[2 * head * spec_.width]), first, values);
-      }
+  /// One head's values go to its entry, from value `first` on.
+  void store(const Position& position, std::size_t head, std::size_t first, std::span<const float> heads,
+             std::span<float> fresh) const {
+    const std::span<const float> values = heads.subspan(head * spec_.width, spec_.width);
+    if (spec_.window == 0) {
+      position.state->store(caches_[head], position.index, first, values);
+    } else {
+      position.state->encode(reinterpret_cast<std::byte*>(&fresh[2 * head * spec_.width]), first, values);
     }
   }
 
@@ -119,7 +149,7 @@ class GroupedProjection final : public Projection {
   const Matrix* v_;
   const Vector *q_bias_ = nullptr, *k_bias_ = nullptr, *v_bias_ = nullptr;
   BoundNorm q_norm_, k_norm_;
-  Buffers<5> buffers_;
+  Buffers<6> buffers_;
 };
 
 }  // namespace

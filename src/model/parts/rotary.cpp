@@ -1,5 +1,7 @@
 #include "model/parts/rotary.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace waste::model {
@@ -12,17 +14,29 @@ BoundRotary::BoundRotary(const Rotary& spec) : pairs_(spec.pairs), magnitude_(sp
 }
 
 void BoundRotary::rotate(std::size_t position, std::initializer_list<Runs> all) const {
-  const bool is_adjacent = pairs_ == Rotary::Pairs::adjacent;
-  const std::size_t gap = is_adjacent ? 1 : frequencies_.size();
-  for (std::size_t i = 0; i < frequencies_.size(); ++i) {
-    const float angle = static_cast<float>(position) * frequencies_[i];
-    const float cos = magnitude_ * std::cos(angle);
-    const float sin = magnitude_ * std::sin(angle);
+  const std::size_t pairs = frequencies_.size();
+  std::array<float, 64> cos{};
+  std::array<float, 64> sin{};
+  for (std::size_t first = 0; first < pairs; first += cos.size()) {
+    const std::size_t count = std::min(cos.size(), pairs - first);
+    for (std::size_t i = 0; i < count; ++i) {
+      const float angle = static_cast<float>(position) * frequencies_[first + i];
+      cos[i] = magnitude_ * std::cos(angle);
+      sin[i] = magnitude_ * std::sin(angle);
+    }
+    const auto turn = [&](float& low, float& high, std::size_t i) {
+      const float was_low = low;
+      low = was_low * cos[i] - high * sin[i];
+      high = was_low * sin[i] + high * cos[i];
+    };
     for (const auto& [values, stride] : all) {
-      for (std::size_t at = is_adjacent ? 2 * i : i; at < values.size(); at += stride) {
-        const float low = values[at];
-        values[at] = low * cos - values[at + gap] * sin;
-        values[at + gap] = low * sin + values[at + gap] * cos;
+      for (std::size_t at = 0; at < values.size(); at += stride) {
+        float* run = &values[at];
+        if (pairs_ == Rotary::Pairs::adjacent) {
+          for (std::size_t i = 0; i < count; ++i) turn(run[2 * (first + i)], run[2 * (first + i) + 1], i);
+        } else {
+          for (std::size_t i = 0; i < count; ++i) turn(run[first + i], run[pairs + first + i], i);
+        }
       }
     }
   }
