@@ -52,14 +52,14 @@ class WASTE_API Engine {
   std::shared_ptr<Impl> impl_;
 };
 
-/// The callbacks run inside a step. Using another session of the engine from them, or save_usage(), throws.
 struct PrefillOptions {
-  Progress on_progress;  ///< in positions, several times within a step
-  /// If set, every position is computed, and its logits are passed here in order.
+  Progress on_progress;  ///< in positions, after each part of a layer. Other sessions go on meanwhile
+  /// If set, every position is computed, and its logits are passed here in order. It runs inside a step, so using
+  /// another session of the engine from it, or save_usage(), throws.
   std::function<void(std::size_t position, std::span<const float> logits)> on_logits;
 };
 
-/// One sequence and its state. A session is for one thread at a time. Sessions of one engine that generate at the
+/// One sequence and its state. A session is for one thread at a time. Sessions of one engine that work at the
 /// same time share steps, which changes none of their results. A session stays usable after any error.
 class WASTE_API Session {
  public:

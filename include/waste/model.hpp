@@ -27,6 +27,8 @@ struct EngineOptions {
   std::uint64_t budget_bytes = 0;
   /// Most positions in a session. Left at 4096, it is lowered to ModelInfo::trained_context where that is less, unless
   /// `exact_context` is set. MemoryPlan::context is the result. A context past the trained length brings a note.
+  /// 0 takes the longest that the model and the budget allow. Each session is then sure of 4096 positions; beyond
+  /// those they share one session's room, and may wait for it or take it from an idle one, which computes again.
   std::size_t context = 4096;
   /// Most prompt positions per step; 0 takes as many as the budget allows. Only 1 rounds differently.
   std::size_t batch = 0;
@@ -61,6 +63,9 @@ struct EngineOptions {
   /// How many tokens a step may guess ahead from repeats in the context, and check: up to max_draft, and 0 is off. By
   /// default, as many as pay. It changes no result.
   std::optional<std::size_t> draft{};
+  /// Remembers the experts most used, in the user's cache directory, and preloads them at the next open: for up to two
+  /// seconds then, and the rest while idle. Ignored if `usage_file` is set.
+  bool warm_start = false;
 };
 
 /// How a model's publisher says to sample from it. GenerateOptions describes the fields. These values, which are those
@@ -103,7 +108,7 @@ struct MemoryPlan {
 
   std::uint64_t trunk_bytes = 0;           ///< all of the trunk that a token passes through
   std::uint64_t streamed_trunk_bytes = 0;  ///< the part of it read from disk at every step
-  std::uint64_t state_bytes = 0;           ///< every session at full context
+  std::uint64_t state_bytes = 0;           ///< every session at full context, but for context_bytes
   std::uint64_t scratch_bytes = 0;         ///< activations, tables, read buffers, the tokenizer and the program
   std::uint64_t snapshot_bytes = 0;
   std::uint64_t min_expert_cache_bytes = 0;
@@ -115,6 +120,8 @@ struct MemoryPlan {
   std::size_t batch = 0;
   std::uint64_t physical_ram_bytes = 0;  ///< 0 if unknown
   std::uint64_t usable_ram_bytes = 0;    ///< the same, less what cgroups forbid
+  /// With a context of 0: what one session borrows from the expert cache, as it grows from 4096 positions to `context`.
+  std::uint64_t context_bytes = 0;
 };
 
 /// `model` is a container directory or, for what convert would make of it by default, a config.json.

@@ -57,6 +57,7 @@ Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, cons
     }
   }
 
+  const engine::SessionMemory::Hold held = sequence.hold();
   chat::ReplyAssembler assembler(vocabulary, syntax, options, on_event);
   try {
     assembler.begin({positions, sequence.prefill(prompt, {.on_progress = options.on_progress}, stop)});

@@ -63,7 +63,7 @@ std::size_t choose_threads(const PipelineOptions& options) {
 
 std::uint64_t runtime_bytes(const PipelineOptions& options) {
   constexpr std::uint64_t touched_stack_bytes = 256 << 10;
-  return (choose_threads(options) + options.io_threads + 1) * touched_stack_bytes +
+  return (choose_threads(options) + options.io_threads + 2) * touched_stack_bytes +
          (options.trace_file.empty() ? 0 : pipeline::Tracer::default_bytes);
 }
 

@@ -83,6 +83,9 @@ class Compute {
   /// Memory that all workers may use until the next multiply().
   std::span<float> shared_scratch() const { return packed_.as<float>(); }
 
+  /// Gives back the memory that grows with the rows.
+  void release_scratch() { packed_.release(0, packed_.size()); }
+
  private:
   struct Job {
     kernels::TrunkMatrix w;

@@ -1,6 +1,8 @@
 #include "model/forward_pass.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "model/parts/router.hpp"
 #include "support/fail.hpp"
@@ -8,17 +10,31 @@
 namespace waste::model {
 namespace {
 
-/// The residual stream, and a block's input and output. The stream comes first, for residual().
-Buffers<3> stream_buffers(const Network& network) {
-  return {{network.inventory().scratch.stream_width, network.spec().hidden, network.spec().hidden}};
-}
+/// A block's input and output.
+Buffers<2> block_ends(const Network& network) { return {{network.spec().hidden, network.spec().hidden}}; }
 
 std::size_t step_scratch_bytes(const Network& network, std::size_t rows) {
-  return rows * (stream_buffers(network).floats_per_row() + network.inventory().scratch.block_floats) * sizeof(float);
+  std::size_t floats = std::min(rows, ForwardPass::most_dense_rows) * network.inventory().scratch.block_floats;
+  for (std::size_t bank = 0; bank < network.inventory().banks.size(); ++bank) {
+    floats = std::max(floats, rows * network.mixture(bank).block->scratch_floats_per_row());
+  }
+  return (rows * block_ends(network).floats_per_row() + floats) * sizeof(float);
 }
 
 ComputeShape compute_shape(const Network& network, kernels::Isa isa, std::size_t rows) {
   return {network.weights(), isa, rows, network.inventory().scratch.tile_floats};
+}
+
+/// Calls visit(segment, its first row among those of the segments that have no error). Returns how many those are.
+template <class Visit>
+std::size_t for_each_live_segment(std::span<const Segment> segments, const Visit& visit) {
+  std::size_t rows = 0;
+  for (const Segment& segment : segments) {
+    if (segment.error) continue;
+    visit(segment, rows);
+    rows += segment.stream.count;
+  }
+  return rows;
 }
 
 }  // namespace
@@ -29,7 +45,7 @@ std::uint64_t ForwardPass::bytes(const Network& network, kernels::Isa isa, std::
          RouteGuesser::bytes(network) + partly_used_huge_pages;
 }
 
-std::size_t ForwardPass::residual_bytes(const Network& network, std::size_t rows) {
+std::size_t ForwardPass::stream_bytes(const Network& network, std::size_t rows) {
   return rows * Buffers<1>::stride(network.inventory().scratch.stream_width) * sizeof(float);
 }
 
@@ -41,79 +57,124 @@ ForwardPass::ForwardPass(const Network& network, std::size_t rows, const pipelin
       compute_(compute_shape(network, context.isa, rows), context.isa, context.executor, stream),
       guesser_(network),
       scratch_(step_scratch_bytes(network, rows), io::Memory::Pages::huge),
+      positions_(rows),
       route_ids_(rows * network.inventory().experts().top_k),
-      route_weights_(route_ids_.size()) {}
-
-std::optional<std::size_t> ForwardPass::run(const Request& request) {
-  const std::size_t rows = request.positions.size();
-  compute_.begin(request.arithmetic, request.cancelled);
-  pipeline_.begin_step(rows, request.arithmetic);
-
-  Scratch scratch(scratch_.as<float>().data(), rows);
-  const auto [stream, x, y] = scratch.take(stream_buffers(network_));
-  for (std::size_t row = 0; row < rows && request.first_sublayer == 0; ++row) {
-    const std::span<float> embedding = stream[row].first(x.width);
-    request.embed(row, embedding);
-    compute_.floats().scale(network_.spec().embedding.scale, embedding, embedding);
-  }
-
-  const Residual& residual = network_.residual();
-  const Sublayer* current = nullptr;
-  const auto predict = [&](const pipeline::Guesses& guesses, Rows guess, Rows scores) {
-    const Sublayer& later = network_.mixture(guesses.bank);
-    residual.peek(compute_, *current, x, later, stream, guess);
-    guesser_.guess(compute_, *current, guess, scores, guesses);
-  };
-  const auto routed = [&](std::size_t bank, ConstRows logits) { guesser_.learn(compute_, bank, logits); };
-  const std::size_t routes = rows * network_.inventory().experts().top_k;
-  const auto experts = [&](const pipeline::Layer& layer) { pipeline_.forward(layer); };
-  const Step step{request.positions,
-                  compute_,
-                  experts,
-                  std::span(route_ids_).first(routes),
-                  std::span(route_weights_).first(routes),
-                  predict,
-                  routed};
-
-  for (std::size_t layer = 0, next = 0; layer < network_.layers().size(); ++layer) {
-    if (request.before_layer && next >= request.first_sublayer) request.before_layer(layer);
-    for (const Sublayer& sublayer : network_.layers()[layer]) {
-      const std::size_t index = next++;
-      if (index < request.first_sublayer) continue;
-      if (index > request.first_sublayer && request.pause && request.pause()) return index;
-      const pipeline::TraceSpan span(tracer_, sublayer.block->kind());
-      current = &sublayer;
-      residual.read(compute_, sublayer, stream, x);
-      std::size_t bank = 0;
-      while (bank < network_.inventory().banks.size() && network_.mixture(bank).index < index) ++bank;
-      if (sublayer.block->router() == nullptr && bank < network_.inventory().banks.size()) {
-        const Buffers<1> scores{{network_.mixture(bank).block->router()->score_width()}};
-        pipeline_.anticipate(bank, rows, [&](const pipeline::Guesses& guesses) {
-          predict(guesses, y, Scratch(scratch).take(scores)[0]);
-        });
-      }
-      sublayer.block->forward(step, scratch, x, y);
-      residual.write(compute_, sublayer, y, stream);
+      route_weights_(route_ids_.size()) {
+  std::size_t bank = 0;
+  for (const std::vector<Sublayer>& layer : network.layers()) {
+    for (const Sublayer& sublayer : layer) {
+      sublayers_.push_back(&sublayer);
+      next_banks_.push_back(bank);
+      if (sublayer.block->router() != nullptr) ++bank;
     }
   }
-  residual.finish(compute_, network_.final_norm(), stream, x);
-  normalised_ = x;
-  return std::nullopt;
 }
 
-void ForwardPass::logits(std::size_t first_row, Rows out, pipeline::CancelCheck cancelled) {
+Rows ForwardPass::stream_in(const io::Memory& memory, std::size_t rows) const {
+  return Scratch(memory.as<float>().data(), rows).take(Buffers<1>{{network_.inventory().scratch.stream_width}})[0];
+}
+
+void ForwardPass::begin(std::size_t rows, kernels::Arithmetic arithmetic, std::size_t sublayer) {
+  arithmetic_ = arithmetic;
+  pipeline_.begin_step(rows, arithmetic, next_banks_[sublayer]);
+}
+
+void ForwardPass::run(std::size_t sublayer, std::span<Segment> segments, pipeline::CancelCheck cancelled) {
+  const auto live = std::ranges::count_if(segments, [](const Segment& segment) { return !segment.error; });
+  if (live == 0) return;
+  compute_.begin(arithmetic_, cancelled);
+  try {
+    return run_together(*sublayers_[sublayer], segments);
+  } catch (const pipeline::Cancelled&) {
+    throw;
+  } catch (...) {
+    if (live == 1 || !has_experts(sublayer)) {
+      for (Segment& segment : segments) segment.error = segment.error ? segment.error : std::current_exception();
+      return;
+    }
+  }
+  // A record that cannot be read concerns only those who chose it. Experts have no state, so each can try again alone.
+  for (Segment& segment : segments) {
+    begin(segment.stream.count, arithmetic_, sublayer);
+    run(sublayer, {&segment, 1}, cancelled);
+  }
+}
+
+void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment> segments) {
+  const pipeline::TraceSpan span(tracer_, sublayer.block->kind());
+  const std::size_t rows = for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
+    std::ranges::copy(segment.positions, &positions_[first]);
+    for (std::size_t row = 0; sublayer.index == 0 && row < segment.stream.count; ++row) {
+      const std::span<float> embedding = embedding_in(segment.stream, row);
+      compute_.floats().scale(network_.spec().embedding.scale, embedding, embedding);
+    }
+  });
+  Scratch scratch(scratch_.as<float>().data(), rows);
+  const auto [x, y] = scratch.take(block_ends(network_));
+
+  const Residual& residual = network_.residual();
+  const auto predict = [&](const pipeline::Guesses& guesses, Rows guess, Rows scores) {
+    const Sublayer& later = network_.mixture(guesses.bank);
+    for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
+      const std::size_t count = segment.stream.count;
+      residual.peek(compute_, sublayer, x.rows(first, count), later, segment.stream, guess.rows(first, count));
+    });
+    guesser_.guess(compute_, sublayer, guess, scores, guesses);
+  };
+  const auto routed = [&](std::size_t bank, ConstRows logits) { guesser_.learn(compute_, bank, logits); };
+  const auto experts = [&](const pipeline::Layer& layer) { pipeline_.forward(layer); };
+  const std::size_t routes = rows * network_.inventory().experts().top_k;
+  const Step step{std::span(positions_).first(rows),       compute_, experts, std::span(route_ids_).first(routes),
+                  std::span(route_weights_).first(routes), predict,  routed};
+
+  for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
+    residual.read(compute_, sublayer, segment.stream, x.rows(first, segment.stream.count));
+  });
+  if (const std::size_t bank = next_banks_[sublayer.index];
+      !has_experts(sublayer.index) && bank < network_.inventory().banks.size()) {
+    const Buffers<1> scores{{network_.mixture(bank).block->router()->score_width()}};
+    pipeline_.anticipate(
+        bank, rows, [&](const pipeline::Guesses& guesses) { predict(guesses, y, Scratch(scratch).take(scores)[0]); });
+  }
+  sublayer.block->forward(step, scratch, x, y);
+  for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
+    residual.write(compute_, sublayer, y.rows(first, segment.stream.count), segment.stream);
+  });
+}
+
+void ForwardPass::logits(std::span<const Segment> segments, Rows out, pipeline::CancelCheck cancelled) {
   const pipeline::TraceSpan span(tracer_, "head");
   compute_.begin(kernels::Arithmetic::matvec, cancelled);
-  compute_.multiply(normalised_.rows(first_row, out.count), {{network_.head(), out}});
+  const Rows x = Scratch(scratch_.as<float>().data(), out.count).take(block_ends(network_))[0];
+  const std::size_t rows = for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
+    network_.residual().finish(compute_, network_.final_norm(), segment.stream, x.rows(first, segment.stream.count));
+  });
+  if (rows == 0) return;
+  compute_.multiply(x.rows(0, rows), {{network_.head(), out.rows(0, rows)}});
   const float scale = network_.spec().head.scale;
-  for (std::size_t row = 0; row < out.count; ++row) {
+  const float cap = network_.spec().head.cap;
+  for (std::size_t row = 0; row < rows; ++row) {
     if (scale != 1) compute_.floats().scale(scale, out[row], out[row]);
     if (!std::isfinite(compute_.floats().dot(out[row], out[row]))) {
-      fail(ErrorCode::bad_file,
-           "the model computed values that are not finite, so its weights are damaged; check it with verify");
+      out[row][0] = std::numeric_limits<float>::quiet_NaN();
+    } else if (cap != 0) {
+      compute_.floats().soft_cap(cap, out[row]);
     }
-    if (const float cap = network_.spec().head.cap; cap != 0) compute_.floats().soft_cap(cap, out[row]);
   }
+}
+
+bool ForwardPass::are_sound(std::span<const float> logits) { return !std::isnan(logits[0]); }
+
+std::exception_ptr ForwardPass::unsound_error() {
+  return std::make_exception_ptr(
+      Error(ErrorCode::bad_file,
+            "the model computed values that are not finite, so its weights are damaged; check it with verify"));
+}
+
+void ForwardPass::release_scratch() {
+  scratch_.release(0, scratch_.size());
+  compute_.release_scratch();
+  pipeline_.release_scratch();
 }
 
 }  // namespace waste::model

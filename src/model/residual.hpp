@@ -22,7 +22,7 @@ class Residual {
   virtual void declare_finish(const Scope& /*model*/) {}
   virtual std::size_t width() const = 0;
 
-  /// x is the sublayer's input, through its norm.
+  /// x is the sublayer's input, through its norm. For a sublayer with experts, a second call gives the same.
   virtual void read(Compute& compute, const Sublayer& sublayer, Rows stream, Rows x) const = 0;
   /// y is the sublayer's output.
   virtual void write(Compute& compute, const Sublayer& sublayer, ConstRows y, Rows stream) const = 0;

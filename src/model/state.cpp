@@ -42,6 +42,17 @@ void State::clear() {
   caches_.release(0, caches_.size());
 }
 
+void State::trim(std::size_t positions) {
+  const auto release = [&](const Caches& caches, std::size_t length) {
+    for (std::size_t i = 0; i < caches.count && positions < length; ++i) {
+      caches_.release(static_cast<std::size_t>(entry(caches[i], positions) - caches_.data()),
+                      (length - positions) * caches.first.width * value_bytes_);
+    }
+  };
+  for (const Caches& caches : shape_.caches) release(caches, capacity_);
+  for (const Caches& rings : shape_.rings) release(rings, std::min(capacity_, shape_.window()));
+}
+
 std::byte* State::entry(Cache cache, std::size_t position) const {
   if (cache.window == 0)
     return caches_.data() + (cache.values_before * capacity_ + position * cache.width) * value_bytes_;

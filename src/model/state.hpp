@@ -21,6 +21,8 @@ class State {
   float* recurrent() { return reinterpret_cast<float*>(recurrent_.data()); }
   /// Forgets every position and gives the caches' memory back.
   void clear();
+  /// Gives back the memory that only positions past the first `positions` would use.
+  void trim(std::size_t positions);
 
   /// Stores part of a position's entry in a cache, from value `first` on.
   void store(Cache cache, std::size_t position, std::size_t first, std::span<const float> values);

@@ -13,7 +13,6 @@
 #include "kernels/isa.hpp"
 #include "kernels/rows.hpp"
 #include "pipeline/executor/executor.hpp"
-#include "pipeline/layer.hpp"
 #include "waste/tokenizer.hpp"
 
 namespace waste::model {
@@ -21,6 +20,18 @@ namespace waste::model {
 /// Turns an image into rows that take the place of embeddings. Holds no weights between calls. Thread-safe.
 class Tower {
  public:
+  /// One image on its way through the tower, which it must not outlive.
+  class Encoding {
+   public:
+    virtual ~Encoding() = default;
+
+    /// Runs one part of the tower, loading its weights and freeing them again. True after the last, which fills a row
+    /// of `out` for each position. Call inside Executor::run(). If it throws, the encoding is useless.
+    virtual bool advance(kernels::Isa isa, pipeline::Executor& executor, kernels::Rows out) = 0;
+    /// The memory that it holds between calls.
+    virtual std::uint64_t bytes() const = 0;
+  };
+
   virtual ~Tower() = default;
 
   /// The token that stands for an image in a prompt.
@@ -28,11 +39,12 @@ class Tower {
   /// The positions that the image takes. Reads its header only, and refuses a broken or oversized one by name.
   virtual std::size_t positions(const Image& image) const = 0;
 
-  /// The most memory that encode() takes for this image or, given null, for a typical photograph.
+  /// The most memory that encoding takes for this image or, given null, for a typical photograph.
   virtual std::uint64_t working_bytes(const Image* image, kernels::Isa isa, std::size_t workers) const = 0;
-  /// Fills positions(image) rows, loading the weights and freeing them again. Call inside Executor::run().
-  virtual void encode(const Image& image, kernels::Isa isa, pipeline::Executor& executor,
-                      pipeline::CancelCheck cancelled, kernels::Rows out) const = 0;
+  /// Encoding::bytes() for a typical photograph.
+  virtual std::uint64_t paused_bytes() const = 0;
+  /// Decodes the image.
+  virtual std::unique_ptr<Encoding> begin(const Image& image) const = 0;
 };
 
 struct TowerKind {

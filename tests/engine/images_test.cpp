@@ -53,6 +53,30 @@ TEST_CASE("the recommended budget has room for an image") {
   CHECK((fresh_logits(model.path(), prompt_with(1), options) == fresh_logits(model.path(), prompt_with(1))));
 }
 
+TEST_CASE("every try advances an image's encoding, with just enough memory and another image between them") {
+  const SeeingModel model;
+  EngineOptions options = small_options();
+  options.sessions = 2;
+  const MemoryPlan bounds = plan(model.path(), options);
+  options.budget_bytes = bounds.resident_floor_bytes + bounds.vision_bytes;
+  const Engine engine(model.path(), options);
+  std::array sessions{Session(engine), Session(engine)};
+
+  const std::size_t parts_and_sublayers = SmallTower::blocks + 2 + 2 * engine.info().layers;
+  std::size_t tries = 0;
+  for (bool done = false; !done;) {
+    REQUIRE(++tries <= parts_and_sublayers);
+    for (unsigned index = 0; index < 2; ++index) {
+      std::stop_source stop;
+      const PrefillOptions give_up{[&](std::uint64_t, std::uint64_t) { stop.request_stop(); }};
+      done = !error_from([&] { sessions[index].prefill(prompt_with(index), give_up, stop.get_token()); });
+    }
+  }
+  CHECK(tries == parts_and_sublayers);
+  CHECK((copy_of(sessions[0].logits()) == fresh_logits(model.path(), prompt_with(0))));
+  CHECK((copy_of(sessions[1].logits()) == fresh_logits(model.path(), prompt_with(1))));
+}
+
 TEST_CASE("a saved conversation keeps its images") {
   const SeeingModel model;
   const TempDir dir;

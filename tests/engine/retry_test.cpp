@@ -25,13 +25,11 @@ EngineOptions for_retries() {
 
 }  // namespace
 
-TEST_CASE("every try of a prompt advances, whatever runs between them, and the bits are the same") {
+TEST_CASE(
+    "every try of a prompt advances, even at the floor and whatever runs between them, and the bits are the same") {
   const TinyModel model(GENERATE(tiny_k3, tiny_granite_moe));
   EngineOptions options = for_retries();
-  if (GENERATE(false, true)) {
-    options.budget_bytes = 0;
-    options.pipeline.cache_bytes = 0;
-  }
+  if (GENERATE(false, true)) options.budget_bytes = plan(model.path(), options).floor_bytes;
   const Engine engine(model.path(), options);
   const std::vector<Prompt> prompts{random_prompt(30, 1), random_prompt(30, 2)};
   Session first(engine), second(engine), talker(engine);
@@ -80,23 +78,6 @@ TEST_CASE("sessions that pause, resume and generate at once get the logits they 
     alone.reply(random_prompt(10 + 7 * i, i), 6);
     CHECK((together[i] == copy_of(alone.sequence->logits({}))));
   }
-}
-
-TEST_CASE("at the floor a paused prompt goes on alone, and is computed again after another's step") {
-  const TinyModel model(GENERATE(tiny_k3, tiny_granite_moe));
-  EngineOptions options = for_retries();
-  options.budget_bytes = plan(model.path(), options).floor_bytes;
-  const Engine engine(model.path(), options);
-  const Prompt prompt = random_prompt(12);
-  const Logits expected = fresh_logits(model.path(), prompt, options);
-
-  Session alone(engine), disturbed(engine);
-  for (std::size_t tries = 1; !try_briefly(alone, prompt); ++tries) REQUIRE(tries < 2 * engine.info().layers);
-  CHECK((copy_of(alone.logits()) == expected));
-
-  REQUIRE_FALSE(try_briefly(disturbed, prompt));
-  alone.generate(exactly(2));
-  CHECK((logits_after(disturbed, prompt) == expected));
 }
 
 TEST_CASE("a paused prompt leaves no trace in another prompt or a saved session") {

@@ -83,8 +83,9 @@ TEST_CASE("using the engine from inside a step is an error, not a deadlock") {
   const TinyModel model;
   const Engine engine(model.path(), small_options());
   Session session(engine);
-  const auto reenter = [&](std::uint64_t, std::uint64_t) { engine.save_usage(); };
-  check_refusal([&] { session.prefill(random_prompt(3), {reenter}); }, ErrorCode::invalid_argument, "inside a step");
+  const auto reenter = [&](std::size_t, std::span<const float>) { engine.save_usage(); };
+  check_refusal([&] { session.prefill(random_prompt(3), {.on_logits = reenter}); }, ErrorCode::invalid_argument,
+                "inside a step");
   CHECK(session.prefill(random_prompt(3)) == 0);
 }
 

@@ -42,7 +42,11 @@ std::vector<float> run_network(const std::filesystem::path& model, std::size_t t
   std::vector<float> rows(patches.grid.tiles() * text_width);
   const auto executor = pipeline::make_tbb_executor(threads);
   executor->run([&] {
-    network.forward(patches, isa, *executor, {}, {rows.data(), patches.grid.tiles(), text_width, text_width});
+    const io::Memory carried(network.carried_bytes(patches.grid));
+    for (std::size_t part = 0; part < network.parts(); ++part) {
+      network.forward(part, patches, carried, isa, *executor,
+                      {rows.data(), patches.grid.tiles(), text_width, text_width});
+    }
   });
   return rows;
 }
@@ -185,7 +189,7 @@ TEST_CASE("neither the stored form of the patch embedding nor the thread count c
         run_network(TowerContainer().directory.path(), 20, patches, isa, 2));
 }
 
-TEST_CASE("an image fills the positions that it announced, unless cancelled") {
+TEST_CASE("an image fills the positions that it announced, with the last part") {
   const TowerContainer model;
   const container::Container container(model.directory.path());
   CHECK(container.manifest().find_tensor(tower_kind.first_tensor) != nullptr);
@@ -197,10 +201,10 @@ TEST_CASE("an image fills the positions that it announced, unless cancelled") {
   REQUIRE_FALSE(values.empty());
   const kernels::Rows rows{values.data(), tower->positions(image), 20, 20};
   const auto executor = pipeline::make_tbb_executor(1);
-  const auto always = [] { return true; };
+  const auto encoding = tower->begin(image);
+  CHECK(encoding->bytes() <= tower->paused_bytes());
   executor->run([&] {
-    CHECK_THROWS_AS(tower->encode(image, kernels::Isa::portable, *executor, always, rows), pipeline::Cancelled);
-    tower->encode(image, kernels::Isa::portable, *executor, {}, rows);
+    while (!encoding->advance(kernels::Isa::portable, *executor, rows)) CHECK(std::isnan(values.front()));
   });
   CHECK(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }));
   CHECK(tower->working_bytes(&image, kernels::Isa::portable, 1) <

@@ -113,6 +113,21 @@ TEST_CASE("rings and DeltaNet give the same bits at any batch size, after pauses
   }
 }
 
+TEST_CASE("prompts with rings or DeltaNet that share slices get the logits and snapshots they get alone") {
+  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe"));
+  const EngineOptions options = options_for_snapshots(false);
+  const Engine engine(model.path(), options);
+  Session first(engine), second(engine);
+  const auto start_second = [&](std::uint64_t, std::uint64_t) {
+    if (second.content().tokens.empty()) second.prefill(messages_of({9, 70}));
+  };
+  first.prefill(messages_of({5, 30, 8}), {start_second});
+  CHECK((copy_of(first.logits()) == fresh_logits(model.path(), messages_of({5, 30, 8}))));
+  CHECK((copy_of(second.logits()) == fresh_logits(model.path(), messages_of({9, 70}))));
+  CHECK(first.prefill(messages_of({9, 6})) == 9);
+  CHECK((copy_of(first.logits()) == fresh_logits(model.path(), messages_of({9, 6}))));
+}
+
 TEST_CASE("sessions with rings or DeltaNet that share steps get the logits they get alone", "[threads]") {
   const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe"));
   EngineOptions options = small_options();

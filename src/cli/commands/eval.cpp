@@ -92,6 +92,8 @@ class EvalCommand final : public Command {
   void print_perplexity(Console& console) {
     if (input_.given() || !logits_path_.empty())
       throw UsageError("--perplexity takes no prompt, image or --logits-out");
+    // Figures compare only at the same window, so it must not depend on the budget.
+    if (engine_.options.context == 0) engine_.options.context = EngineOptions().context;
     if (engine_.options.context < 2) throw UsageError("--perplexity needs a --ctx of 2 or more");
     const std::string text = read_scored_text(console);
     const Interrupt interrupt;

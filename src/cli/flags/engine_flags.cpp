@@ -46,7 +46,9 @@ void EngineFlags::declare_memory(Flags& flags) {
   flags.add_size("--budget", "Ceiling on resident memory (default: from the memory available)", options.budget_bytes);
   flags.add("--cache", "SIZE", "Cap on the expert cache inside the budget; min is the smallest that works",
             [this](const std::string& text) { options.pipeline.cache_bytes = text == "min" ? 0 : parse_bytes(text); });
-  flags.add_count("--ctx", "Context positions (default: 4096, or the trained length if less)", options.context, 1);
+  options.context = 0;
+  flags.add_count("--ctx", "Context positions (default: as many as the model and the budget allow)", options.context,
+                  1);
   flags.add_count("--batch", "Most prompt positions per step (default: as the budget allows)", options.batch, 1);
   flags.add_choice("--kv", "Precision of the attention cache; f16 halves it and is lossy", options.kv_f16,
                    {{"f32", false}, {"f16", true}});
@@ -118,6 +120,9 @@ void EngineFlags::declare(Flags& flags) {
   flags.add_switch("--mlock", "Pin the trunk in RAM where allowed", options.lock_trunk);
   declare_mirror(flags);
   flags.add_text("--usage", "FILE", "The experts to preload (default: MODEL/usage.waste)", options.usage_file);
+  options.warm_start = options.snapshots;  // both are for the commands that stay open
+  flags.add_choice("--warm-start", "Preload the experts that earlier runs used (default: on in chat and serve)",
+                   options.warm_start, {{"on", true}, {"off", false}});
   flags.add_output("--stats-json", "Write the run's statistics at exit", stats_file);
   flags.add_output("--trace", "Write a timeline in Chrome trace format", options.pipeline.trace_file);
   flags.group("Options");
@@ -126,7 +131,6 @@ void EngineFlags::declare(Flags& flags) {
 EngineOptions EngineFlags::planned() const {
   EngineOptions planned = options;
   planned.exact_context = flags_->given("--ctx") && options.context > 0;
-  if (options.context == 0) planned.context = EngineOptions().context;
   return planned;
 }
 

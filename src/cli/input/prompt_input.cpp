@@ -31,7 +31,7 @@ std::string PromptInput::read_text(const EngineFlags& engine, bool is_markup, Co
   // The engine loads a tokenizer of its own, so this one is loaded only for a text of more bytes than positions.
   std::optional<ContextLimit> limit;
   const auto check_size = [&](std::size_t bytes) {
-    if (bytes <= engine.options.context) return;
+    if (bytes <= (engine.options.context > 0 ? engine.options.context : EngineOptions().context)) return;
     if (!limit) {
       limit = {Tokenizer(engine.model), plan(engine.model, engine.planned()).context,
                describe(engine.model).trained_context};

@@ -68,9 +68,9 @@ void Description::check_all_used() const {
 }
 
 std::size_t Description::context_for(const EngineOptions& options) const {
-  const bool is_chosen = options.exact_context || options.context != EngineOptions().context;
-  return is_chosen || model().trained_context == 0 ? options.context
-                                                   : std::min(options.context, model().trained_context);
+  const std::size_t usual = EngineOptions().context;
+  if (options.context != 0 && (options.exact_context || options.context != usual)) return options.context;
+  return model().trained_context == 0 ? usual : std::min(usual, model().trained_context);
 }
 
 void Description::check_banks() const {

@@ -31,7 +31,7 @@ class Description {
   ModelInfo info() const;
   /// Whether the trunk holds a vision tower, or would after converting the config. Opens no file.
   bool has_tower() const;
-  /// The positions that a session gets: see EngineOptions::context.
+  /// The positions that every session is sure of: see EngineOptions::context.
   std::size_t context_for(const EngineOptions& options) const;
 
  private:

@@ -5,6 +5,7 @@
 
 #include "container/sealed_files.hpp"
 #include "container/usage.hpp"
+#include "engine/load/warm_start.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -143,20 +144,11 @@ std::vector<pipeline::ExpertId> ModelFiles::read_usage() const {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a user without a home has no list of their own
   }
 
-  const std::vector<container::Bank>& banks = container_.manifest().banks;
-  std::vector<pipeline::ExpertId> ids;
-  for (const container::ExpertUsage& usage : container::read_usage(file, container_.manifest())) {
-    const auto bank = std::ranges::find(banks, usage.layer, &container::Bank::layer) - banks.begin();
-    ids.push_back({static_cast<std::uint32_t>(bank), static_cast<std::uint32_t>(usage.expert)});
-  }
-  return ids;
+  return expert_ids(container::read_usage(file, container_.manifest()), container_.manifest());
 }
 
 std::filesystem::path ModelFiles::write_usage(const std::vector<pipeline::CachedExpert>& cached) const {
-  std::vector<container::ExpertUsage> usage;
-  usage.reserve(cached.size());
-  for (const auto& [id, hits] : cached) usage.push_back({container_.manifest().banks[id.bank].layer, id.expert, hits});
-
+  const std::vector<container::ExpertUsage> usage = expert_usage(cached, container_.manifest());
   std::filesystem::path file = usage_file_.empty() ? container_.directory() / container::usage_file : usage_file_;
   try {
     container::write_usage(file, usage);

@@ -70,15 +70,16 @@ void TrunkOnDisk::check_extent(std::size_t extent, std::span<const std::byte> co
   });
 }
 
-void TrunkOnDisk::read_row(const model::Matrix& matrix, std::size_t row, std::span<float> out) {
+void TrunkOnDisk::read_row(const model::Matrix& matrix, std::size_t row, std::span<float> out,
+                           std::vector<std::byte>& buffer) const {
   const auto& matrices = placement_.binding().matrices;
   const auto bound = std::ranges::find(matrices, &matrix, &model::Bound<model::Matrix>::weight);
   const container::TrunkTensor& tensor = *bound->tensor;
   const std::size_t row_bytes = tensor.row.code_bytes();
   const std::size_t block_rows = container::block_rows(tensor);
   const std::size_t first_row = row / block_rows * block_rows;
-  block_.resize(block_rows * row_bytes);
-  const auto codes = std::span(block_).first(std::min(block_rows, tensor.rows - first_row) * row_bytes);
+  buffer.resize(block_rows * row_bytes);
+  const auto codes = std::span(buffer).first(std::min(block_rows, tensor.rows - first_row) * row_bytes);
   rows_file_.read(tensor.code_offset + first_row * row_bytes, codes);
   const bool is_sound =
       is_known_by_scales(matrix, tensor)

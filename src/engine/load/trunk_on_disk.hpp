@@ -28,15 +28,15 @@ class TrunkOnDisk {
   /// Throws, naming `source` and the tensor, unless `codes` are those of that extent.
   void check_extent(std::size_t extent, std::span<const std::byte> codes, const io::Source& source,
                     pipeline::Executor& executor) const;
-  /// One row of an Access::by_row matrix, checked. One caller at a time.
-  void read_row(const model::Matrix& matrix, std::size_t row, std::span<float> out);
+  /// One row of an Access::by_row matrix, checked. `buffer` is scratch.
+  void read_row(const model::Matrix& matrix, std::size_t row, std::span<float> out,
+                std::vector<std::byte>& buffer) const;
 
  private:
   const TrunkPlacement& placement_;
   const container::Container& container_;
   io::File rows_file_;
   std::vector<std::vector<std::uint32_t>> block_checksums_;  ///< for each bound matrix; empty if it is resident
-  std::vector<std::byte> block_;
 };
 
 }  // namespace waste::engine

@@ -21,11 +21,20 @@ constexpr std::size_t most_automatic_batch = 8192;
 constexpr std::size_t least_stream_buffers = 2;
 constexpr std::size_t most_stream_buffers = 48;
 constexpr std::size_t snapshots_per_session = 8;
+/// For a model whose config does not give its own.
+constexpr std::size_t assumed_trained_context = 131072;
+constexpr std::size_t most_context = std::size_t{1} << 30;
+/// A route's entries in the pass and the pipeline, which stay once they have been touched.
+constexpr std::uint64_t bytes_per_route = 32;
 
 std::size_t checked(const char* name, std::size_t value, std::size_t most) {
   if (value < 1 || value > most)
     fail(ErrorCode::invalid_argument, "{} must be from 1 to {}, not {}", name, most, value);
   return value;
+}
+
+std::size_t longest_context(const model::ModelSpec& model) {
+  return std::min(model.trained_context > 0 ? model.trained_context : assumed_trained_context, most_context);
 }
 
 /// Leaves a quarter of RAM, and some of what is free now, to everything else: paging costs far more than misses.
@@ -51,11 +60,15 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
       isa_(choose_isa(options.pipeline)),
       workers_(choose_threads(options.pipeline)),
       sessions_(checked("the number of sessions", options.sessions, max_sessions)),
+      kv_f16_(options.kv_f16),
+      planned_context_(checked("the context", description.context_for(options), most_context)),
+      longest_context_(options.context == 0 ? longest_context(description.model()) : planned_context_),
+      least_prompt_rows_(std::min(
+          {options.batch > 0 ? options.batch : least_automatic_batch, least_automatic_batch, planned_context_})),
       experts_(footprint(1)),
       most_cache_bytes_(shape_.total_experts() * experts_.slot_bytes) {
-  const std::size_t context = checked("the context", description.context_for(options), std::size_t{1} << 30);
-  plan_.context = context;
-  plan_.batch = std::min(options.batch > 0 ? options.batch : least_automatic_batch, context);
+  plan_.context = planned_context_;
+  plan_.batch = options.batch > 0 ? std::min(options.batch, longest_context_) : least_prompt_rows_;
   plan_.physical_ram_bytes = memory.physical_bytes;
   plan_.usable_ram_bytes = memory.usable_bytes;
   plan_.token_expert_bytes = shape_.bank_experts.size() * shape_.top_k * shape_.record_bytes;
@@ -63,20 +76,17 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
   most_cache_bytes_ = std::max(plan_.min_expert_cache_bytes,
                                std::min(most_cache_bytes_, options.pipeline.cache_bytes.value_or(most_cache_bytes_)));
 
-  const std::uint64_t logits_bytes = network_.spec().vocab * sizeof(float);
-  plan_.state_bytes =
-      sessions_ * (model::State::bytes(network_.inventory().state, context, options.kv_f16) + logits_bytes +
-                   network_.spec().vocab * text::Sampler::bytes_per_logit + context * bookkeeping_bytes_per_position);
-  plan_.scratch_bytes = program_bytes + options.host_bytes + runtime_bytes(options.pipeline) +
-                        std::max(logit_rows, sessions_) * logits_bytes;
+  plan_.state_bytes = sessions_ * (planned_state_bytes() + network_.spec().vocab * text::Sampler::bytes_per_logit);
+  plan_.scratch_bytes = program_bytes + options.host_bytes + runtime_bytes(options.pipeline);
   if (const auto* container = description.container()) {
     plan_.scratch_bytes += text::vocabulary_peak_bytes(container->directory());
   }
 
   if (tower != nullptr) {
-    const std::uint64_t rows_bytes =
-        options.image_patches / 2 * network_.spec().hidden * sizeof(float);  // of two images
-    plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_) + rows_bytes;
+    // Two images' rows for the prompt that is being encoded, and a paused image in each other session.
+    const std::uint64_t rows_bytes = options.image_patches / 4 * network_.spec().hidden * sizeof(float);
+    plan_.vision_bytes = tower->working_bytes(nullptr, isa_, workers_) + 2 * rows_bytes +
+                         (sessions_ - 1) * (rows_bytes + tower->paused_bytes());
   }
 
   TrunkPlacement& trunk = description.trunk();
@@ -98,10 +108,14 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
                            : std::max(plan_.floor_bytes, automatic_budget(memory, plan_.recommended_bytes));
   share_spare(plan_.budget_bytes >= plan_.resident_floor_bytes ? keep_trunk(trunk) : stream_trunk(trunk, options),
               options);
+  if (longest_context_ > planned_context_) lengthen_context(options);
 }
 
 void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) {
-  if (stream_buffers_ == 0) spare -= grow_batch(spare / 3, options);
+  if (stream_buffers_ == 0) {
+    spare -= allow_guesses(spare / 2);
+    spare -= grow_batch(spare / 3, options);
+  }
   if (keeps_snapshots(options)) {
     const std::uint64_t full_state = model::State::bytes(network_.inventory().state, plan_.context, options.kv_f16);
     plan_.snapshot_bytes = stream_buffers_ > 0 ? spare : std::max(spare / 8, std::min(spare / 2, full_state));
@@ -109,28 +123,75 @@ void Allocation::share_spare(std::uint64_t spare, const EngineOptions& options) 
     spare -= plan_.snapshot_bytes;
   }
 
-  if (options.budget_bytes == 0) {  // an automatic budget stops growing when the whole model and large images fit
-    const std::uint64_t surplus =
-        spare - std::min(spare, most_cache_bytes_ + 4 * plan_.vision_bytes + paused_bytes() - plan_.expert_cache_bytes);
+  // An automatic budget stops growing when the whole model, large images and every session's context fit.
+  if (options.budget_bytes == 0) {
+    const std::uint64_t contexts_bytes = sessions_ * (state_bytes(longest_context_) - planned_state_bytes());
+    const std::uint64_t enough = most_cache_bytes_ + 4 * plan_.vision_bytes + other_prompts_bytes() + contexts_bytes;
+    const std::uint64_t surplus = spare - std::min(spare, enough - plan_.expert_cache_bytes);
     plan_.budget_bytes -= surplus;
     spare -= surplus;
   }
 
   plan_.scratch_bytes += step_bytes(plan_.batch) + stream_buffers_ * stream_buffer_bytes_;
-  pool_bytes_ = step_bytes(plan_.batch) + plan_.expert_cache_bytes + spare;
-  plan_.expert_cache_bytes = slots_in(cache_room_bytes(plan_.batch)) * experts_.slot_bytes;
+  const std::uint64_t cache_room = plan_.expert_cache_bytes + spare;
+  plan_.expert_cache_bytes = slots_in(cache_room) * experts_.slot_bytes;
+  spare_bytes_ = cache_room - plan_.min_expert_cache_bytes + prompt_bytes(plan_.batch) - planned_prompt_bytes();
+  pool_bytes_ = plan_.min_expert_cache_bytes + spare_bytes_ + plan_.snapshot_bytes + batch_scratch_bytes(plan_.batch) +
+                sessions_ * (planned_state_bytes() + planned_prompt_bytes());
+}
+
+void Allocation::lengthen_context(const EngineOptions& options) {
+  const std::uint64_t needed_beside = working_cache_bytes() - plan_.min_expert_cache_bytes + image_room_bytes_ +
+                                      prompt_bytes(plan_.batch) - planned_prompt_bytes();
+  const std::uint64_t room = spare_bytes_ - std::min(spare_bytes_, needed_beside);
+  for (std::size_t too_long = longest_context_ + 1; plan_.context + 1 < too_long;) {
+    const std::size_t context = (plan_.context + too_long) / 2;
+    (state_bytes(context) - planned_state_bytes() <= room ? plan_.context : too_long) = context;
+  }
+  if (plan_.context < longest_context_) plan_.context = std::max(planned_context_, plan_.context / 256 * 256);
+  plan_.context_bytes = state_bytes(plan_.context) - planned_state_bytes();
+  // A state that can be rewound serves its conversation's next turn by itself; the other kind needs a snapshot.
+  if (keeps_snapshots(options) && !network_.inventory().state.can_rewind()) snapshot_borrowing_bytes_ = room / 2;
 }
 
 pipeline::Footprint Allocation::footprint(std::size_t batch) const {
   return pipeline::Pipeline::footprint(shape_, pipeline_, capacity(batch), isa_, workers_);
 }
 
-std::uint64_t Allocation::step_bytes(std::size_t batch) const {
-  return model::ForwardPass::bytes(network_, isa_, step_rows(batch), workers_) + footprint(batch).working_bytes;
+std::uint64_t Allocation::state_bytes(std::size_t positions) const {
+  const model::StateShape& shape = network_.inventory().state;
+  const auto exactly = [&](std::size_t count) { return model::State::bytes(shape, count, kv_f16_); };
+  // Until the caches are full, each begins and ends inside a page.
+  std::uint64_t partly_used_pages = 0;
+  for (const auto* kind : {&shape.rings, &shape.caches}) {
+    for (const model::Caches& caches : *kind) partly_used_pages += caches.count * 2 * (4 * kib);
+  }
+  return std::min<std::uint64_t>(exactly(positions) + partly_used_pages, exactly(longest_context_)) +
+         positions * bookkeeping_bytes_per_position;
 }
 
-std::uint64_t Allocation::paused_bytes() const {
-  return sessions_ == 1 ? 0 : sessions_ * model::ForwardPass::residual_bytes(network_, plan_.batch);
+std::uint64_t Allocation::prompt_bytes(std::size_t rows) const {
+  return model::ForwardPass::stream_bytes(network_, rows) + rows * sizeof(model::Position);
+}
+
+std::uint64_t Allocation::scratch_bytes(std::size_t batch) const {
+  return model::ForwardPass::bytes(network_, isa_, pass_rows(batch), workers_) + footprint(batch).working_bytes;
+}
+
+std::uint64_t Allocation::batch_scratch_bytes(std::size_t rows) const {
+  const std::uint64_t staying = scratch_bytes(1) + (plan_.batch - 1) * shape_.top_k * bytes_per_route;
+  return std::max(scratch_bytes(rows), staying) - staying;
+}
+
+std::uint64_t Allocation::step_bytes(std::size_t batch) const {
+  const std::uint64_t logits_bytes =
+      (logit_rows() + sessions_ * session_rows()) * network_.spec().vocab * sizeof(float);
+  return scratch_bytes(batch) + logits_bytes + prompt_bytes(generation_rows()) + prompt_bytes(batch) +
+         (sessions_ - 1) * planned_prompt_bytes();
+}
+
+std::uint64_t Allocation::other_prompts_bytes() const {
+  return (sessions_ - 1) * (prompt_bytes(plan_.batch) - planned_prompt_bytes());
 }
 
 std::uint64_t Allocation::working_cache_bytes() const {
@@ -155,10 +216,8 @@ std::uint64_t Allocation::stream_trunk(TrunkPlacement& trunk, const EngineOption
       std::min<std::uint64_t>(spare / 8 / stream_buffer_bytes_, most_stream_buffers - least_stream_buffers);
   stream_buffers_ = least_stream_buffers + more_buffers;
   spare -= more_buffers * stream_buffer_bytes_;
+  spare -= allow_guesses(spare / 8);
   spare -= grow_batch(spare / 8, options);
-  const std::uint64_t for_pauses = std::min(spare / 4, paused_bytes());
-  plan_.expert_cache_bytes += for_pauses;
-  spare -= for_pauses;
   const std::uint64_t for_snapshots = keeps_snapshots(options) ? spare / 8 : 0;
 
   const std::uint64_t least_trunk_bytes = trunk.resident_bytes();
@@ -168,19 +227,30 @@ std::uint64_t Allocation::stream_trunk(TrunkPlacement& trunk, const EngineOption
 }
 
 std::uint64_t Allocation::hold_for_images(std::uint64_t most_bytes) {
-  const std::uint64_t bytes = plan_.vision_bytes <= most_bytes ? plan_.vision_bytes : 0;
-  plan_.expert_cache_bytes += bytes;
-  return bytes;
+  image_room_bytes_ = plan_.vision_bytes <= most_bytes ? plan_.vision_bytes : 0;
+  plan_.expert_cache_bytes += image_room_bytes_;
+  return image_room_bytes_;
+}
+
+std::uint64_t Allocation::allow_guesses(std::uint64_t most_bytes) {
+  const std::uint64_t before = step_bytes(plan_.batch);
+  guess_rows_ = model::most_tentative_rows;
+  while (step_bytes(plan_.batch) - before > most_bytes) --guess_rows_;
+  return step_bytes(plan_.batch) - before;
 }
 
 std::uint64_t Allocation::grow_batch(std::uint64_t most_bytes, const EngineOptions& options) {
   if (options.batch > 0) return 0;
   const std::uint64_t before = step_bytes(plan_.batch);
-  for (std::size_t too_many = std::min(plan_.context, most_automatic_batch) + 1; plan_.batch + 1 < too_many;) {
+  for (std::size_t too_many = std::min(longest_context_, most_automatic_batch) + 1; plan_.batch + 1 < too_many;) {
     const std::size_t batch = (plan_.batch + too_many) / 2;
     (step_bytes(batch) - before <= most_bytes ? plan_.batch : too_many) = batch;
   }
   return step_bytes(plan_.batch) - before;
+}
+
+std::size_t Allocation::slots_beside(std::uint64_t lent_bytes) const {
+  return slots_in(std::max(pool_bytes_ - std::min(pool_bytes_, lent_bytes), plan_.min_expert_cache_bytes));
 }
 
 std::size_t Allocation::slots_in(std::uint64_t room_bytes) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,24 +9,13 @@
 #include "engine/load/trunk_on_disk.hpp"
 #include "engine/memory/allocation.hpp"
 #include "engine/memory/cache_governor.hpp"
-#include "engine/schedule/step_queue.hpp"
+#include "engine/schedule/slicer.hpp"
 #include "model/forward_pass.hpp"
 
 namespace waste::engine {
 
-/// Consecutive positions of one prompt, on their way through the layers. Once paused, it is changed only in a turn.
-struct PromptStep {
-  std::vector<model::Position> positions;
-  std::size_t next_sublayer = 0;
-  bool lost = false;  ///< it was paused, another step ran, and there was no room for its residual
-  CacheGovernor::Loan loan;
-  io::Memory residual;  ///< empty while that is still in the forward pass
-
-  std::size_t first() const { return positions.front().index; }
-  std::size_t end() const { return positions.back().index + 1; }
-};
-
-/// Runs prompt and generation steps on the workers. Its caller must have the turn; see StepQueue.
+/// Runs generation steps and slices of prompts on the workers. Its const functions are for any thread; the others are
+/// for whoever has the model, by StepQueue.
 class StepRunner {
  public:
   /// All of which must outlive it.
@@ -36,7 +25,8 @@ class StepRunner {
     pipeline::Context context;
     pipeline::Pipeline& pipeline;
     pipeline::TrunkStream* stream;
-    TrunkOnDisk& trunk;
+    const TrunkOnDisk& trunk;
+    MemoryPool& pool;
     CacheGovernor& governor;
     Counters& counters;
   };
@@ -45,25 +35,34 @@ class StepRunner {
 
   /// Chosen by the plan and not by a step's size, so that how a prompt is divided changes no result.
   kernels::Arithmetic prompt_arithmetic() const;
+  Slicer::Shape slicing() const;
+  const model::ForwardPass& forward() const { return forward_; }
+  /// `buffer` is scratch, best kept between calls.
+  void embed(Token token, std::span<float> row, std::vector<std::byte>& buffer) const;
 
-  void embed(Token token, std::span<float> row);
-  /// Starts `step` or goes on with it, by the callbacks of `request`. False if it paused. Otherwise the logits of its
-  /// rows from `first_logits_row` on have each been passed to `on_logits`, with the row.
-  bool run_prompt_step(const std::shared_ptr<PromptStep>& step, model::ForwardPass::Request request,
-                       std::size_t first_logits_row,
-                       pipeline::FunctionRef<void(std::size_t, std::span<const float>)> on_logits);
-  void run_generation_step(std::span<NextToken* const> sequences);
+  void run_generation_step(std::span<NextToken* const> requests);
+  void run_slice(Slice& slice);
+  /// The logits of a finished step's rows from `first_row` on, as many as logit_rows. Valid until the turn ends.
+  kernels::ConstRows prompt_logits(const PromptStep& step, std::size_t first_row);
+  /// Returns to the cache what prompts needed beyond a generation step.
+  void release_scratch();
 
  private:
   kernels::Rows logits(std::size_t rows) const;
-  /// Moves a paused step's residual out of the forward pass, unless it is `next`'s.
-  void vacate_for(const PromptStep* next);
+  void share_rows(std::span<NextToken* const> requests) const;
+  void lay_out(std::span<NextToken* const> requests);
+  void hand_out_logits(std::span<NextToken* const> requests, kernels::ConstRows rows) const;
 
   Dependencies uses_;
   model::ForwardPass forward_;
-  std::weak_ptr<PromptStep> paused_in_place_;
+  MemoryPool::Loan scratch_loan_;
+  std::size_t scratch_rows_ = 0;              ///< of the largest slice since release_scratch()
+  std::optional<std::size_t> last_sublayer_;  ///< unless something else has run since that slice
+  std::vector<model::Segment> segments_;
   io::Memory logits_;
+  io::Memory generation_stream_;
   std::vector<model::Position> generation_positions_;
+  std::vector<std::byte> embedding_buffer_;
 };
 
 }  // namespace waste::engine

@@ -31,6 +31,7 @@ Reply generate(Sequence& sequence, const GenerateOptions& options, const std::fu
   }
   TokenChooser chooser(core.info(), options, sequence.content().tokens);
   text::StopScanner scanner(options.stop_strings);
+  const SessionMemory::Hold held = sequence.hold();
   const StepQueue::Membership membership = core.queue().join();
 
   Reply reply;

@@ -73,29 +73,31 @@ SnapshotFiles::SnapshotFiles(const EngineOptions& options, std::uint64_t fingerp
 }
 
 SnapshotFiles::Match SnapshotFiles::find(std::span<const Key> wanted, bool can_rewind) const {
+  const std::lock_guard lock(entries_mutex_);
   Match best;
   for (const Entry& entry : entries_) {
     const std::size_t positions = reusable(entry.keys, wanted, can_rewind);
-    if (positions > best.positions) best = {entry.file, positions};
+    if (positions > best.positions) best = {entry.file, positions, entry.keys.size()};
   }
   return best;
 }
 
-void SnapshotFiles::read(const fs::path& file, model::State& state) {
+void SnapshotFiles::read(const Match& match, model::State& state) {
   try {
-    StateFile(file).read(state.parts(std::ranges::find(entries_, file, &Entry::file)->keys.size()));
+    StateFile(match.file).read(state.parts(match.held));
   } catch (const Error&) {
-    forget(file);
+    forget(match.file);
     throw;
   }
   std::error_code only_ages_sooner;
-  fs::last_write_time(file, fs::file_time_type::clock::now(), only_ages_sooner);
+  fs::last_write_time(match.file, fs::file_time_type::clock::now(), only_ages_sooner);
 }
 
 void SnapshotFiles::write(std::span<const Key> keys, const model::State& state) {
   const fs::path file =
       directory_ / fmt::format("{}{:016x}{}", name_prefix_, stable_hash(std::as_bytes(keys)), snapshot_extension);
-  if (std::ranges::count(entries_, file, &Entry::file) > 0) return;
+  const std::lock_guard only_writer(writing_);
+  if (const std::lock_guard lock(entries_mutex_); std::ranges::count(entries_, file, &Entry::file) > 0) return;
 
   const auto parts = state.parts(keys.size());
   std::uint64_t bytes = snapshot_overhead_bytes + keys.size_bytes();
@@ -105,6 +107,7 @@ void SnapshotFiles::write(std::span<const Key> keys, const model::State& state) 
 
   StateSummary summary{.fingerprint = fingerprint_, .kv_f16 = kv_f16_, .keys = {keys.begin(), keys.end()}};
   write_state_file(file, summary, parts);
+  const std::lock_guard lock(entries_mutex_);
   entries_.push_back({file, std::move(summary.keys)});
 }
 
@@ -124,6 +127,7 @@ void SnapshotFiles::make_room(std::uint64_t bytes) {
 void SnapshotFiles::forget(const fs::path& file) {
   std::error_code gone;
   fs::remove(file, gone);
+  const std::lock_guard lock(entries_mutex_);
   std::erase_if(entries_, [&](const Entry& entry) { return entry.file == file; });
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@
 namespace waste::engine {
 
 /// Snapshots in a directory, the least recently used going first when they outgrow its cap. Several models may share
-/// the directory and its cap. Only this user's files, named as this class names them, are ever deleted.
+/// the directory and its cap. Only this user's files, named as this class names them, are ever deleted. Thread-safe.
 class SnapshotFiles {
  public:
   /// Creates the options' state_dir, or throws. `rounding` names the settings that change a state's bits; snapshots
@@ -27,10 +28,11 @@ class SnapshotFiles {
   struct Match {
     std::filesystem::path file;
     std::size_t positions = 0;
+    std::size_t held = 0;  ///< all its positions
   };
   Match find(std::span<const Key> wanted, bool can_rewind) const;
   /// Throws if the file is gone or damaged, and forgets it.
-  void read(const std::filesystem::path& file, model::State& state);
+  void read(const Match& match, model::State& state);
   void write(std::span<const Key> keys, const model::State& state);
 
  private:
@@ -46,6 +48,8 @@ class SnapshotFiles {
   std::uint64_t fingerprint_;
   bool kv_f16_;
   std::string name_prefix_;
+  std::mutex writing_;  ///< one at a time, so that the cap holds
+  mutable std::mutex entries_mutex_;
   std::vector<Entry> entries_;
 };
 

@@ -14,7 +14,7 @@ namespace waste::families::k3 {
 struct Network::Layout {
   std::size_t chunk_rows = 0;
   model::ComputeShape shape;
-  model::Buffers<2> whole_image;
+  model::Buffers<1> qkv;
   std::size_t image_floats = 0;
   std::size_t scratch_floats = 0;
   std::uint64_t weight_bytes = 0;
@@ -66,8 +66,8 @@ Network::Network(const container::Container& container, const Settings& settings
 
 Network::Layout Network::lay_out(Grid grid, kernels::Isa isa) const {
   const std::size_t rows = std::min(grid.patches(), Pass::chunk_rows);
-  Layout layout{rows, {model::Weights(), isa, rows}, {{settings_.width, 3 * settings_.attention_width()}}};
-  layout.image_floats = grid.patches() * layout.whole_image.floats_per_row();
+  Layout layout{rows, {model::Weights(), isa, rows}, {{3 * settings_.attention_width()}}};
+  layout.image_floats = grid.patches() * layout.qkv.floats_per_row();
   std::size_t& packed_bytes = layout.shape.packed_bytes;
   packed_bytes =
       rows * kernels::trunk_kernels(isa).packed_bytes(PatchEmbedding::kernel_format, kernels::Arithmetic::matmul);
@@ -82,24 +82,33 @@ Network::Layout Network::lay_out(Grid grid, kernels::Isa isa) const {
   return layout;
 }
 
+std::size_t Network::carried_bytes(Grid grid) const {
+  return grid.patches() * model::Buffers<1>::stride(settings_.width) * sizeof(float);
+}
+
 std::uint64_t Network::working_bytes(Grid grid, kernels::Isa isa, std::size_t workers) const {
   const Layout layout = lay_out(grid, isa);
   const std::uint64_t read_buffer_bytes = workers * mib;
-  return layout.weight_bytes + layout.activation_bytes() + layout.shape.bytes(workers) + read_buffer_bytes;
+  return carried_bytes(grid) + layout.weight_bytes + layout.activation_bytes() + layout.shape.bytes(workers) +
+         read_buffer_bytes;
 }
 
-void Network::forward(const Patches& patches, kernels::Isa isa, pipeline::Executor& executor,
-                      pipeline::CancelCheck cancelled, kernels::Rows out) const {
+void Network::forward(std::size_t index, const Patches& patches, const io::Memory& carried, kernels::Isa isa,
+                      pipeline::Executor& executor, kernels::Rows out) const {
   const Layout layout = lay_out(patches.grid, isa);
   model::Compute compute(layout.shape, isa, executor);
-  compute.begin(kernels::Arithmetic::matmul, cancelled);
+  compute.begin(kernels::Arithmetic::matmul, {});
   const io::Memory activations(layout.activation_bytes(), io::Memory::Pages::huge);
   float* floats = activations.as<float>().data();
-  const auto [x, qkv] = model::Scratch(floats, patches.grid.patches()).take(layout.whole_image);
+  const std::size_t rows = patches.grid.patches();
+  const auto [x] = model::Scratch(carried.as<float>().data(), rows).take(model::Buffers<1>{{settings_.width}});
+  const auto [qkv] = model::Scratch(floats, rows).take(layout.qkv);
   const Pass pass{compute, patches, x, qkv, {floats + layout.image_floats, layout.chunk_rows}, out};
 
   const io::File file(container_.trunk_path(), io::File::Access::direct);
+  std::size_t next = 0;
   for_each_part([&](const auto& part, const model::Weights&, const model::TrunkBinding& trunk) {
+    if (next++ != index) return;
     const io::Memory loaded = model::load_trunk(trunk, container_, file, executor);
     part.forward(pass);
   });

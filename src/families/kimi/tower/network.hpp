@@ -8,10 +8,10 @@
 
 #include "container/container.hpp"
 #include "families/kimi/tower/settings.hpp"
+#include "io/memory.hpp"
 #include "kernels/isa.hpp"
 #include "kernels/rows.hpp"
 #include "pipeline/executor/executor.hpp"
-#include "pipeline/layer.hpp"
 
 namespace waste::families::k3 {
 
@@ -28,11 +28,15 @@ class Network {
 
   const Settings& settings() const { return settings_; }
 
-  /// The most memory that forward() takes.
+  std::size_t parts() const { return settings_.blocks + 2; }
+  /// What an image carries from one part to the next.
+  std::size_t carried_bytes(Grid grid) const;
+  /// The most memory that forward() takes, with that.
   std::uint64_t working_bytes(Grid grid, kernels::Isa isa, std::size_t workers) const;
-  /// Fills a row of `out` for each tile.
-  void forward(const Patches& patches, kernels::Isa isa, pipeline::Executor& executor, pipeline::CancelCheck cancelled,
-               kernels::Rows out) const;
+  /// Runs one part on `carried`. Only the first reads the patches' values, and the last fills a row of `out` for each
+  /// tile.
+  void forward(std::size_t index, const Patches& patches, const io::Memory& carried, kernels::Isa isa,
+               pipeline::Executor& executor, kernels::Rows out) const;
 
  private:
   struct Layout;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "families/kimi/tower/network.hpp"
 #include "families/kimi/tower/parts.hpp"
@@ -12,6 +13,26 @@ namespace {
 
 /// Twelve megapixels, as phones take them.
 constexpr ImageSize typical_photograph{4032, 3024};
+
+class K3Encoding final : public model::Tower::Encoding {
+ public:
+  K3Encoding(const Network& network, Patches patches)
+      : network_(network), patches_(std::move(patches)), carried_(network.carried_bytes(patches_.grid)) {}
+
+  bool advance(kernels::Isa isa, pipeline::Executor& executor, kernels::Rows out) override {
+    network_.forward(next_part_, patches_, carried_, isa, executor, out);
+    patches_.values = std::vector<float>();
+    return ++next_part_ == network_.parts();
+  }
+
+  std::uint64_t bytes() const override { return carried_.size() + patches_.values.size() * sizeof(float); }
+
+ private:
+  const Network& network_;
+  Patches patches_;
+  io::Memory carried_;
+  std::size_t next_part_ = 0;
+};
 
 class K3Tower final : public model::Tower {
  public:
@@ -35,9 +56,13 @@ class K3Tower final : public model::Tower {
            std::max(preprocessing, network_.working_bytes(grid, isa, workers));
   }
 
-  void encode(const Image& image, kernels::Isa isa, pipeline::Executor& executor, pipeline::CancelCheck cancelled,
-              kernels::Rows out) const override {
-    network_.forward(preprocess(image), isa, executor, cancelled, out);
+  std::uint64_t paused_bytes() const override {
+    const Grid grid = covering_grid(fit_to_patches(typical_photograph, max_patches_));
+    return network_.carried_bytes(grid) + sizeof(float) * patch_values * grid.patches();
+  }
+
+  std::unique_ptr<Encoding> begin(const Image& image) const override {
+    return std::make_unique<K3Encoding>(network_, preprocess(image));
   }
 
  private:
