@@ -34,5 +34,6 @@ bool is_bare_name(std::string_view name) {
 
 std::filesystem::path user_config_dir() { return xdg_dir("XDG_CONFIG_HOME", ".config"); }
 std::filesystem::path user_cache_dir() { return xdg_dir("XDG_CACHE_HOME", ".cache"); }
+std::filesystem::path user_state_dir() { return xdg_dir("XDG_STATE_HOME", ".local/state"); }
 
 }  // namespace waste

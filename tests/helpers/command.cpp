@@ -43,7 +43,8 @@ std::vector<char*> c_strings(std::vector<std::string>& strings) {
 
 /// Earlier entries win.
 std::vector<std::string> child_environment(std::vector<std::string> entries, const std::filesystem::path& home) {
-  entries.insert(entries.end(), {"XDG_CACHE_HOME=" + home.string(), "XDG_CONFIG_HOME=" + home.string(), "TERM=xterm"});
+  entries.insert(entries.end(), {"XDG_CACHE_HOME=" + home.string(), "XDG_CONFIG_HOME=" + home.string(),
+                                 "XDG_STATE_HOME=" + home.string(), "TERM=xterm"});
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("WASTE_")) entries.emplace_back(*entry);
   }

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include "cli/chat/chat.hpp"
 #include "cli/commands/command.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"
@@ -14,13 +16,19 @@ namespace {
 
 class RunCommand final : public Command {
   void declare(Flags& flags) override {
+    flags_ = &flags;
     engine_.declare(flags);
     input_.declare(flags);
     replier_.declare(flags);
+    chat_.declare(flags);
     flags.add_switch("--learn", "Record the experts used, for later runs to preload", learn_);
   }
 
   void run(Console& console) override {
+    if (!input_.text_or_ids_given() && ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1)
+      return converse(console);
+    if (chat_.loads_conversation())
+      throw UsageError("--load starts a chat; use waste-pipe chat, which also takes messages from a pipe");
     if (input_.is_ids() && replier_.has_system()) throw UsageError("--ids is the whole prompt; leave out --system");
     if (learn_ && !engine_.options.usage_file.empty())
       require_replaceable(engine_.options.usage_file, usage_list_kind());
@@ -35,6 +43,13 @@ class RunCommand final : public Command {
     };
     with_engine(engine_, console, interrupt.token(), use, [&](Json& stats) { replier_.add_stats(stats); });
     input_.standard_input().account(console);
+  }
+
+  void converse(Console& console) {
+    if (learn_) throw UsageError("--learn needs a prompt");
+    if (!flags_->given("--snapshots")) engine_.options.snapshots = true;
+    if (!flags_->given("--warm-start")) engine_.options.warm_start = true;
+    chat_.hold(engine_, replier_, input_.image_files(), console);
   }
 
   void answer(const Engine& engine, Console& console, const std::stop_token& stop) {
@@ -54,14 +69,18 @@ class RunCommand final : public Command {
     return replier_.prompt_for(engine, conversation);
   }
 
+  const Flags* flags_ = nullptr;
   EngineFlags engine_;
   PromptInput input_;
   Replier replier_;
+  Chat chat_;
   bool learn_ = false;
 };
 
 }  // namespace
 
-CommandEntry run_command() { return command_entry<RunCommand>("run", "Answer one prompt"); }
+CommandEntry run_command() {
+  return command_entry<RunCommand>("run", "Answer one prompt, or with none on a terminal start a chat");
+}
 
 }  // namespace waste::cli

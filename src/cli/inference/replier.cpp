@@ -7,9 +7,9 @@
 
 #include "cli/flags/sampling_flags.hpp"
 #include "cli/inference/prompts.hpp"
+#include "cli/terminal/reply_view.hpp"
 #include "support/context_advice.hpp"
 #include "support/fail.hpp"
-#include "support/strings.hpp"
 
 namespace waste::cli {
 namespace {
@@ -63,6 +63,8 @@ void Replier::declare(Flags& flags) {
   flags.add_switch("--ignore-end", "Go on past the model's end token", options_.ignore_end_token);
   flags.add_text("--system", "TEXT", "A system message; with no chat format, text before the prompt", system_).role =
       Flag::Role::input;
+  flags.add_choice("--wrap", "Break a reply between words on a terminal (default on)", wrap_,
+                   {{"on", true}, {"off", false}});
   flags.add_switch("--raw", "Continue the prompt, read as markup, with no chat format", raw_);
   flags.group("Options");
 }
@@ -74,12 +76,14 @@ void Replier::choose_form(const Engine& engine, Console& console, bool is_ids) {
     form_ = Form::plain;
     console.note("there is no usable chat format, so the prompt is continued as it is: " + why_no_format(engine));
   }
-  if (given_max_tokens_ != 0) {
-    options_.max_tokens = given_max_tokens_;
-  } else if (form_ != Form::chat || options_.ignore_end_token) {
-    options_.max_tokens = continuation_tokens;
-  }
 }
+
+std::size_t Replier::max_tokens() const {
+  if (given_max_tokens_ != 0) return given_max_tokens_;
+  return form_ != Form::chat || options_.ignore_end_token ? continuation_tokens : GenerateOptions().max_tokens;
+}
+
+void Replier::check(const Engine& engine) const { engine.check(options_); }
 
 std::vector<Message> Replier::opening() const {
   if (system_.empty()) return {};
@@ -101,6 +105,7 @@ void Replier::require_room(const Engine& engine, const Prompt& prompt) {
 
 std::string Replier::reply(const Engine& engine, Session& session, const Prompt& prompt, Console& console,
                            const std::stop_token& stop) {
+  options_.max_tokens = max_tokens();
   options_.on_progress = console.progress("reading the prompt", Console::Unit::items);
   Reply reply = form_ == Form::chat ? answer(session, prompt, console, stop) : go_on(session, prompt, console, stop);
   console.print("\n");
@@ -112,15 +117,10 @@ std::string Replier::reply(const Engine& engine, Session& session, const Prompt&
 }
 
 Reply Replier::answer(Session& session, const Prompt& prompt, Console& console, const std::stop_token& stop) const {
-  // Some models always reason, for minutes, so that is shown a line at a time as it comes.
-  std::string thought;
+  ReplyView view(console, wrap_);
   const auto show = [&](const ReplyEvent& event) {
-    thought += event.reasoning;
-    if (event.reasoning.find('\n') != std::string_view::npos || !event.text.empty() || event.reason) {
-      if (!trim(thought).empty()) console.report(fmt::format("[reasoning: {}]", trim(thought)));
-      thought.clear();
-    }
-    console.print(event.text);
+    view.show(event.reasoning, event.text);
+    if (event.reason) view.finish();
   };
   Reply reply = session.reply_to(prompt, options_, show, stop);
   if (reply.reason == StopReason::cancelled && reply.tokens.empty()) fail(ErrorCode::cancelled, "interrupted");

@@ -31,6 +31,11 @@ class Replier {
   void choose_form(const Engine& engine, Console& console, bool is_ids = false);
   Form form() const { return form_; }
 
+  /// The most that a reply may have.
+  std::size_t max_tokens() const;
+  /// Throws if the flags ask for what this model cannot do.
+  void check(const Engine& engine) const;
+
   /// The system message, if there is one.
   std::vector<Message> opening() const;
   Prompt prompt_for(const Engine& engine, const Conversation& conversation) const;
@@ -55,6 +60,7 @@ class Replier {
   std::size_t given_max_tokens_ = 0;
   std::string system_;
   bool raw_ = false;
+  bool wrap_ = true;
   Form form_ = Form::chat;
   std::optional<StopReason> last_reason_;
   std::size_t replies_cut_ = 0;

@@ -15,7 +15,9 @@ namespace waste::cli {
 class PromptInput {
  public:
   void declare(Flags& flags);
-  bool given() const { return text_.given() || is_ids() || !image_files_.empty(); }
+  bool given() const { return text_or_ids_given() || !image_files_.empty(); }
+  bool text_or_ids_given() const { return text_.given() || is_ids(); }
+  const std::vector<std::filesystem::path>& image_files() const { return image_files_; }
   bool is_ids() const { return !ids_.empty(); }
 
   /// Call it before the slow opening of the engine. It stops at text that the context cannot hold, and takes the memory

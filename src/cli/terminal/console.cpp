@@ -66,9 +66,9 @@ bool is_capable_terminal(int descriptor) {
   return ::isatty(descriptor) == 1 && (term == nullptr || std::string_view(term) != "dumb");
 }
 
-std::size_t terminal_columns() {
+std::size_t terminal_columns(int descriptor) {
   winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 std::string describe_progress(Console::Unit unit, std::uint64_t done, std::uint64_t total, double per_second) {
@@ -117,6 +117,23 @@ void Console::report(std::string_view line) {
 
 void Console::error(std::string_view line) { write_line(program_prefix, line); }
 
+void Console::aside(std::string_view text) {
+  if (text.empty() || aside_columns() == 0) return;
+  const char* no_colour = std::getenv("NO_COLOR");
+  const std::string visible = with_visible_controls(text);
+  const std::lock_guard lock(mutex_);
+  erase_progress();
+  output_line_open_ = text.back() != '\n';
+  write_all(STDERR_FILENO,
+            no_colour != nullptr && *no_colour != '\0' ? visible : fmt::format("\x1b[2m{}\x1b[22m", visible));
+}
+
+std::size_t Console::output_columns() const { return output_is_terminal_ ? terminal_columns(STDOUT_FILENO) : 0; }
+
+std::size_t Console::aside_columns() const {
+  return error_is_terminal_ && !quiet_ ? terminal_columns(STDERR_FILENO) : 0;
+}
+
 void Console::write_line(std::string_view prefix, std::string_view line) {
   // Names from files and arguments get here, and must neither break the line nor drive the terminal.
   std::string plain(line);
@@ -151,8 +168,9 @@ Progress Console::progress(std::string label, Unit unit) {
     const double per_second = seconds > 0 ? static_cast<double>(done - *meter->first_done) / seconds : 0;
     const std::string line = fmt::format("{} {}", label, describe_progress(unit, done, total, per_second));
     progress_shown_ = error_is_terminal_;
-    write_all(STDERR_FILENO,
-              progress_shown_ ? std::string(erase_line) + line.substr(0, terminal_columns() - 1) : line + '\n');
+    write_all(STDERR_FILENO, progress_shown_
+                                 ? std::string(erase_line) + line.substr(0, terminal_columns(STDERR_FILENO) - 1)
+                                 : line + '\n');
   };
 }
 

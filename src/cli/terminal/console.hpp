@@ -36,6 +36,14 @@ class Console {
   void warn(std::string_view line) { error(line); }
   void error(std::string_view line);
 
+  /// Part of a running commentary, such as reasoning, for a terminal on standard error. It is dimmed, unless NO_COLOR
+  /// is set. Dropped unless aside_columns() is above 0.
+  void aside(std::string_view text);
+
+  /// The terminal's width, or 0 if that text goes to none.
+  std::size_t output_columns() const;
+  std::size_t aside_columns() const;
+
   /// A callback that shows the share done, the rate and the time left. On a terminal the line is redrawn, and goes when
   /// the work is complete or anything else is printed. A log gets a line every 30 seconds.
   Progress progress(std::string label, Unit unit);

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "cli/terminal/terminal_mode.hpp"
 #include "io/threads.hpp"
 #include "support/fail.hpp"
 
@@ -20,6 +21,7 @@ std::atomic<int> wake_descriptor{-1};
 void on_stop_signal(int signal) {
   const int saved_errno = errno;
   if (caught_signal.exchange(signal) != 0) {
+    TerminalMode::restore();
     std::signal(signal, SIG_DFL);
     std::raise(signal);
   }

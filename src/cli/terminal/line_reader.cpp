@@ -1,131 +1,100 @@
 #include "cli/terminal/line_reader.hpp"
 
-#include <histedit.h>
-#include <langinfo.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <clocale>
-#include <csignal>
-#include <cstdio>
-#include <cwchar>
-#include <new>
 #include <string_view>
 #include <utility>
 
+#include "cli/terminal/history_file.hpp"
+#include "cli/terminal/line_editor.hpp"
+#include "cli/terminal/typed_text.hpp"
 #include "support/fail.hpp"
+#include "support/files.hpp"
+#include "support/strings.hpp"
 #include "support/text_file.hpp"
-#include "support/utf8.hpp"
 
 namespace waste::cli {
 namespace {
 
-char* input_prompt(EditLine* /*editor*/) {
-  static std::array<char, 3> prompt{"> "};
-  return prompt.data();
-}
+constexpr const char* input_prompt = "> ";
+constexpr std::size_t longest_command_bytes = 8 * kib;
+constexpr std::size_t longest_paste_bytes = mib;  // the editor keeps 16 bytes for each
 
-/// libedit drops what the locale cannot spell, and the model takes UTF-8 whatever the locale says.
-void use_utf8_characters() {
-  std::setlocale(LC_CTYPE, "");
-  if (std::string_view(::nl_langinfo(CODESET)) != "UTF-8") std::setlocale(LC_CTYPE, "C.UTF-8");
+LineReader::Entry without_quotes(std::string text) {
+  if (const auto content = block_content(text)) return {std::string(*content), true};
+  return {std::move(text), false};
 }
 
 }  // namespace
 
-class LineReader::Editor {
- public:
-  Editor() {
-    constexpr int lines_remembered = 1000;
-    if (!editor_ || !history_) throw std::bad_alloc();
-    HistEvent event{};
-    history(history_.get(), &event, H_SETSIZE, lines_remembered);
-    el_set(editor_.get(), EL_EDITOR, "emacs");
-    el_set(editor_.get(), EL_PROMPT, input_prompt);
-    el_set(editor_.get(), EL_HIST, history, history_.get());
-    el_set(editor_.get(), EL_SIGNAL, 1);
-    el_set(editor_.get(), EL_CLIENTDATA, this);
-    el_wset(editor_.get(), EL_GETCFN, &Editor::read_key);
-    el_source(editor_.get(), nullptr);
-
-    // While editing, Ctrl-C is a key that clears the line. As a signal it could arrive between two reads.
-    el_set(editor_.get(), EL_SETTY, "-d", "intr=", nullptr);
-    el_set(editor_.get(), EL_BIND, "^C", "em-kill-line", nullptr);
-
-    // One that just misses a reply must not end the chat.
-    struct sigaction action{};
-    action.sa_handler = [](int) {};
-    ::sigaction(SIGINT, &action, &previous_);
-  }
-  Editor(const Editor&) = delete;
-  Editor& operator=(const Editor&) = delete;
-  ~Editor() { ::sigaction(SIGINT, &previous_, nullptr); }
-
-  std::optional<std::string> next(Console& console) {
-    el_set(editor_.get(), EL_PREP_TERM, 1);  // or keys typed as the prompt appears would miss the editor
-    int count = 0;
-    saw_invalid_ = false;
-    const char* typed = el_gets(editor_.get(), &count);
-    if (typed == nullptr) {
-      console.print("\n");
-      return std::nullopt;
-    }
-    std::string line = typed;
-    if (line.ends_with('\n')) line.pop_back();
-    HistEvent event{};
-    if (!line.empty()) history(history_.get(), &event, H_ENTER, line.c_str());
-    if (saw_invalid_ && line.find("\uFFFD") != std::string::npos) {
-      fail(ErrorCode::invalid_argument, "the line has bytes that are not valid UTF-8; set the terminal to UTF-8");
-    }
-    return line;
-  }
-
- private:
-  /// libedit's own reader drops bytes that are not UTF-8. This one shows them as U+FFFD.
-  static int read_key(EditLine* editor, wchar_t* key) {
-    void* data = nullptr;
-    el_get(editor, EL_CLIENTDATA, &data);
-    Editor& self = *static_cast<Editor*>(data);
-    for (std::string bytes; self.keys_.empty();) {
-      char byte = 0;
-      const ssize_t got = becomes_readable(STDIN_FILENO, -1) ? ::read(STDIN_FILENO, &byte, 1) : -1;
-      if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-      if (got <= 0) return static_cast<int>(got);
-      bytes += byte;
-      self.characters_.feed({&byte, 1}, self.keys_);
-      if (!self.keys_.empty() && !is_valid_utf8(bytes)) self.saw_invalid_ = true;
-    }
-    std::mbstate_t state{};
-    const std::size_t length = std::mbrtowc(key, self.keys_.data(), self.keys_.size(), &state);
-    self.keys_.erase(0, std::max<std::size_t>(length, 1));
-    return 1;
-  }
-
-  Utf8Stream characters_;
-  std::string keys_;  ///< whole characters that libedit has yet to take
-  bool saw_invalid_ = false;
-  std::unique_ptr<History, void (*)(History*)> history_{history_init(), history_end};
-  std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{el_init("waste-pipe", stdin, stdout, stderr), el_end};
-  struct sigaction previous_{};
-};
-
-LineReader::LineReader(Console& console) : console_(console) {
+LineReader::LineReader(Console& console, bool keep_history) : console_(console) {
   if (::isatty(STDIN_FILENO) == 0 || ::isatty(STDOUT_FILENO) == 0) return;
-  use_utf8_characters();
-  editor_ = std::make_unique<Editor>();
+  editor_ = std::make_unique<LineEditor>();
+  if (!keep_history) return;
+  try {
+    history_file_ = user_state_dir() / "history.json";
+    for (const std::string& entry : read_history(history_file_)) editor_->remember(entry);
+  } catch (const Error& error) {
+    give_up_history(error);
+  }
 }
 
 LineReader::~LineReader() = default;
 
-std::optional<std::string> LineReader::next(const SizeCheck& check_size) {
-  if (editor_) return editor_->next(console_);
+std::optional<LineReader::Entry> LineReader::next(const std::string& status, const SizeCheck& check_size) {
+  const SizeCheck check_message_size = [&](std::size_t bytes) {
+    if (bytes > longest_command_bytes) check_size(bytes);
+    if (const std::uint64_t limit = editor_ ? longest_paste_bytes : max_text_bytes; bytes > limit) {
+      fail(ErrorCode::context_full, "the text is longer than the limit of {}{}", format_size(limit),
+           editor_ ? " for a paste; /file takes more" : "");
+    }
+  };
+  if (!editor_) {
+    if (std::optional<std::string> text = next_unedited(check_message_size)) return without_quotes(std::move(*text));
+  } else if (std::optional<LineEditor::Entry> typed = editor_->edit(status + input_prompt, check_message_size)) {
+    remember(typed->text);
+    if (typed->began_with_paste) return Entry{std::move(typed->text), false};
+    return without_quotes(std::move(typed->text));
+  }
+  console_.print("\n");
+  return std::nullopt;
+}
+
+void LineReader::remember(const std::string& entry) try {
+  if (trim(entry).empty()) return;
+  editor_->remember(entry);
+  if (!history_file_.empty()) add_to_history(history_file_, entry);
+} catch (const Error& error) {
+  give_up_history(error);
+}
+
+void LineReader::give_up_history(const Error& error) {
+  history_file_.clear();
+  console_.note(fmt::format("this chat's history is not kept: {}", error.what()));
+}
+
+std::optional<std::string> LineReader::next_unedited(const SizeCheck& check_size) {
   if (std::exchange(inside_line_, false)) skip_line();
-  console_.print(input_prompt(nullptr));
-  std::optional<std::string> line = next_unedited(check_size);
-  if (!line) console_.print("\n");
-  return line;
+  console_.print(input_prompt);
+  std::optional<std::string> text = next_line(check_size);
+  if (!text) return text;
+
+  // The rest of a block must not be taken for messages and commands, so what goes wrong inside one ends the chat.
+  const std::size_t first_line = lines_;
+  try {
+    for (QuotedBlock block(*text); block.is_open();) {
+      const std::optional<std::string> line = next_line(check_size);
+      if (!line) fail(ErrorCode::bad_file, "it is never closed");
+      text->append("\n").append(*line);
+      check_size(text->size());
+      block.add_line(*line);
+    }
+  } catch (const Error& error) {
+    fail(ErrorCode::bad_file, "the quoted text at line {} of {} cannot be sent: {}", first_line, stream_.name(),
+         error.what());
+  }
+  return text;
 }
 
 bool LineReader::read_more() {
@@ -139,14 +108,13 @@ bool LineReader::read_more() {
   return more;
 }
 
-std::optional<std::string> LineReader::next_unedited(const SizeCheck& check_size) {
-  constexpr std::size_t longest_command_bytes = 8 * kib;
+std::optional<std::string> LineReader::next_line(const SizeCheck& check_size) {
   ++lines_;
   inside_line_ = true;
   std::size_t end = unread_.find('\n');
   for (bool more = true; more && end == std::string::npos;) {
     const std::size_t searched = unread_.size();
-    if (searched > longest_command_bytes) check_size(searched);
+    check_size(searched);
     more = read_more();
     end = unread_.find('\n', searched);
   }

@@ -1,5 +1,6 @@
-#include "cli/inference/saved_chat.hpp"
+#include "cli/chat/saved_chat.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "support/fail.hpp"
@@ -23,10 +24,10 @@ Message decode_message(const Json& entry, std::string_view& image_bytes, std::st
 
 }  // namespace
 
-std::string encode_conversation(std::span<const Message> messages) {
+std::string encode_conversation(const Transcript& transcript) {
   Json entries = Json::array();
   std::string image_bytes;
-  for (const Message& message : messages) {
+  for (const Message& message : transcript.messages) {
     Json images = Json::array();
     for (const Image& image : message.images) {
       images.push_back({{"name", image.name}, {"bytes", image.bytes.size()}});
@@ -34,11 +35,12 @@ std::string encode_conversation(std::span<const Message> messages) {
     }
     entries.push_back({{"role", message.role}, {"text", message.text}, {"images", images}});
   }
-  const Json header{{"conversation", conversation_version}, {"messages", entries}};
+  Json header{{"conversation", conversation_version}, {"messages", entries}};
+  if (transcript.turns_dropped > 0) header["turns_dropped"] = transcript.turns_dropped;
   return header.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' + image_bytes;
 }
 
-std::vector<Message> decode_conversation(std::string_view note, std::string_view source) {
+Transcript decode_conversation(std::string_view note, std::string_view source) {
   const std::size_t line_end = note.find('\n');
   if (line_end == note.npos) fail(ErrorCode::bad_file, "{} was not saved by waste-pipe chat", source);
   try {
@@ -47,9 +49,12 @@ std::vector<Message> decode_conversation(std::string_view note, std::string_view
       fail(ErrorCode::unsupported, "{} was saved by a newer waste-pipe", source);
     }
     std::string_view image_bytes = note.substr(line_end + 1);
-    std::vector<Message> messages;
-    for (const Json& entry : header.at("messages")) messages.push_back(decode_message(entry, image_bytes, source));
-    return messages;
+    Transcript transcript;
+    for (const Json& entry : header.at("messages")) {
+      transcript.messages.push_back(decode_message(entry, image_bytes, source));
+    }
+    transcript.turns_dropped = std::min(header.value("turns_dropped", std::size_t{0}), transcript.turns());
+    return transcript;
   } catch (const Json::exception&) {
     fail(ErrorCode::bad_file, "{} was not saved by waste-pipe chat", source);
   }
