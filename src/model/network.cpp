@@ -63,4 +63,12 @@ void Network::declare_head(const Scope& scope) {
   residual_->declare_finish(scope);
 }
 
+void Network::settle(const kernels::FloatKernels& floats, State& state) const {
+  if (state.owed_rows() == 0) return;
+  for (const std::vector<Sublayer>& layer : layers_) {
+    for (const Sublayer& sublayer : layer) sublayer.block->settle(floats, state);
+  }
+  state.clear_debt();
+}
+
 }  // namespace waste::model

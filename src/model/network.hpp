@@ -33,6 +33,9 @@ class Network {
   const BoundNorm& final_norm() const { return final_norm_; }
   const Matrix& head() const { return *head_; }
 
+  /// Brings the recurrent state up to all that State::commit() kept, on the calling thread.
+  void settle(const kernels::FloatKernels& floats, State& state) const;
+
  private:
   void declare_layer(const Scope& scope, std::size_t first_index);
   void declare_head(const Scope& scope);

@@ -38,6 +38,7 @@ std::size_t State::bytes(const StateShape& shape, std::size_t capacity, bool kv_
 }
 
 void State::clear() {
+  owed_rows_ = 0;
   std::ranges::fill(recurrent_.bytes(), std::byte{});
   caches_.release(0, caches_.size());
 }
@@ -113,6 +114,37 @@ std::size_t State::overwritten_parts() const {
   std::size_t count = 1;
   for (const Caches& rings : shape_.rings) count += rings.count;
   return count;
+}
+
+std::size_t State::log_bytes(const StateShape& shape) {
+  return round_up(most_tentative_rows * (shape.logged_floats + shape.ring_values_per_position()) * sizeof(float),
+                  4 * kib);
+}
+
+void State::open_log() {
+  if (log_.size() == 0) log_ = io::Memory(log_bytes(shape_));
+}
+
+kernels::Rows State::logged(std::size_t offset, std::size_t floats, std::size_t rows) const {
+  return {reinterpret_cast<float*>(log_.data()) + offset, rows, floats,
+          shape_.logged_floats + shape_.ring_values_per_position()};
+}
+
+void State::log_encoded(Cache ring, std::size_t row, const std::byte* encoded) {
+  std::memcpy(logged(shape_.logged_floats + ring.values_before, ring.width, row + 1)[row].data(), encoded,
+              ring.width * value_bytes_);
+}
+
+void State::commit(std::size_t position, std::size_t rows) {
+  for (const Caches& rings : shape_.rings) {
+    for (std::size_t i = 0; i < rings.count; ++i) {
+      const kernels::Rows entries = logged(shape_.logged_floats + rings[i].values_before, rings[i].width, rows);
+      for (std::size_t row = 0; row < rows; ++row) {
+        store_encoded(rings[i], position + row, std::as_bytes(entries[row]).data());
+      }
+    }
+  }
+  owed_rows_ = shape_.logged_floats > 0 ? rows : 0;
 }
 
 }  // namespace waste::model

@@ -44,6 +44,21 @@ class State {
   /// How many of parts() later positions overwrite. The blocks copy those to a snapshot as they pass its position.
   std::size_t overwritten_parts() const;
 
+  /// Tentative rows leave the rings and the recurrent state alone, and write what they would take in to a log. This
+  /// makes room for it, which bytes() does not count.
+  void open_log();
+  static std::size_t log_bytes(const StateShape& shape);
+  /// The part of the log that StateShape::add_logged() gave out, for a step's first `rows` tentative rows.
+  kernels::Rows logged(std::size_t offset, std::size_t floats, std::size_t rows) const;
+  /// As store_encoded(), for a step's tentative row number `row`.
+  void log_encoded(Cache ring, std::size_t row, const std::byte* encoded);
+  /// Keeps the last step's first `rows` tentative rows, which start at `position`. The recurrences then owe them.
+  void commit(std::size_t position, std::size_t rows);
+  /// The logged rows that the recurrences replay before anything else: at the start of the next step, where their state
+  /// is in the processor's cache anyway, or in Network::settle(). Whoever ran either calls clear_debt().
+  std::size_t owed_rows() const { return owed_rows_; }
+  void clear_debt() { owed_rows_ = 0; }
+
  private:
   std::byte* entry(Cache cache, std::size_t position) const;
 
@@ -52,6 +67,8 @@ class State {
   std::size_t value_bytes_;
   io::Memory recurrent_;
   io::Memory caches_;  ///< those that grow, then the rings
+  io::Memory log_;     ///< for each tentative row: the recurrences' inputs, then the rings' entries
+  std::size_t owed_rows_ = 0;
 };
 
 }  // namespace waste::model

@@ -31,6 +31,7 @@ struct StateShape {
   std::size_t recurrent_floats = 0;  ///< overwritten at each position
   std::vector<Caches> rings;         ///< overwritten after `window()` positions
   std::vector<Caches> caches;
+  std::size_t logged_floats = 0;  ///< what the recurrences read of a position. A log of it is no part of saved state
 
   bool can_rewind() const { return recurrent_floats == 0 && rings.empty(); }
   std::size_t window() const { return rings.empty() ? 0 : rings.front().first.window; }
@@ -39,6 +40,7 @@ struct StateShape {
 
   /// Returns the offset of the floats.
   std::size_t add_recurrent(std::size_t floats) { return (recurrent_floats += floats) - floats; }
+  std::size_t add_logged(std::size_t floats) { return (logged_floats += floats) - floats; }
   /// With a `ring_window` they are rings, and it must be that of the other rings.
   Caches add_caches(std::size_t count, std::size_t width, std::size_t ring_window = 0);
 

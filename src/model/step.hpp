@@ -22,7 +22,8 @@ struct Position {
   /// If set, receives the recurrent state and the rings as they are after this position, so that a snapshot does not
   /// cut a batch in two.
   State* snapshot = nullptr;
-  /// A guess, which follows a row of its sequence. It overwrites nothing in the state until State::commit() keeps it.
+  /// A guess, which follows one certain row of its sequence, or other guesses. It overwrites nothing in the state until
+  /// State::commit() keeps it.
   bool tentative = false;
 };
 
@@ -54,6 +55,8 @@ class Block {
   /// Null unless it declared a bank.
   virtual const BoundRouter* router() const { return nullptr; }
   virtual void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const = 0;
+  /// Replays State::owed_rows() on the calling thread.
+  virtual void settle(const kernels::FloatKernels&, State&) const {}
 };
 
 struct Sublayer {

@@ -69,9 +69,15 @@ TileView::TileView(std::span<const Position> positions, const AttentionTile& til
 void advance_rings(const Step& step, const Attended& attended) {
   const auto advance = [&](std::size_t cache, std::size_t) {
     const Cache ring = attended.caches[cache];
-    for (std::size_t row = 0; row < step.rows(); ++row) {
+    for (std::size_t row = 0, guesses = 0; row < step.rows(); ++row) {
       const auto [state, index, snapshot, tentative] = step.positions[row];
-      state->store_encoded(ring, index, std::as_bytes(attended.fresh_of(cache)[row]).data());
+      const std::byte* entry = std::as_bytes(attended.fresh_of(cache)[row]).data();
+      guesses = tentative ? guesses + 1 : 0;
+      if (tentative) {
+        state->log_encoded(ring, guesses - 1, entry);
+        continue;
+      }
+      state->store_encoded(ring, index, entry);
       if (snapshot != nullptr) state->copy_ring(ring, index + 1, *snapshot);
     }
   };

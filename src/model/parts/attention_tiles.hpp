@@ -87,7 +87,8 @@ class TileView {
   std::array<kernels::KeysAndValues, 3> runs_{};
 };
 
-/// Moves the fresh entries into the rings, and gives each snapshot the rings as they are at its position.
+/// Moves the fresh entries into the rings, or those of tentative rows into the log, and gives each snapshot the rings
+/// as they are at its position.
 void advance_rings(const Step& step, const Attended& attended);
 
 }  // namespace waste::model

@@ -17,16 +17,16 @@ class DeltaNetBlock final : public Block {
 
   const char* kind() const override { return "deltanet"; }
   std::size_t scratch_floats_per_row() const override { return buffers_.floats_per_row(); }
+  std::size_t tile_floats_per_row() const override { return recurrence_.tile_floats_per_row(); }
   void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const override;
+  void settle(const kernels::FloatKernels& floats, State& state) const override {
+    recurrence_.settle(state, [&](auto... head) { advance_group(floats, head...); });
+  }
 
  private:
-  /// The columns of one key head and its value heads, in some consecutive rows.
-  struct GroupRows {
-    Rows q, k, v, gate, beta, log_decay;
-    Rows decay;  ///< scratch, as wide as a key
-    Rows out;
-  };
-  void advance_group(const kernels::FloatKernels& floats, std::size_t group, float* state, const GroupRows& rows) const;
+  /// A group is one key head and its value heads. The last of its inputs is scratch, as wide as a key.
+  void advance_group(const kernels::FloatKernels& floats, std::size_t group, float* state,
+                     const Recurrence::Inputs& inputs, Rows out) const;
 
   /// One group's part of each of the fields, of these widths for a group, that make up a row of `all`.
   template <std::size_t N>
@@ -47,9 +47,8 @@ class DeltaNetBlock final : public Block {
   std::size_t group_values_;  ///< their widths, summed
   std::size_t all_keys_;
   std::size_t all_values_;
-  std::size_t channels_;      ///< of the convolution: all queries, all keys, then all values
-  std::size_t group_floats_;  ///< a matrix for each value head, then the history of the group's channels
-  std::size_t state_offset_;
+  std::size_t channels_;   ///< of the convolution: all queries, all keys, then all values
+  Recurrence recurrence_;  ///< a group's state is a matrix for each value head, then the history of its channels
   std::vector<const Matrix*> inputs_;
   const Matrix* out_ = nullptr;
   const Vector *taps_ = nullptr, *decay_bias_ = nullptr, *log_rate_ = nullptr;
@@ -64,8 +63,9 @@ DeltaNetBlock::DeltaNetBlock(const DeltaNet& spec, const Scope& scope)
       all_keys_(spec.keys.count * spec.keys.width),
       all_values_(spec.values.count * spec.values.width),
       channels_(2 * all_keys_ + all_values_),
-      group_floats_(spec.keys.width * group_values_ + (2 * spec.keys.width + group_values_) * (spec.taps - 1)),
-      state_offset_(scope.state().add_recurrent(spec.keys.count * group_floats_)),
+      recurrence_(scope.state(), spec.keys.count,
+                  spec.keys.width * group_values_ + (2 * spec.keys.width + group_values_) * (spec.taps - 1),
+                  {spec.keys.width, spec.keys.width, group_values_, group_heads_, group_heads_, spec.keys.width}),
       buffers_{{channels_ + all_values_, 2 * spec.values.count, all_keys_, all_values_}} {
   // A few rows decide what the state forgets, so they keep a router's precision.
   const auto precise = [&](const char* name, std::size_t rows) {
@@ -100,50 +100,52 @@ void DeltaNetBlock::forward(const Step& step, Scratch scratch, ConstRows x, Rows
   }
 
   const std::size_t key = spec_.keys.width;
-  compute.parallel_for(spec_.keys.count, [&](std::size_t group, std::size_t) {
-    const auto advance = [&](std::size_t first, std::size_t rows, float* state) {
-      const auto [q, k, v, gate] = fields<4>(wide.rows(first, rows), group, {key, key, group_values_, group_values_});
-      const auto [beta, log_decay] = fields<2>(narrow.rows(first, rows), group, {group_heads_, group_heads_});
-      advance_group(compute.floats(), group, state,
-                    {q, k, v, gate, beta, log_decay, decay.rows(first, rows).columns(group * key, key),
-                     mixed.rows(first, rows).columns(group * group_values_, group_values_)});
-    };
-    for_each_run(step, state_offset_ + group * group_floats_, group_floats_, advance);
+  const kernels::FloatKernels& floats = compute.floats();
+  compute.parallel_for(spec_.keys.count, [&](std::size_t group, std::size_t worker) {
+    const auto [q, k, v, gate] = fields<4>(wide, group, {key, key, group_values_, group_values_});
+    const auto [beta, log_decay] = fields<2>(narrow, group, {group_heads_, group_heads_});
+    const Rows out = mixed.columns(group * group_values_, group_values_);
+    recurrence_.forward(step, group, worker, {q, k, v, beta, log_decay, decay.columns(group * key, key)}, out,
+                        [&](auto... run) { advance_group(floats, run...); });
+    for (std::size_t row = 0; row < out.count; ++row) {
+      for (std::size_t first = 0; first < group_values_; first += spec_.values.width) {
+        const std::span<float> head = out[row].subspan(first, spec_.values.width);
+        out_norm_(floats, head, head);
+      }
+      floats.activate({}, gate[row], out[row], out[row]);
+    }
   });
   compute.multiply(mixed, {{*out_, y}});
 }
 
 void DeltaNetBlock::advance_group(const kernels::FloatKernels& floats, std::size_t group, float* state,
-                                  const GroupRows& rows) const {
+                                  const Recurrence::Inputs& inputs, Rows out) const {
+  const auto& [q, k, v, beta, log_decay, decay] = inputs;
   const std::size_t width = spec_.values.width;
   const std::size_t matrix_floats = spec_.keys.width * width;
   float* history = state + group_heads_ * matrix_floats;
   const float* taps = taps_->values.data();
-  for (const Rows& x : {rows.q, rows.k, rows.v}) {
+  for (const Rows& x : {q, k, v}) {
     floats.short_convolution({taps + group * x.width, spec_.taps, x.width, channels_},
                              {history, spec_.taps - 1, x.width, x.width}, x);
     history += (spec_.taps - 1) * x.width;
     taps += spec_.keys.count * x.width;
   }
-  for (std::size_t row = 0; row < rows.q.count; ++row) {
-    normalise_query_and_key(floats, rows.q[row], rows.k[row]);
-    floats.sigmoid(rows.beta[row]);
+  for (std::size_t row = 0; row < q.count; ++row) {
+    normalise_query_and_key(floats, q[row], k[row]);
+    floats.sigmoid(beta[row]);
   }
 
   for (std::size_t i = 0; i < group_heads_; ++i) {
     const std::size_t head = group * group_heads_ + i;
     const float rate = std::exp(log_rate_->values[head]);
-    for (std::size_t row = 0; row < rows.q.count; ++row) {
-      floats.delta_decay(rate, 0, decay_bias_->values.subspan(head, 1), rows.log_decay[row].subspan(i, 1));
-      std::ranges::fill(rows.decay[row], rows.log_decay[row][i]);
+    for (std::size_t row = 0; row < q.count; ++row) {
+      floats.delta_decay(rate, 0, decay_bias_->values.subspan(head, 1), log_decay[row].subspan(i, 1));
+      std::ranges::fill(decay[row], log_decay[row][i]);
     }
-    const Rows out = rows.out.columns(i * width, width);
-    floats.delta_rule({rows.q, rows.k, rows.v.columns(i * width, width), rows.decay, rows.beta.columns(i, 1)},
-                      {state + i * matrix_floats, matrix_floats}, out);
-    for (std::size_t row = 0; row < out.count; ++row) out_norm_(floats, out[row], out[row]);
+    floats.delta_rule({q, k, v.columns(i * width, width), decay, beta.columns(i, 1)},
+                      {state + i * matrix_floats, matrix_floats}, out.columns(i * width, width));
   }
-  for (std::size_t row = 0; row < rows.q.count; ++row)
-    floats.activate({}, rows.gate[row], rows.out[row], rows.out[row]);
 }
 
 }  // namespace

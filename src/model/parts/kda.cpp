@@ -21,19 +21,19 @@ class KdaBlock final : public Block {
 
   const char* kind() const override { return "kda"; }
   std::size_t scratch_floats_per_row() const override { return buffers_.floats_per_row(); }
+  std::size_t tile_floats_per_row() const override { return recurrence_.tile_floats_per_row(); }
   void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const override;
+  void settle(const kernels::FloatKernels& floats, State& state) const override {
+    recurrence_.settle(state, [&](auto... head) { advance_head(floats, head...); });
+  }
 
  private:
-  /// One head's columns of some consecutive rows. The result replaces `out`.
-  struct HeadRows {
-    Rows q, k, v, decay, beta, gate, out;
-  };
-  void advance_head(const kernels::FloatKernels& floats, std::size_t head, float* state, const HeadRows& rows) const;
+  void advance_head(const kernels::FloatKernels& floats, std::size_t head, float* state,
+                    const Recurrence::Inputs& inputs, Rows out) const;
 
   Kda spec_;
   std::size_t width_;
-  std::size_t head_floats_;  ///< a head's matrix, then the history of its three convolutions
-  std::size_t state_offset_;
+  Recurrence recurrence_;  ///< a head's state is its matrix, then the history of its three convolutions
   const Matrix &q_, &k_, &v_, &beta_, &decay_down_, &gate_down_;
   const Matrix *decay_up_, *gate_up_;
   const Matrix& out_;
@@ -45,8 +45,8 @@ class KdaBlock final : public Block {
 KdaBlock::KdaBlock(const Kda& spec, const Scope& scope)
     : spec_(spec),
       width_(spec.heads * spec.head_width),
-      head_floats_(spec.head_width * (spec.head_width + 3 * (spec.taps - 1))),
-      state_offset_(scope.state().add_recurrent(spec.heads * head_floats_)),
+      recurrence_(scope.state(), spec.heads, spec.head_width * (spec.head_width + 3 * (spec.taps - 1)),
+                  {spec.head_width, spec.head_width, spec.head_width, spec.head_width, 1}),
       q_(scope.matrix("q_proj", width_, scope.hidden())),
       k_(scope.matrix("k_proj", width_, scope.hidden())),
       v_(scope.matrix("v_proj", width_, scope.hidden())),
@@ -78,42 +78,40 @@ void KdaBlock::forward(const Step& step, Scratch scratch, ConstRows x, Rows y) c
   if (decay_up_ != nullptr) compute.multiply(low_decay, {{*decay_up_, decay}});
   if (gate_up_ != nullptr) compute.multiply(low_gate, {{*gate_up_, gate}});
 
-  compute.parallel_for(spec_.heads, [&](std::size_t head, std::size_t) {
-    for_each_run(step, state_offset_ + head * head_floats_, head_floats_,
-                 [&](std::size_t first, std::size_t rows, float* state) {
-                   const auto part = [&](Rows all) {
-                     const std::size_t width = all.width / spec_.heads;
-                     return all.rows(first, rows).columns(head * width, width);
-                   };
-                   advance_head(compute.floats(), head, state,
-                                {part(q), part(k), part(v), part(decay), part(beta), part(gate), part(mixed)});
-                 });
+  const kernels::FloatKernels& floats = compute.floats();
+  compute.parallel_for(spec_.heads, [&](std::size_t head, std::size_t worker) {
+    const auto part = [&](Rows all) {
+      const std::size_t width = all.width / spec_.heads;
+      return all.columns(head * width, width);
+    };
+    const Rows out = part(mixed);
+    recurrence_.forward(step, head, worker, {part(q), part(k), part(v), part(decay), part(beta)}, out,
+                        [&](auto... run) { advance_head(floats, run...); });
+    for (std::size_t row = 0; row < out.count; ++row) {
+      out_norm_(floats, out[row], out[row]);
+      floats.sigmoid_gate(part(gate)[row], out[row]);
+    }
   });
   compute.multiply(mixed, {{out_, y}});
 }
 
 void KdaBlock::advance_head(const kernels::FloatKernels& floats, std::size_t head, float* state,
-                            const HeadRows& rows) const {
+                            const Recurrence::Inputs& inputs, Rows out) const {
+  const auto& [q, k, v, decay, beta, none] = inputs;
   const std::size_t width = spec_.head_width;
   Rows history{state + width * width, spec_.taps - 1, width, width};
-  for (const auto& [taps, x] : {std::pair{&q_taps_, rows.q}, {&k_taps_, rows.k}, {&v_taps_, rows.v}}) {
+  for (const auto& [taps, x] : {std::pair{&q_taps_, q}, {&k_taps_, k}, {&v_taps_, v}}) {
     floats.short_convolution({taps->values.data() + head * width, spec_.taps, width, width_}, history, x);
     history.data += history.count * width;
   }
 
   const float rate = std::exp(log_rate_.values[head]);
-  for (std::size_t row = 0; row < rows.q.count; ++row) {
-    normalise_query_and_key(floats, rows.q[row], rows.k[row]);
-    floats.delta_decay(rate, spec_.decay_lower_bound, decay_bias_.values.subspan(head * width, width), rows.decay[row]);
-    floats.sigmoid(rows.beta[row]);
+  for (std::size_t row = 0; row < q.count; ++row) {
+    normalise_query_and_key(floats, q[row], k[row]);
+    floats.delta_decay(rate, spec_.decay_lower_bound, decay_bias_.values.subspan(head * width, width), decay[row]);
+    floats.sigmoid(beta[row]);
   }
-
-  floats.delta_rule({rows.q, rows.k, rows.v, rows.decay, rows.beta}, {state, width * width}, rows.out);
-
-  for (std::size_t row = 0; row < rows.q.count; ++row) {
-    out_norm_(floats, rows.out[row], rows.out[row]);
-    floats.sigmoid_gate(rows.gate[row], rows.out[row]);
-  }
+  floats.delta_rule({q, k, v, decay, beta}, {state, width * width}, out);
 }
 
 }  // namespace
