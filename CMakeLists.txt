@@ -16,9 +16,10 @@ endif()
 
 include(tools/cmake/targets.cmake)
 include(tools/cmake/dependencies.cmake)
+include(tools/cmake/xgrammar.cmake)
 
-foreach(folder kernels io pipeline src/support src/container src/model src/image src/text src/jinja src/chat
-        src/families src/engine src/api)
+foreach(folder kernels io pipeline src/support src/container src/model src/image src/text src/grammar src/jinja
+        src/chat src/families src/engine src/api)
   add_subdirectory(${folder})
 endforeach()
 include(tools/cmake/library.cmake)

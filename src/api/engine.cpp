@@ -120,15 +120,7 @@ std::size_t Session::prefill(const Prompt& prompt, const PrefillOptions& options
 
 Reply Session::generate(const GenerateOptions& options, const std::function<void(const Piece&)>& on_piece,
                         const std::stop_token& stop) {
-  return translating_errors([&] {
-    api::check_options(impl_->core(), options);
-    // Where a format's turns end with text, chat_stop_tokens() has nothing to give.
-    const auto& syntax = content().syntax;
-    GenerateOptions ending = options;
-    if (syntax && !syntax->end_text.empty() && !options.ignore_end_token)
-      ending.stop_strings.push_back(syntax->end_text);
-    return engine::generate(*impl_, ending, on_piece, stop);
-  });
+  return translating_errors([&] { return api::generate(*impl_, options, on_piece, stop); });
 }
 
 const Prompt& Session::content() const { return impl_->content(); }

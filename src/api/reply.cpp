@@ -1,12 +1,15 @@
 #include "waste/reply.hpp"
 
 #include <algorithm>
+#include <memory>
+#include <utility>
 
 #include "api/reply.hpp"
 #include "chat/reply_assembler.hpp"
 #include "chat/validation.hpp"
 #include "engine/session/generation.hpp"
 #include "engine/session/token_chooser.hpp"
+#include "grammar/value_rules.hpp"
 #include "support/context_advice.hpp"
 #include "support/fail.hpp"
 #include "text/logits.hpp"
@@ -29,12 +32,41 @@ std::vector<Logprob> top_logprobs(std::span<const float> logits, std::size_t cou
 }
 
 namespace api {
+namespace {
+
+/// Null if the reply is free. `constraint` is its prompt's, which GenerateOptions::schema replaces.
+std::unique_ptr<grammar::Guide> make_guide(const engine::Core& core, const GenerateOptions& options,
+                                           grammar::Constraint constraint) {
+  if (!options.schema.empty()) constraint = {grammar::schema_grammar(options.schema, "schema")};
+  const bool limits_reasoning = options.max_reasoning_tokens < options.max_tokens && !constraint.thought_close.empty();
+  if (constraint.ebnf.empty() && !limits_reasoning) return nullptr;
+  std::vector<Token> ends = options.stop_tokens;
+  ends.insert(ends.end(), core.end_tokens().begin(), core.end_tokens().end());
+  return std::make_unique<grammar::Guide>(core.tokenizer()->grammars, core.info().vocab, std::move(constraint),
+                                          std::move(ends), options.max_reasoning_tokens);
+}
+
+}  // namespace
 
 void check_options(const engine::Core& core, const GenerateOptions& options) {
   const engine::TokenChooser checks_ranges(core.info(), options, {});
   for (std::size_t index = 0; index < options.stop_strings.size(); ++index) {
     chat::require_utf8(options.stop_strings[index], fmt::format("stop_strings[{}]", index));
   }
+  if (options.schema.empty()) return;
+  if (core.tokenizer() == nullptr) chat::refuse("schema", "needs a tokenizer, and this container has none");
+  chat::require_utf8(options.schema, "schema");
+  grammar::schema_grammar(options.schema, "schema");
+}
+
+Reply generate(engine::Sequence& sequence, const GenerateOptions& options,
+               const std::function<void(const Piece&)>& on_piece, const std::stop_token& stop) {
+  check_options(sequence.core(), options);
+  // Where a format's turns end with text, chat_stop_tokens() has nothing to give.
+  const auto& syntax = sequence.content().syntax;
+  GenerateOptions ending = options;
+  if (syntax && !syntax->end_text.empty() && !options.ignore_end_token) ending.stop_strings.push_back(syntax->end_text);
+  return engine::generate(sequence, ending, on_piece, stop, make_guide(sequence.core(), options, {}).get());
 }
 
 Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, const Prompt& prompt,
@@ -42,6 +74,9 @@ Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, cons
             const std::stop_token& stop) {
   const engine::Core& core = sequence.core();
   check_options(core, options);
+  if (prompt.syntax && !options.schema.empty()) {
+    chat::refuse("schema", "of GenerateOptions is for a prompt with no chat format; set that of the Conversation");
+  }
   const std::size_t positions = engine::lay_out_prompt(core, prompt).keys.size();
   if (positions >= core.plan().context) {
     fail(ErrorCode::context_full, "a prompt of {} tokens leaves no room for a reply in a context of {}{}", positions,
@@ -57,6 +92,7 @@ Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, cons
     }
   }
 
+  const std::unique_ptr<grammar::Guide> guide = make_guide(core, sampling, syntax.constraint);
   const engine::SessionMemory::Hold held = sequence.hold();
   chat::ReplyAssembler assembler(vocabulary, syntax, options, on_event);
   try {
@@ -72,7 +108,7 @@ Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, cons
     assembler.add(piece.token, piece.logits);
     if (assembler.stopped()) enough.request_stop();
   };
-  return assembler.finish(engine::generate(sequence, sampling, on_piece, enough.get_token()).reason);
+  return assembler.finish(engine::generate(sequence, sampling, on_piece, enough.get_token(), guide.get()).reason);
 }
 
 }  // namespace api

@@ -1,1 +1,1 @@
-waste_library(waste_chat waste_jinja waste_text)
+waste_library(waste_chat waste_grammar waste_jinja waste_text)

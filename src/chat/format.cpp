@@ -1,5 +1,6 @@
 #include "chat/format.hpp"
 
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "chat/instructions.hpp"
@@ -20,7 +21,21 @@ Transcript Format::render(const Conversation& conversation, std::size_t context)
 Prompt Format::prompt(const Conversation& conversation, std::size_t context) const {
   const Conversation ready = prepared(conversation);
   Prompt prompt = transcribe(ready, context).encode();
-  prompt.syntax = std::make_shared<const ReplySyntax>(syntax_after(ready, prompt.tokens));
+  ReplySyntax syntax = syntax_after(ready, prompt.tokens);
+  if (ready.wants_reply) {
+    Demands demands(ready);
+    try {
+      syntax.constraint = constraint_after(ready, demands, prompt.tokens);
+    } catch (const Error&) {
+      // Tools that are not strict must not fail a request, as hundreds of them would by the grammar's size.
+      const grammar::Schema any_object(OrderedJson{{"type", "object"}}, grammar::Rigour::structure, "tools");
+      for (CallableTool& tool : demands.callable) {
+        if (tool.parameters.rigour() == grammar::Rigour::structure) tool.parameters = any_object;
+      }
+      syntax.constraint = constraint_after(ready, demands, prompt.tokens);
+    }
+  }
+  prompt.syntax = std::make_shared<const ReplySyntax>(std::move(syntax));
   return prompt;
 }
 
@@ -44,6 +59,11 @@ void Format::write_reply_start(const Conversation& conversation, Transcript& out
 
 ReplySyntax Format::syntax_after(const Conversation& conversation, std::span<const Token>) const {
   return reply_syntax(conversation);
+}
+
+grammar::Constraint Format::constraint_after(const Conversation&, const Demands& demands,
+                                             std::span<const Token>) const {
+  return plain_constraint(demands);
 }
 
 void Format::adapt(Conversation& conversation) const {

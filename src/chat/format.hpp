@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "chat/demands.hpp"
 #include "chat/messages.hpp"
 #include "chat/reply_parser.hpp"
 #include "chat/transcript.hpp"
@@ -42,6 +43,9 @@ class Format {
   virtual void write_reply_start(const Conversation& conversation, Transcript& out) const;
   /// For a format in which the end of the prompt says how the reply begins. By default reply_syntax().
   virtual ReplySyntax syntax_after(const Conversation& conversation, std::span<const Token> prompt) const;
+  /// The replies that meet the conversation's demands. By default, for a format with neither reasoning nor calls.
+  virtual grammar::Constraint constraint_after(const Conversation& conversation, const Demands& demands,
+                                               std::span<const Token> prompt) const;
 
   /// Throws ErrorCode::unsupported if it is not one: markers spelled out as text give plausible, wrong answers.
   Token control_token(std::string_view spelling) const;

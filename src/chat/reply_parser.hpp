@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grammar/constraint.hpp"
 #include "support/utf8.hpp"
 #include "text/vocabulary.hpp"
 #include "waste/conversation.hpp"
@@ -57,6 +58,7 @@ struct ReplySyntax {
   std::vector<Token> end_tokens;  ///< beside the model's own
   std::string end_text;           ///< for a format whose turns end with no control token
   std::function<std::unique_ptr<chat::ReplyParser>()> make_parser;  ///< empty: all is text
+  grammar::Constraint constraint{};
 };
 
 }  // namespace waste

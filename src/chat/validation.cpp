@@ -31,6 +31,12 @@ class Validator {
     if (!conversation.required_tool.empty() && std::ranges::count(tool_names_, conversation.required_tool) == 0) {
       throw Error(ErrorCode::invalid_argument, "the tool that must be called is not among the tools", "required_tool");
     }
+    check_each(conversation.allowed_tools, "allowed_tools", [&](const std::string& name, const std::string& field) {
+      if (std::ranges::count(tool_names_, name) == 0) refuse(field, "is not among the tools");
+    });
+    if (conversation.tool_choice == ToolChoice::required && tool_names_.empty()) {
+      refuse("tool_choice", "requires a call, but there are no tools");
+    }
     if (!conversation.schema.empty()) {
       parse_field(conversation.schema, "schema");
     } else if (conversation.response_format == ResponseFormat::json_schema) {

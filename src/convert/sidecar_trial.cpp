@@ -13,6 +13,7 @@
 #include "support/fail.hpp"
 #include "support/strings.hpp"
 #include "text/end_token_files.hpp"
+#include "text/published_sampling.hpp"
 
 namespace waste::convert {
 namespace {
@@ -122,6 +123,7 @@ void try_sidecars(const Sidecars& files, const model::ModelSpec& spec, const con
   try {
     const auto vocabulary = try_vocabulary(trial.path(), spec.vocab);
     try_end_tokens(trial.path(), *manifest.config, spec.vocab, vocabulary ? &*vocabulary : nullptr);
+    text::read_published_sampling(trial.path());
     if (files.contains("vision.json")) try_tower(trial.path(), manifest, spec);
     const std::string no_chat = vocabulary ? try_chat_format(files, trial.path(), *vocabulary) : "";
     if (!no_chat.empty()) note("the container will continue text but not chat: " + in_users_terms(no_chat));

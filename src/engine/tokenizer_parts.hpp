@@ -4,6 +4,7 @@
 #include <string>
 
 #include "chat/format.hpp"
+#include "grammar/matcher.hpp"
 #include "text/vocabulary.hpp"
 
 namespace waste {
@@ -20,6 +21,7 @@ struct TokenizerParts {
   std::unique_ptr<const chat::Format> format;  ///< may be null
   std::string why_no_format;
   chat::ImageMarkup image_markup;  ///< may be empty
+  grammar::Compiler grammars{vocabulary};
 };
 
 }  // namespace waste

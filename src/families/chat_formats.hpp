@@ -19,6 +19,7 @@ ImageMarkup media_block_markup(const text::Vocabulary& vocabulary);
 /// Kimi K3's.
 std::unique_ptr<Format> make_xtml_format(const text::Vocabulary& vocabulary, ImageMarkup image_markup = {});
 std::unique_ptr<ReplyParser> make_xtml_parser(const text::Vocabulary& vocabulary, bool thinking);
+grammar::Constraint xtml_constraint(const text::Vocabulary& vocabulary, const Demands& demands, bool thinking);
 std::unique_ptr<Format> make_kimi_linear_format(const text::Vocabulary& vocabulary);
 /// The chat.json that describes the plain turns of each. The full formats serve in their place.
 TurnMarkup stock_k3_markup();

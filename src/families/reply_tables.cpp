@@ -93,7 +93,11 @@ std::vector<CallSyntax> call_syntaxes() {
        .name_prefix = "functions.",
        .name_end = "<|message|>",
        .close = "<|end|>",
-       .thought_channel = "analysis"},
+       .thought_channel = "analysis",
+       .call_channel = "commentary",
+       .answer_channel = "final",
+       .speaker = "assistant",
+       .type_open = "<|constrain|>"},
       // Gemma 4
       {.body = CallBody::braces,
        .open = "<|tool_call>",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -13,5 +14,9 @@ double log_partition(std::span<const float> logits);
 
 /// Best first, and the lowest id on a tie.
 std::vector<Token> best_tokens(std::span<const float> logits, std::size_t count);
+
+/// Gives minus infinity to each token whose bit is clear, and a logit above that to the others, whatever they had.
+/// False if no bit is set.
+bool apply_mask(std::span<const std::uint32_t> allowed, std::span<float> logits);
 
 }  // namespace waste::text

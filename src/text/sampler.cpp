@@ -5,14 +5,19 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <numeric>
 
 #include "support/fail.hpp"
+#include "support/sizes.hpp"
+#include "text/logits.hpp"
 
 namespace waste::text {
 namespace {
 
 /// Masses are integers, so their sums do not depend on the order in which a standard library leaves a partition.
 constexpr int mass_bits = 40;
+/// A draw finds its block of ids, then its id in that.
+constexpr std::size_t block_ids = 512;
 std::uint64_t mass(float weight) { return static_cast<std::int64_t>(weight); }
 
 /// 2^x for x in [-1, mass_bits], to 2e-7, by arithmetic that rounds alike everywhere; std::exp2 does not.
@@ -81,14 +86,23 @@ Sampler::Sampler(const Sampling& settings, std::optional<std::uint64_t> seed)
 Token Sampler::sample(std::span<const float> logits) {
   const Token best = greedy(logits);
   constexpr float coldest = 1e-30F;  // below it, the reciprocal overflows
-  if (options_.temperature < coldest || !std::isfinite(logits[best])) return best;
+  was_greedy_ = options_.temperature < coldest || !std::isfinite(logits[best]);
+  if (was_greedy_) return best;
   weigh(logits, logits[best]);
   if (options_.top_k != 0 || options_.top_p < 1) truncate(logits);
   if (options_.min_p > 0) {
     const float least = options_.min_p * weights_[best];
     for (float& weight : weights_) weight = weight < least ? 0 : weight;
   }
+  sum_blocks();
   return draw();
+}
+
+std::vector<Token> Sampler::sample_more(std::span<const float> logits, std::size_t count) {
+  if (was_greedy_) return best_tokens(logits, count);
+  std::vector<Token> tokens(count);
+  std::ranges::generate(tokens, [&] { return draw(); });
+  return tokens;
 }
 
 void Sampler::weigh(std::span<const float> logits, float largest) {
@@ -143,13 +157,24 @@ std::uint64_t Sampler::mass_of(std::size_t first_rank, std::size_t end_rank) con
   return total;
 }
 
+void Sampler::sum_blocks() {
+  block_masses_.resize(divide_up(weights_.size(), block_ids));
+  for (std::size_t block = 0; block < block_masses_.size(); ++block) {
+    const std::size_t end = std::min(weights_.size(), (block + 1) * block_ids);
+    std::uint64_t total = 0;
+    for (std::size_t id = block * block_ids; id < end; ++id) total += mass(weights_[id]);
+    block_masses_[block] = total;
+  }
+}
+
 Token Sampler::draw() {
-  std::uint64_t total = 0;
-  for (const float weight : weights_) total += mass(weight);
+  const std::uint64_t total = std::reduce(block_masses_.begin(), block_masses_.end());
   // Scaling, unlike a remainder, leaves the choice alone when rounding moves the logits slightly.
   const double uniform = static_cast<double>(random_() >> 11) * 0x1p-53;
   std::uint64_t point = std::min(static_cast<std::uint64_t>(uniform * static_cast<double>(total)), total - 1);
-  Token id = 0;
+  std::size_t block = 0;
+  for (; point >= block_masses_[block]; ++block) point -= block_masses_[block];
+  auto id = static_cast<Token>(block * block_ids);
   for (; point >= mass(weights_[id]); ++id) point -= mass(weights_[id]);
   return id;
 }

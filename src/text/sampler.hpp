@@ -28,18 +28,25 @@ class Sampler {
 
   /// `logits` must not be empty.
   Token sample(std::span<const float> logits);
+  /// Takes the logits of the last sample() again, and gives `count` more draws from them, in far less time than as many
+  /// calls would take. The first that meets a condition is a fair draw from the tokens that do. If greedy, they are the
+  /// best tokens in order.
+  std::vector<Token> sample_more(std::span<const float> logits, std::size_t count);
 
  private:
   void weigh(std::span<const float> logits, float largest);
   void truncate(std::span<const float> logits);
   std::size_t nucleus_size();
   std::uint64_t mass_of(std::size_t first_rank, std::size_t end_rank) const;
+  void sum_blocks();
   Token draw();
 
   Sampling options_;
   std::mt19937_64 random_;
   std::vector<float> weights_;        ///< by id
   std::vector<std::uint64_t> ranks_;  ///< keys that order the candidates
+  std::vector<std::uint64_t> block_masses_;
+  bool was_greedy_ = true;
 };
 
 }  // namespace waste::text

@@ -3,6 +3,7 @@
 #include <set>
 #include <sstream>
 
+#include "grammar/guide.hpp"
 #include "support/checksum.hpp"
 #include "support/strings.hpp"
 #include "tests/chat/replies.hpp"
@@ -50,6 +51,26 @@ Conversation conversation_in(const OrderedJson& request) {
 std::string undated(std::string prompt) {
   const std::size_t at = prompt.find("Current date: ");
   return at == std::string::npos ? prompt : prompt.erase(at, prompt.find('\n', at) - at);
+}
+
+TEST_CASE("the calls that published templates write are within their grammars", "[conformance]") {
+  const Message turn{
+      .role = "assistant",
+      .reasoning = "so",
+      .calls = {{"a", "write.file",
+                 R"({"code": "if (a < b)\n  \"é\"", "on": false, "rows": [{"id": "7", "n": 7}], "size": -1.5})"}}};
+  for (const OrderedJson& row : recorded_lines("prompts.jsonl")) {
+    const auto format = published_format(row);
+    if (!format->description().tools) continue;
+    const auto [syntax, tokens] = written_reply(*format, turn);
+    if (syntax->constraint.ebnf.empty()) continue;  // its history is not what the model writes
+    const grammar::Compiler compiler(format->vocabulary());
+    grammar::Guide guide(compiler, format->vocabulary().size(), syntax->constraint, syntax->end_tokens, SIZE_MAX);
+    const auto refused = std::ranges::find_if(tokens, [&](Token token) { return !guide.accept(token); });
+    INFO(row[0] << decoded(format->vocabulary(), {tokens.begin(), refused}));
+    CHECK(decoded(format->vocabulary(), {refused, tokens.end()}).empty());
+    CHECK(guide.accept(syntax->end_tokens.at(0)));
+  }
 }
 
 TEST_CASE("published templates give transformers' prompts, and lose nothing where it would", "[conformance]") {

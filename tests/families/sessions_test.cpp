@@ -1,6 +1,6 @@
 // Sessions on a model of noise of each family in tests/data/families. Their windows are far shorter than the prompts.
 
-#include <latch>
+#include <barrier>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -46,7 +46,69 @@ EngineOptions options_for_snapshots(bool kv_f16) {
   return options;
 }
 
+/// All that a caller can see of some replies in one session, with these drafts.
+struct Seen {
+  std::vector<Token> tokens;
+  Logits logits;
+  std::vector<std::string> saved;
+  Stats stats;
+
+  Seen(const TinyModel& model, std::size_t draft, bool kv_f16) {
+    EngineOptions options = options_for_snapshots(kv_f16);
+    options.draft = draft;
+    const Engine engine(model.path(), options);
+    const TempDir dir;
+    Session session(engine);
+    const auto save = [&] {
+      session.save(dir / "talk");
+      saved.push_back(read_bytes(dir / "talk"));
+    };
+    const auto on_piece = [&](const Piece& piece) {
+      tokens.push_back(piece.token);
+      logits.insert(logits.end(), piece.logits.begin(), piece.logits.end());
+      if (tokens.size() == 30) save();
+    };
+    // Mostly one token, so that guesses are often right and often wrong.
+    GenerateOptions how{.max_tokens = 45, .temperature = 10, .seed = 3, .frequency_penalty = 0.1F};
+    how.logit_bias = {{'a', 1015}, {'b', 1000}};
+    session.prefill(random_prompt(5));
+    session.generate(how, on_piece);
+    save();
+    how.stop_strings = {"baaa"};
+    session.generate(how, on_piece);
+    Prompt longer = session.content();
+    longer.tokens.insert(longer.tokens.end(), {1, 2, 3});
+    session.prefill(longer);
+    save();
+    stats = engine.stats();
+  }
+};
+
+void check_drafts_change_nothing(const TinyModel& model, bool kv_f16) {
+  const Seen plain(model, 0, kv_f16);
+  const Seen drafted(model, max_draft, kv_f16);
+  CHECK(drafted.tokens == plain.tokens);
+  CHECK((drafted.logits == plain.logits));
+  CHECK((drafted.saved == plain.saved));
+  CHECK(plain.stats.drafted_tokens == 0);
+  CHECK(drafted.stats.accepted_tokens > 5);
+  CHECK(drafted.stats.drafted_tokens > drafted.stats.accepted_tokens + 5);
+  CHECK(drafted.stats.decode_tokens == plain.stats.decode_tokens);
+  CHECK(drafted.stats.decode_steps + drafted.stats.accepted_tokens == plain.stats.decode_steps);
+}
+
 }  // namespace
+
+TEST_CASE("in every family, drafts change no token, logit or saved byte") {
+  for (const std::string& family : families_with_published_configs()) {
+    CAPTURE(family);
+    check_drafts_change_nothing(noise_model_of(family), family == "gemma4");
+  }
+  for (const std::string_view config : tiny_configs) {
+    CAPTURE(config);
+    check_drafts_change_nothing(TinyModel(config), false);
+  }
+}
 
 TEST_CASE("every family gives the same bits after a snapshot, from a saved session, and with its trunk streamed") {
   const std::string family = GENERATE(from_range(families_with_published_configs()));
@@ -132,13 +194,16 @@ TEST_CASE("sessions with rings or DeltaNet that share steps get the logits they 
   const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe"));
   EngineOptions options = small_options();
   options.sessions = 2;
+  options.draft = 3;
   const Engine engine(model.path(), options);
-  const auto client = [&](unsigned length, std::latch* start) {
+  GenerateOptions how{.max_tokens = 60, .temperature = 10, .seed = 3};
+  how.logit_bias = {{'a', 1015}, {'b', 1000}};
+  const auto client = [&](unsigned length, std::barrier<>* in_step) {
     Session session(engine);
     session.prefill(random_prompt(length, length));
     Logits all;
-    session.generate(exactly(20), [&](const Piece& piece) {
-      if (start != nullptr && all.empty()) start->arrive_and_wait();
+    session.generate(how, [&](const Piece& piece) {
+      if (in_step != nullptr) in_step->arrive_and_wait();
       all.insert(all.end(), piece.logits.begin(), piece.logits.end());
     });
     return all;
@@ -146,11 +211,12 @@ TEST_CASE("sessions with rings or DeltaNet that share steps get the logits they 
 
   std::array<Logits, 2> together;
   {
-    std::latch start(2);
-    const std::jthread other([&] { together[0] = client(3, &start); });
-    together[1] = client(14, &start);
+    std::barrier in_step(2);
+    const std::jthread other([&] { together[0] = client(3, &in_step); });
+    together[1] = client(14, &in_step);
   }
-  CHECK(engine.stats().decode_steps < engine.stats().decode_tokens);
+  CHECK(engine.stats().accepted_tokens > 0);
+  CHECK(engine.stats().decode_steps < engine.stats().decode_tokens - engine.stats().accepted_tokens);
   CHECK((together[0] == client(3, nullptr)));
   CHECK((together[1] == client(14, nullptr)));
 }

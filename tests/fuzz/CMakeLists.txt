@@ -2,7 +2,7 @@ option(WASTE_FUZZ "Build waste-fuzz; needs Clang, and WASTE_SANITIZE with fuzzer
 
 # The targets are always built and run on their seeds, so that they keep up with the parsers.
 add_library(waste_fuzz_targets STATIC targets.cpp)
-target_link_libraries(waste_fuzz_targets PUBLIC waste_synth waste_checkpoint waste_jinja)
+target_link_libraries(waste_fuzz_targets PUBLIC waste_synth waste_checkpoint waste_grammar waste_jinja)
 target_compile_definitions(waste_fuzz_targets PRIVATE WASTE_TEST_DATA_DIR="${PROJECT_SOURCE_DIR}/tests/data")
 
 add_executable(test_fuzz seeds_test.cpp)

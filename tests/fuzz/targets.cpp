@@ -12,6 +12,7 @@
 #include "convert/synth/tokenizer_files.hpp"
 #include "engine/session/state_file.hpp"
 #include "families/families.hpp"
+#include "grammar/value_rules.hpp"
 #include "jinja/template.hpp"
 #include "kernels/experts/expert_codec.hpp"
 #include "support/fail.hpp"
@@ -241,14 +242,26 @@ std::vector<std::string> template_seeds() {
   return seeds;
 }
 
+void fuzz_schema(std::string_view input) {
+  require(grammar::objection_to(grammar::schema_grammar(std::string(input), "schema")).empty(), "its grammar compiles");
+}
+
+std::vector<std::string> schema_seeds() {
+  std::vector<std::string> seeds;
+  std::istringstream lines(read_bytes(data_dir() / "schemas.jsonl"));
+  for (std::string line; std::getline(lines, line);) seeds.push_back(line);
+  return seeds;
+}
+
 }  // namespace
 
 std::span<const FuzzTarget> fuzz_targets() {
-  static constexpr std::array<FuzzTarget, 6> targets{{{"manifest", fuzz_manifest, manifest_seeds},
+  static constexpr std::array<FuzzTarget, 7> targets{{{"manifest", fuzz_manifest, manifest_seeds},
                                                       {"records", fuzz_records, record_seeds},
                                                       {"safetensors", fuzz_safetensors, safetensors_seeds},
                                                       {"tokenizer", fuzz_tokenizer, tokenizer_seeds},
                                                       {"template", fuzz_template, template_seeds},
+                                                      {"schema", fuzz_schema, schema_seeds},
                                                       {"state", fuzz_state, state_seeds}}};
   return targets;
 }

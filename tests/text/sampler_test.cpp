@@ -46,6 +46,20 @@ TEST_CASE("tokens are drawn in proportion to what temperature, top-k, top-p and 
   check_shares({.temperature = 1}, {std::nanf(""), 0, -std::numeric_limits<float>::infinity(), 0}, {0, 1, 0, 1});
 }
 
+TEST_CASE("further draws come from the same distribution, or are the best in order") {
+  std::vector<float> logits(2000, -100);
+  logits[3] = 0;
+  logits[1700] = std::log(3.F);
+  Sampler sampler({.temperature = 1}, 1);
+  sampler.sample(logits);
+  const std::vector<Token> more = sampler.sample_more(logits, 4000);
+  CHECK(std::abs(std::ranges::count(more, 3) - 1000) < 110);
+  CHECK(std::ranges::count(more, 3) + std::ranges::count(more, 1700) == 4000);
+  Sampler greedy({}, {});
+  greedy.sample(logits);
+  CHECK(greedy.sample_more(logits, 3) == std::vector{1700, 3, 0});
+}
+
 TEST_CASE("a seed fixes the tokens on every platform, and no seed varies them") {
   const std::vector<float> flat(1000);
   const auto draw = [&](std::optional<std::uint64_t> seed) {

@@ -28,6 +28,7 @@ install(FILES ${PROJECT_BINARY_DIR}/package/waste-pipe.pc DESTINATION ${CMAKE_IN
 
 install(FILES LICENSE RENAME copyright TYPE DOC)
 install(FILES README.md TYPE DOC)
+install(FILES ${xgrammar_root}/NOTICE RENAME NOTICE.xgrammar TYPE DOC)
 install(DIRECTORY docs tools/examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 
 # waste_manual(FORMAT FILE DIRECTORY): installs what `waste-pipe manual` prints.

@@ -51,6 +51,10 @@ struct CallSyntax {
   std::string section_close{};
   std::string quote{};
   std::string thought_channel{};
+  std::string call_channel{};
+  std::string answer_channel{};
+  std::string speaker{};    ///< in a header, after `section_open`
+  std::string type_open{};  ///< in a header, before the word "json"
   CallIds ids = CallIds::any;
   bool after_newline = false;  ///< newlines before the calls are markup
   bool is_bare = false;        ///< `open` is the start of the JSON, and counts only at the start of a reply

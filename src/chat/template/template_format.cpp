@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "chat/reply/table_constraint.hpp"
 #include "chat/template/fitting.hpp"
 #include "chat/template/omissions.hpp"
 #include "support/fail.hpp"
@@ -126,8 +127,16 @@ class TemplateFormat final : public Format {
   ReplySyntax syntax_after(const Conversation& conversation, std::span<const Token> prompt) const override {
     const TemplateTraits& traits = template_for(conversation).traits;
     if (!conversation.reply_start.empty()) prompt = {};
+    const std::span<const Tool> tools = conversation.tools;
     return {traits.end_tokens, traits.end_text,
-            table_parsers(vocabulary(), traits.grammar, conversation.tools, prompt)};
+            table_parsers(vocabulary(), traits.grammar,
+                          conversation.tool_choice == ToolChoice::none ? tools.first(0) : tools, prompt)};
+  }
+
+  grammar::Constraint constraint_after(const Conversation& conversation, const Demands& demands,
+                                       std::span<const Token> prompt) const override {
+    if (!conversation.reply_start.empty()) prompt = {};
+    return table_constraint(vocabulary(), template_for(conversation).traits.grammar, demands, prompt);
   }
 
   void write(const Conversation& given, Transcript& out) const override {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "cli/flags/saved_tuning.hpp"
 #include "support/fail.hpp"
@@ -34,6 +35,13 @@ std::vector<int> parse_cpus(std::string_view list) {
     fail(ErrorCode::invalid_argument, "--cpus '{}' is not a list of CPUs such as 0-5 or 0-2,6-8", list);
   }
   return cpus;
+}
+
+std::optional<std::size_t> parse_draft(std::string_view text) try {
+  if (text == "auto") return std::nullopt;
+  return text == "off" ? 0 : parse_count(text, 0, max_draft);
+} catch (const UsageError&) {
+  throw UsageError(fmt::format("expected auto, off, or a number of tokens up to {}", max_draft));
 }
 
 /// Input up to this size fits in what the plan allows for the program itself.
@@ -75,6 +83,11 @@ void EngineFlags::declare_compute(Flags& flags) {
                     {"avx2", Isa::avx2},
                     {"avx512", Isa::avx512},
                     {"neon", Isa::neon}});
+  flags.add("--draft", "auto|off|N",
+            fmt::format("Guess up to N tokens ahead (at most {}) from repeats in the context; the output is the same "
+                        "(default auto: as many as pay)",
+                        max_draft),
+            [this](const std::string& text) { options.draft = parse_draft(text); });
 }
 
 void EngineFlags::declare_pipeline(Flags& flags) {

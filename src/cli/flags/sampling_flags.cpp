@@ -43,6 +43,8 @@ void declare_sampling(Flags& flags, GenerateOptions& options) {
               100);
   flags.add("--logit-bias", "ID=BIAS", "Add to a token's logit, or ban it with -inf; repeatable",
             [&options](const std::string& text) { options.logit_bias.push_back(parse_logit_bias(text)); });
+  flags.add("--think-budget", "N", "Close the reasoning after this many tokens (default: no limit)",
+            [&options](const std::string& text) { options.max_reasoning_tokens = parse_count(text); });
 }
 
 }  // namespace waste::cli

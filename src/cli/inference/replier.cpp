@@ -66,7 +66,7 @@ void Replier::declare(Flags& flags) {
   flags.add_choice("--wrap", "Break a reply between words on a terminal (default on)", wrap_,
                    {{"on", true}, {"off", false}});
   flags.add_switch("--raw", "Continue the prompt, read as markup, with no chat format", raw_);
-  flags.group("Options");
+  asked_.declare(flags);
 }
 
 void Replier::choose_form(const Engine& engine, Console& console, bool is_ids) {
@@ -91,7 +91,8 @@ std::vector<Message> Replier::opening() const {
 }
 
 Prompt Replier::prompt_for(const Engine& engine, const Conversation& conversation) const {
-  if (form_ == Form::chat) return engine.tokenizer().render(conversation);
+  if (form_ == Form::chat)
+    return engine.tokenizer().render(asked_.applied_to(conversation, engine.tokenizer().chat_format()));
   return run_together(engine.tokenizer(), conversation.messages, form_ == Form::markup);
 }
 
@@ -128,6 +129,8 @@ Reply Replier::answer(Session& session, const Prompt& prompt, Console& console, 
 }
 
 Reply Replier::go_on(Session& session, const Prompt& prompt, Console& console, const std::stop_token& stop) const {
+  GenerateOptions options = options_;
+  options.schema = asked_.schema();
   session.prefill(prompt, {.on_progress = options_.on_progress}, stop);
   std::size_t text_shown = 0;
   const char* separator = "";
@@ -136,7 +139,7 @@ Reply Replier::go_on(Session& session, const Prompt& prompt, Console& console, c
     console.print(piece.text);
     text_shown += piece.text.size();
   };
-  Reply reply = session.generate(options_, print_piece, stop);
+  Reply reply = session.generate(options, print_piece, stop);
   if (form_ != Form::ids) console.print(std::string_view(reply.text).substr(text_shown));
   return reply;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/flags/flags.hpp"
+#include "cli/flags/reply_flags.hpp"
 #include "cli/terminal/console.hpp"
 #include "support/json.hpp"
 #include "waste/engine.hpp"
@@ -57,6 +58,7 @@ class Replier {
   void report_end(const Engine& engine, StopReason reason, Console& console);
 
   GenerateOptions options_;
+  ReplyFlags asked_;
   std::size_t given_max_tokens_ = 0;
   std::string system_;
   bool raw_ = false;

@@ -35,6 +35,9 @@ Json stats_json(const Stats& stats) {
   json["reused_tokens"] = stats.reused_tokens;
   json["tokens"] = stats.tokens;
   json["decode_tokens"] = stats.decode_tokens;
+  json["decode_steps"] = stats.decode_steps;
+  json["drafted_tokens"] = stats.drafted_tokens;
+  json["accepted_tokens"] = stats.accepted_tokens;
   json["prefill_s"] = stats.prefill_s;
   json["decode_s"] = stats.decode_s;
   json["prefill_tok_per_s"] = prefill_rate(stats);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/runtime.hpp"
+#include "grammar/matcher.hpp"
 #include "model/forward_pass.hpp"
 #include "support/fail.hpp"
 #include "text/sampler.hpp"
@@ -79,7 +80,13 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
   plan_.state_bytes = sessions_ * (planned_state_bytes() + network_.spec().vocab * text::Sampler::bytes_per_logit);
   plan_.scratch_bytes = program_bytes + options.host_bytes + runtime_bytes(options.pipeline);
   if (const auto* container = description.container()) {
-    plan_.scratch_bytes += text::vocabulary_peak_bytes(container->directory());
+    const std::uint64_t vocabulary_bytes = text::vocabulary_peak_bytes(container->directory());
+    if (vocabulary_bytes > 0) {
+      plan_.scratch_bytes += vocabulary_bytes + network_.spec().vocab * grammar::Compiler::bytes_per_token;
+    }
+  }
+  if (options.draft > max_draft) {
+    fail(ErrorCode::invalid_argument, "a draft can have at most {} tokens, not {}", max_draft, *options.draft);
   }
 
   if (tower != nullptr) {
@@ -186,7 +193,9 @@ std::uint64_t Allocation::batch_scratch_bytes(std::size_t rows) const {
 std::uint64_t Allocation::step_bytes(std::size_t batch) const {
   const std::uint64_t logits_bytes =
       (logit_rows() + sessions_ * session_rows()) * network_.spec().vocab * sizeof(float);
-  return scratch_bytes(batch) + logits_bytes + prompt_bytes(generation_rows()) + prompt_bytes(batch) +
+  const std::uint64_t logs_bytes =
+      guess_rows_ > 0 ? sessions_ * model::State::log_bytes(network_.inventory().state) : 0;
+  return scratch_bytes(batch) + logits_bytes + logs_bytes + prompt_bytes(generation_rows()) + prompt_bytes(batch) +
          (sessions_ - 1) * planned_prompt_bytes();
 }
 

@@ -21,10 +21,17 @@ std::optional<StopReason> limit_reached(const Sequence& sequence, const Reply& r
   return std::nullopt;
 }
 
+/// What the grammar forces, or else the drafter's. The last of the `tokens_left` needs no logits after it.
+std::span<const Token> guesses(Sequence& sequence, const grammar::Guide* guide, std::size_t tokens_left) {
+  std::span<const Token> next = sequence.speculation().guess(sequence.content().tokens);
+  if (guide != nullptr && guide->knows_next()) next = guide->expected();
+  return next.first(std::min(next.size(), tokens_left - 1));
+}
+
 }  // namespace
 
 Reply generate(Sequence& sequence, const GenerateOptions& options, const std::function<void(const Piece&)>& on_piece,
-               const std::stop_token& stop) {
+               const std::stop_token& stop, grammar::Guide* guide) {
   Core& core = sequence.core();
   if (core.tokenizer() == nullptr && !options.stop_strings.empty()) {
     fail(ErrorCode::invalid_argument, "stop strings need a tokenizer, and this container has none");
@@ -41,14 +48,14 @@ Reply generate(Sequence& sequence, const GenerateOptions& options, const std::fu
     std::span<const float> logits;
     try {
       if (stop.stop_requested()) throw pipeline::Cancelled();
-      logits = sequence.logits(stop);
+      logits = sequence.logits(stop, guesses(sequence, guide, options.max_tokens - reply.tokens.size()));
     } catch (const pipeline::Cancelled&) {
       reply.text += scanner.flush();
       reason = StopReason::cancelled;
       break;
     }
 
-    const Token token = chooser.choose(logits);
+    const Token token = chooser.choose(logits, guide);
     reply.tokens.push_back(token);
     sequence.append(token);
     chooser.advance(sequence.content().tokens);

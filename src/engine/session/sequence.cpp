@@ -24,7 +24,11 @@ Sequence::Sequence(std::shared_ptr<Core> core)
       state_(core_->inventory().state, core_->options().context, core_->options().kv_f16),
       memory_(*core_, state_, [this] { forget_state(); }),
       prefill_(*core_, state_, memory_),
-      logits_(core_->model().vocab * sizeof(float)) {}
+      logits_(core_->allocation().session_rows() * core_->model().vocab * sizeof(float)),
+      speculation_(std::make_unique<RepeatDrafter>(),
+                   {core_->options().draft, core_->plan().expert_cache_bytes < core_->info().expert_bytes}) {
+  if (core_->allocation().session_rows() > 1) state_.open_log();
+}
 
 void Sequence::adopt(Prompt prompt, PromptLayout layout) {
   const std::size_t context = core_->options().context;
@@ -42,6 +46,7 @@ void Sequence::adopt(Prompt prompt, PromptLayout layout) {
 std::size_t Sequence::prefill(const Prompt& prompt, const PrefillOptions& options, const std::stop_token& stop) {
   if (prompt.tokens.empty()) fail(ErrorCode::invalid_argument, "the prompt is empty");
   const SessionMemory::Hold held = hold();
+  settle();
   PromptLayout layout = lay_out_prompt(*core_, prompt);
   const bool is_ready = has_logits_ && layout.keys == layout_.keys && !options.on_logits;
   // Otherwise the last position is computed again, for its logits.
@@ -65,45 +70,96 @@ void Sequence::append(Token token) {
   has_logits_ = false;
 }
 
-std::span<const float> Sequence::logits(const std::stop_token& stop) {
+std::span<const float> Sequence::logits(const std::stop_token& stop, std::span<const Token> guesses) {
   if (layout_.keys.empty()) fail(ErrorCode::invalid_argument, "the session is empty; prefill a prompt first");
   const SessionMemory::Hold held = hold();
-  if (!has_logits_) memory_.cover(layout_.keys.size() + model::most_tentative_rows, stop);
-  if (!has_logits_ && !prefill_.is_paused() && computed_ > 0 && computed_ + 1 == layout_.keys.size() &&
+  if (has_logits_ || take_guessed_row()) return logits_row(row_);
+  memory_.cover(layout_.keys.size() + model::most_tentative_rows, stop);
+  if (!prefill_.is_paused() && computed_ > 0 && computed_ + 1 == layout_.keys.size() &&
       !is_image(layout_.keys.back())) {
-    run_generation_step(stop);
-  } else if (!has_logits_) {
+    run_generation_step(guesses, stop);
+  } else {
+    settle();
     catch_up({}, stop);
   }
-  return logits_.as<const float>();
+  return logits_row(0);
+}
+
+std::span<float> Sequence::logits_row(std::size_t row) const {
+  const std::size_t vocab = core_->model().vocab;
+  return {reinterpret_cast<float*>(logits_.data()) + row * vocab, vocab};
+}
+
+bool Sequence::take_guessed_row() {
+  if (row_ + 1 >= step_rows_ || computed_ + 1 != layout_.keys.size() ||
+      content_.tokens.back() != step_tokens_[row_ + 1]) {
+    return false;
+  }
+  ++row_;
+  ++computed_;
+  has_logits_ = true;
+  core_->counters().add(&Stats::accepted_tokens, 1);
+  core_->counters().add(&Stats::decode_tokens, 1);
+  return true;
+}
+
+void Sequence::commit_rows() {
+  step_rows_ = 0;
+  if (row_ == 0) return;
+  state_.commit(computed_ - row_, row_);
+  if (has_logits_) std::ranges::copy(logits_row(row_), logits_row(0).begin());
+  row_ = 0;
+}
+
+void Sequence::settle() {
+  commit_rows();
+  core_->network().settle(kernels::float_kernels(core_->runtime().isa()), state_);
 }
 
 std::size_t Sequence::catch_up(const PrefillOptions& options, const std::stop_token& stop) {
-  const std::size_t reused =
-      prefill_.run({content_, layout_, computed_, logits_.as<float>().first(core_->model().vocab), options, stop});
+  const std::size_t reused = prefill_.run({content_, layout_, computed_, logits_row(0), options, stop});
   has_logits_ = true;
   if (options.on_progress) options.on_progress(computed_ - reused, computed_ - reused);
   return reused;
 }
 
-void Sequence::run_generation_step(const std::stop_token& stop) {
-  NextToken next{{&state_, computed_}, std::span(content_.tokens).last(1), logits_.as<float>(), stop};
+void Sequence::run_generation_step(std::span<const Token> guesses, const std::stop_token& stop) {
+  commit_rows();
+  const std::size_t most_rows = std::min(core_->allocation().session_rows(), core_->options().context - computed_);
+  std::size_t rows = 1;
+  step_tokens_[0] = content_.tokens.back();
+  for (const Token guess : guesses.first(std::min(guesses.size(), most_rows - 1))) {
+    if (static_cast<std::size_t>(guess) >= core_->model().vocab) break;
+    step_tokens_[rows++] = guess;
+  }
+
+  NextToken next{{&state_, computed_},
+                 std::span(step_tokens_).first(rows),
+                 logits_.as<float>().first(rows * core_->model().vocab),
+                 stop};
   try {
     core_->queue().step(next);
   } catch (...) {
     if (next.started) drop_spoilt_state();
     throw;
   }
+  state_.clear_debt();
+  step_rows_ = next.rows;
   ++computed_;
   has_logits_ = true;
+  if (next.rows > 1) core_->counters().add(&Stats::drafted_tokens, next.rows - 1);
+  speculation_.policy().note_step(next.rows, next.sessions, next.seconds);
 }
 
 void Sequence::drop_spoilt_state() {
+  state_.clear_debt();
   if (!core_->inventory().state.can_rewind()) computed_ = 0;
 }
 
 void Sequence::forget_state() {
   prefill_.forget();
+  step_rows_ = row_ = 0;
+  state_.clear_debt();
   computed_ = 0;
   has_logits_ = false;
 }
@@ -111,12 +167,13 @@ void Sequence::forget_state() {
 std::vector<std::span<std::byte>> Sequence::saved_parts(std::size_t positions, bool with_logits) const {
   if (positions == 0) return {};
   std::vector<std::span<std::byte>> parts = state_.parts(positions);
-  if (with_logits) parts.push_back(logits_.bytes());
+  if (with_logits) parts.push_back(std::as_writable_bytes(logits_row(0)));
   return parts;
 }
 
-void Sequence::save(const std::filesystem::path& file, std::string_view note) const {
+void Sequence::save(const std::filesystem::path& file, std::string_view note) {
   const SessionMemory::Hold held = hold();
+  settle();
   const std::span<const Key> keys = computed_keys();
   write_state_file(file,
                    {core_->fingerprint(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "engine/core.hpp"
+#include "engine/draft/speculation.hpp"
 #include "engine/session/prefill.hpp"
 #include "engine/session/prompt_layout.hpp"
 
@@ -33,16 +35,26 @@ class Sequence {
   /// Adds a generated token without computing it. The sequence must not be full.
   void append(Token token);
   /// Computes whatever the logits after the content still need.
-  std::span<const float> logits(const std::stop_token& stop);
+  /// If that takes a step, as many of the `guesses` at the next tokens as fit go with it, and each that is then
+  /// appended needs no step of its own. They change no result, and nothing that another function can see.
+  std::span<const float> logits(const std::stop_token& stop, std::span<const Token> guesses = {});
+  Speculation& speculation() { return speculation_; }
 
-  void save(const std::filesystem::path& file, std::string_view note) const;
+  void save(const std::filesystem::path& file, std::string_view note);
   std::string load(const std::filesystem::path& file);
 
  private:
   std::span<const Key> computed_keys() const { return std::span(layout_.keys).first(computed_); }
   void adopt(Prompt prompt, PromptLayout layout);
   std::size_t catch_up(const PrefillOptions& options, const std::stop_token& stop);
-  void run_generation_step(const std::stop_token& stop);
+  std::span<float> logits_row(std::size_t row) const;
+  /// Goes on to the last step's next row, if that guessed the last token.
+  bool take_guessed_row();
+  void run_generation_step(std::span<const Token> guesses, const std::stop_token& stop);
+  /// Keeps the rows taken and forgets the others.
+  void commit_rows();
+  /// And brings the recurrent state up to them, for any use but a generation step.
+  void settle();
   void drop_spoilt_state();
   void forget_state();
   std::vector<std::span<std::byte>> saved_parts(std::size_t positions, bool with_logits) const;
@@ -55,8 +67,13 @@ class Sequence {
   mutable SessionMemory memory_;
   Prefill prefill_;
   std::size_t computed_ = 0;  ///< positions that the state holds
-  io::Memory logits_;
-  bool has_logits_ = false;  ///< if so, all positions are computed
+  io::Memory logits_;         ///< a row for each of a step's
+  bool has_logits_ = false;   ///< if so, all positions are computed
+
+  std::array<Token, 1 + model::most_tentative_rows> step_tokens_{};  ///< of the last generation step
+  std::size_t step_rows_ = 0;                                        ///< those of them that it computed
+  std::size_t row_ = 0;                                              ///< the one that is the last computed position
+  Speculation speculation_;
 };
 
 /// Throws unless the prompt's placeholders and images pair off.

@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "chat/reply/table_constraint.hpp"
 #include "chat/reply/table_parser.hpp"
 #include "families/chat_formats.hpp"
 #include "families/reply_tables.hpp"
@@ -28,6 +29,11 @@ class KimiLinearFormat final : public Format {
   }
 
  private:
+  grammar::Constraint constraint_after(const Conversation&, const Demands& demands,
+                                       std::span<const Token>) const override {
+    return table_constraint(vocabulary(), {.calls = calls_}, demands);
+  }
+
   /// The ids that the model knows calls by, which are not the client's.
   struct ModelIds {
     std::size_t count = 0;

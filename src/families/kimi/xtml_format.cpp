@@ -177,6 +177,11 @@ class XtmlFormat final : public Format {
   }
 
  private:
+  grammar::Constraint constraint_after(const Conversation& conversation, const Demands& demands,
+                                       std::span<const Token>) const override {
+    return xtml_constraint(vocabulary(), demands, conversation.thinking);
+  }
+
   /// The format has a place for everything.
   void adapt(Conversation&) const override {}
 

@@ -89,6 +89,24 @@ TEST_CASE("the C API answers as the C++ API does") {
   CHECK(stats.tokens == expected.tokens.size());
 }
 
+TEST_CASE("C has the bias, the penalties and a schema") {
+  const TinyModel model;
+  const CEngine engine = open_engine(model);
+  const CSession session = new_session(engine);
+  const std::int32_t first = 1;
+  REQUIRE(waste_session_prefill(session.get(), &first, 1, nullptr, nullptr) == WASTE_OK);
+  const std::array<waste_logit_bias, 2> bias{{{'a', 200}, {'b', 150}}};
+  waste_generate_options options;
+  waste_generate_options_init(&options, sizeof options);
+  options.max_tokens = 3;
+  options.logit_bias = bias.data();
+  options.logit_bias_count = bias.size();
+  options.presence_penalty = 100;
+  CHECK(collect(session, &options).text == "aba");
+  options.schema = R"({"enum": [123]})";
+  CHECK(collect(session, &options).text == "123");
+}
+
 using CConversation = std::unique_ptr<waste_conversation, decltype(&waste_conversation_destroy)>;
 
 TEST_CASE("a conversation with tools is answered in C as in C++") {

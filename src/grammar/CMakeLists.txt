@@ -1,0 +1,1 @@
+waste_library(waste_grammar waste_text waste_xgrammar)

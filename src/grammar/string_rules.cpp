@@ -1,0 +1,238 @@
+#include "grammar/string_rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "support/strings.hpp"
+
+namespace waste::grammar {
+namespace {
+
+struct StringFormat {
+  std::string_view name;
+  std::size_t shortest, longest;
+  /// EBNF, in which a word in capitals stands for the entry of that name. Empty: any string.
+  std::string_view rule;
+};
+
+/// Each allows the usual spellings, and only values that strict validators take: no 30 February, no leap second. An
+/// entry uses only those after it.
+constexpr std::array<StringFormat, 23> string_formats{{
+    {"date-time", 20, 35, R"(DATE "T" CLOCK)"},
+    {"date", 10, 10, "DATE"},
+    {"time", 9, 24, "CLOCK"},
+    {"duration", 3, 63,
+     R"("P" (COUNT "W" | (COUNT "Y" (COUNT "M" (COUNT "D")?)? | COUNT "M" (COUNT "D")? | COUNT "D") HOURS? | HOURS))"},
+    {"email", 6, 254,
+     R"([a-zA-Z0-9_%+\-]{1,24} ("." [a-zA-Z0-9_%+\-]{1,12}){0,3} "@" (LABEL "."){1,5} [a-zA-Z]{2,24})"},
+    {"hostname", 1, 253, R"(LABEL ("." LABEL){0,6})"},
+    {"ipv4", 7, 15, R"(OCTET ("." OCTET){3})"},
+    {"ipv6", 2, 39,
+     R"((GROUP (":" GROUP){7} | (GROUP (":" GROUP){0,2})? "::" (GROUP (":" GROUP){0,3})? | GROUP (":" GROUP){3,4} "::" (GROUP (":" GROUP)?)?))"},
+    {"uuid", 36, 36, R"([0-9a-fA-F]{8} ("-" [0-9a-fA-F]{4}){3} "-" [0-9a-fA-F]{12})"},
+    {"uri", 5, 2083,
+     R"(([a-z] [a-z0-9]{0,15} "://" LABEL ("." LABEL){0,6} (":" [1-9] [0-9]{0,3})? ("/" PATH{0,300})? | ("mailto:" | "urn:" | "tel:" | "file:///") PATH{1,300}) ("?" PATH{0,250})? ("#" PATH{0,50})?)"},
+    {"password", 0, unbounded, ""},
+    {"binary", 0, unbounded, ""},
+    {"path", 0, unbounded, ""},
+    {"file-path", 0, unbounded, ""},
+    {"directory-path", 0, unbounded, ""},
+    {"DATE", 0, 0,
+     R"(([1-9] [0-9]{3} "-" (("0" [1-9] | "1" [0-2]) "-" ("0" [1-9] | "1" [0-9] | "2" [0-8]) | ("0" [13-9] | "1" [0-2]) "-" ("29" | "30") | ("0" [13578] | "1" [02]) "-31") | ([1-9] [0-9] ("0" [48] | [2468] [048] | [13579] [26]) | ([2468] [048] | [13579] [26]) "00") "-02-29"))"},
+    {"CLOCK", 0, 0,
+     R"((([01] [0-9] | "2" [0-3]) ":" [0-5] [0-9] ":" [0-5] [0-9] ("." [0-9]{1,9})? ("Z" | [+\-] ([01] [0-9] | "2" [0-3]) ":" [0-5] [0-9])))"},
+    {"HOURS", 0, 0, R"(("T" (COUNT "H" (COUNT "M" (COUNT "S")?)? | COUNT "M" (COUNT "S")? | COUNT "S")))"},
+    {"COUNT", 0, 0, "([0-9]{1,9})"},
+    {"LABEL", 0, 0, R"(([a-zA-Z0-9] ([a-zA-Z0-9\-]{0,28} [a-zA-Z0-9])?))"},
+    {"OCTET", 0, 0, R"(("25" [0-5] | "2" [0-4] [0-9] | "1" [0-9] [0-9] | [1-9]? [0-9]))"},
+    {"GROUP", 0, 0, "([0-9a-fA-F]{1,4})"},
+    {"PATH", 0, 0, R"(([a-zA-Z0-9._~!$&'()*+,;=:@/\-] | "%" [0-9a-fA-F]{2}))"},
+}};
+
+const StringFormat* format_named(std::string_view name) {
+  const auto found = std::ranges::find(string_formats, name, &StringFormat::name);
+  return found != string_formats.end() && found->longest > 0 ? &*found : nullptr;
+}
+
+std::string format_rule(Rules& rules, std::string_view name) {
+  std::string rule(format_named(name)->rule);
+  for (const StringFormat& part : string_formats) {
+    if (part.longest == 0) rule = replace_all(rule, part.name, part.rule);
+  }
+  return rules.add(rule);
+}
+
+/// One alternative of a pattern. Without an anchor, any text may stand on that side.
+struct PatternPart {
+  std::string_view regex;
+  bool is_at_start = false;
+  bool is_at_end = false;
+};
+
+/// The length of the escape, the class or the single byte that `regex` starts with.
+std::size_t atom_length(std::string_view regex) {
+  if (regex[0] != '[') return std::min<std::size_t>(regex[0] == '\\' ? 2 : 1, regex.size());
+  std::size_t at = 1;
+  while (at < regex.size() && regex[at] != ']') at += regex[at] == '\\' ? 2 : 1;
+  return std::min(at + 1, regex.size());
+}
+
+/// Nothing if it has what xgrammar would pass over, or a character that a JSON string holds only as an escape.
+std::optional<std::vector<PatternPart>> parts_of_pattern(std::string_view pattern) {
+  std::vector<PatternPart> parts(1);
+  std::size_t begin = 0;
+  int depth = 0;
+  for (std::size_t at = 0; at < pattern.size(); at += atom_length(pattern.substr(at))) {
+    const std::string_view rest = pattern.substr(at);
+    if (rest.starts_with("(?=") || rest.starts_with("(?!") || rest[0] == '"' ||
+        (rest.size() > 1 && rest[0] == '\\' && std::string_view("bBAZz123456789\\\"nrt").find(rest[1]) != rest.npos)) {
+      return std::nullopt;
+    }
+    depth += rest[0] == '(' ? 1 : rest[0] == ')' ? -1 : 0;
+    if (rest[0] == '|' && depth == 0) {
+      parts.emplace_back();
+      begin = at + 1;
+    } else if (rest[0] == '^') {
+      if (at != begin) return std::nullopt;
+      parts.back().is_at_start = true;
+      begin = at + 1;
+    } else if (rest[0] == '$') {
+      if (depth != 0 || (rest.size() > 1 && rest[1] != '|')) return std::nullopt;
+      parts.back().is_at_end = true;
+    } else {
+      parts.back().regex = pattern.substr(begin, at + atom_length(rest) - begin);
+    }
+  }
+  return parts;
+}
+
+std::string pattern_rule(Rules& rules, std::string_view pattern, const std::string& any_text) {
+  std::vector<std::string> choices;
+  for (const PatternPart& part : parts_of_pattern(pattern).value_or(std::vector<PatternPart>())) {
+    const std::string match =
+        part.regex.empty() ? "" : rules.add(fmt::format("Regex({}, json_string=true)", literal(part.regex)));
+    choices.push_back(sequence({part.is_at_start ? "" : any_text, match, part.is_at_end ? "" : any_text}));
+  }
+  return rules.add(one_of(choices));
+}
+
+/// Moves lengths into a pattern that is one repeated class, such as ^[a-z]+$.
+bool fold_lengths(Shape& string) {
+  const std::string& pattern = string.pattern;
+  if (pattern.size() < 4 || pattern[0] != '^' || !(pattern.ends_with("+$") || pattern.ends_with("*$"))) return false;
+  const std::string atom = pattern.substr(1, pattern.size() - 3);
+  if (atom_length(atom) != atom.size()) return false;
+  string.least = std::max<std::size_t>(string.least, pattern.ends_with("+$") ? 1 : 0);
+  if (string.least > string.most) return true;
+  string.pattern =
+      fmt::format("^{}{{{},{}}}$", atom, string.least, string.most == unbounded ? "" : std::to_string(string.most));
+  return true;
+}
+
+/// Whole characters, with no half of a surrogate pair, so that a length is what a validator counts.
+constexpr const char* plain_character = R"([ !#-\[\]-\uD7FF\uE000-\U0010FFFF])";
+
+std::string escape_rule(Rules& rules) {
+  const std::string hex = "[0-9a-fA-F]";
+  return rules.add(fmt::format(
+      R"(["\\/bfnrt] | "u" ([0-9a-cA-CefEF] {0} | [dD] [0-7] | [dD] [89abAB] {0} {0} "\\u" [dD] [c-fC-F]) {0} {0})",
+      hex));
+}
+
+std::string character_rule(Rules& rules) {
+  return rules.add(fmt::format(R"({} | "\\" {})", plain_character, escape_rule(rules)));
+}
+
+/// Any characters and the closing quote. As one recursive rule, most tokens are judged without leaving it.
+std::string rest_of_string(Rules& rules) {
+  return rules.add_recursive(fmt::format(R"("\"" | {} SELF | "\\" {} SELF)", plain_character, escape_rule(rules)));
+}
+
+}  // namespace
+
+Complaint prepare_string(Shape& string) {
+  if (!string.format.empty()) {
+    const StringFormat* format = format_named(string.format);
+    if (!string.pattern.empty() && format != nullptr && !format->rule.empty()) {
+      return {"pattern", "cannot be enforced together with \"format\"; keep one of them"};
+    }
+    if (format == nullptr) return {"format", fmt::format("names \"{}\", which cannot be enforced", string.format)};
+    if (format->rule.empty()) {
+      string.format.clear();
+    } else if (string.least > format->shortest || string.most < format->longest) {
+      return {"format", fmt::format("cannot be enforced with a \"minLength\" above {} or a \"maxLength\" below {}",
+                                    format->shortest, format->longest)};
+    }
+  }
+  if (string.pattern.empty()) return {};
+  if (!parts_of_pattern(string.pattern)) {
+    return {"pattern",
+            "cannot be enforced with a look-ahead, a back-reference, \\b, an anchor inside a group, or, outside a "
+            "class, a quote, a backslash or a control character"};
+  }
+  if ((string.least > 0 || string.most != unbounded) && !fold_lengths(string)) {
+    return {"pattern",
+            "cannot be enforced together with \"minLength\" or \"maxLength\"; put the length in the pattern"};
+  }
+  Rules alone;
+  const std::string objection = objection_to(alone.finish(pattern_rule(alone, string.pattern, ""), "pattern"));
+  if (!objection.empty()) return {"pattern", fmt::format("cannot be enforced: {}", objection)};
+  return {};
+}
+
+std::string json_string_rule(Rules& rules, const Shape& string) {
+  const std::string quote = literal("\"");
+  if (!string.format.empty()) return sequence({quote, format_rule(rules, string.format), quote});
+  if (!string.pattern.empty()) {
+    return sequence({quote, pattern_rule(rules, string.pattern, repeated(character_rule(rules), 0, unbounded)), quote});
+  }
+  if (string.most == unbounded) {
+    return rules.add(
+        sequence({quote, string.least == 0 ? "" : repeated(character_rule(rules), string.least, string.least),
+                  rest_of_string(rules)}));
+  }
+  return rules.add(sequence({quote, repeated(character_rule(rules), string.least, string.most), quote}));
+}
+
+std::string raw_string_rule(Rules& rules, const Shape& string, const std::string& end) {
+  if (!string.format.empty()) return format_rule(rules, string.format);
+  const std::string any_text = rules.text_without({std::string(1, mark_begins), end[0] == mark_begins ? "" : end});
+  if (!string.pattern.empty()) return pattern_rule(rules, string.pattern, any_text);
+  // Counted characters cannot watch for a whole marker, so they avoid its first.
+  const auto first = static_cast<unsigned char>(end[0]);
+  const std::string character =
+      first > ' ' && first < 0x7F
+          ? fmt::format(R"([\t\n\r -\u{:04x}\u{:04x}-\uD7FF\uE000-\U0010FFFF])", first - 1, first + 1)
+          : R"([\t\n\r -\uD7FF\uE000-\U0010FFFF])";
+  if (string.most == unbounded) return sequence({repeated(character, string.least, string.least), any_text});
+  return repeated(character, string.least, string.most);
+}
+
+std::string other_name_rule(Rules& rules, const std::vector<Property>& names) {
+  // It shares a beginning with some names, and then ends, or has a plain character that none of them has there.
+  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ $@.";
+  std::map<std::string, std::string> taken{{"", ""}};  // after each beginning; the quote for a whole name
+  for (const Property& property : names) {
+    const std::string name = fmt::format("{}\"", property.name);
+    for (std::size_t length = 0; length <= name.find_first_not_of(plain); ++length) {
+      taken[name.substr(0, length)] += name[length];
+    }
+  }
+  std::vector<std::string> choices;
+  for (const auto& [beginning, next] : taken) {
+    std::string free(plain);
+    std::erase_if(free, [&used = next](char c) { return used.find(c) != std::string::npos; });
+    if (!free.empty())
+      choices.push_back(sequence({literal(beginning), rules.add(fmt::format("[{}] {}", free, rest_of_string(rules)))}));
+    if (next.find('"') == std::string::npos) choices.push_back(literal(fmt::format("{}\"", beginning)));
+  }
+  return rules.add(sequence({literal("\""), one_of(choices)}));
+}
+
+}  // namespace waste::grammar

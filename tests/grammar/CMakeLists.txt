@@ -1,0 +1,1 @@
+waste_test(grammar waste_grammar)
