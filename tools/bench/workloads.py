@@ -59,7 +59,7 @@ class Workloads:
         limits = self._limits(job.model)
         yield "RAM, GiB/s", limits["ram_bytes_per_s"] / GIB
         yield "time / memory time", 1 / rate / limits["memory_s_per_token"]
-        yield ESTIMATE, 1 / self._estimate(job)["compute_s"] / rate
+        yield ESTIMATE, self._estimate(job)["cached_tok_per_s"] / rate
         yield from self._memory(run)
 
     def stream(self, job: Job, *, peer_can_run: bool = True) -> Figures:
@@ -120,7 +120,7 @@ class Workloads:
         yield "decode, tok/s", rate
         yield "speed / --draft off" + (", AVX-512" if runs["off"]["isa"] == "avx512" else ""), rate / plain_rate
         yield SAME_TEXT, float(runs["auto"]["output"] == runs["off"]["output"])
-        yield ESTIMATE, self._estimate(job)["tok_per_s"] / plain_rate
+        yield ESTIMATE, self._estimate(job)["cached_tok_per_s"] / plain_rate
 
     def deep(self) -> Figures:
         """Keeps each prompt and its state beside the containers, since the longer takes minutes to compute."""
@@ -138,8 +138,7 @@ class Workloads:
             memory_s = limits["memory_s_per_token"] + plan["state_bytes"] / limits["ram_bytes_per_s"]
             yield f"decode at {position:,}, tok/s", rate
             yield f"time / memory time at {position:,}", 1 / rate / memory_s
-            if estimate := self._estimate(job).get("full_ctx_tok_per_s"):
-                yield f"{ESTIMATE} at {position:,}", estimate / rate
+            yield f"{ESTIMATE} at {position:,}", self._estimate(job)["full_ctx_tok_per_s"] / rate
             yield f"peak RSS / budget at {position:,}", run["peak_rss_bytes"] / run["budget_bytes"]
 
     def against_baseline(self, job: Job) -> Figures:
@@ -164,8 +163,7 @@ class Workloads:
             rate = tokens / self.runner.theirs(self._prompt(LINEAR, tokens)).prefill_s
             yield f"peer on {tokens} tokens, tok/s", rate
             yield "speed / peer", run["prefill_tok_per_s"] / rate
-        if estimate := self._estimate(job).get("prompt_tok_per_s"):
-            yield ESTIMATE, estimate / run["prefill_tok_per_s"]
+        yield ESTIMATE, self._estimate(job)["prompt_tok_per_s"] / run["prefill_tok_per_s"]
         yield from self._memory(run)
 
     def nibble(self) -> Figures:
@@ -216,7 +214,7 @@ class Workloads:
         yield "four at once, tok/s", four.overall
         yield "four / one", four.overall / one.overall
         yield "four / one, prompts' time excluded", four.generating / one.generating
-        yield ESTIMATE, self._estimate(Job(NIBBLE, ("--ctx", "256"), budget))["tok_per_s"] / one.generating
+        yield ESTIMATE, self._estimate(Job(NIBBLE, ("--ctx", "256"), budget))["cached_tok_per_s"] / one.generating
 
     def pressure(self) -> Figures:
         job = STREAM.plus("-n", "200", "--ignore-end")

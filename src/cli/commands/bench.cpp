@@ -3,56 +3,35 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/bench_kernels.hpp"
+#include "cli/commands/bench_sweep.hpp"
 #include "cli/commands/command.hpp"
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/inference/engine_run.hpp"
 #include "cli/inference/statistics.hpp"
-#include "cli/measure/bottleneck.hpp"
-#include "io/system.hpp"
+#include "cli/measure/limits.hpp"
+#include "cli/measure/workload.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::cli {
 namespace {
 
-struct MachineLimits {
-  double ram_bytes_per_s = 0;
-  double memory_s = 0;  ///< for a token's weights to come from RAM
-  measure::DiskRate disk;
-};
-
-struct BenchRun {
-  Stats stats;
-  measure::Evidence evidence;
-};
-
-MachineLimits measure_limits(const engine::Description& description, const MemoryPlan& memory, PipelineOptions options,
-                             const std::stop_token& stop) {
-  constexpr double disk_s = 2;
-  constexpr std::size_t passes = 9;
-  options.trace_file.clear();
-  MachineLimits limits;
-  if (!description.manifest().banks.empty())
-    limits.disk = measure::measure_disk(*description.container(), options, disk_s, stop);
-  measure::Workbench workbench(options,
-                               measure::uncached_bytes(engine::choose_threads(options), memory.budget_bytes / 2));
-  limits.ram_bytes_per_s = measure::median_of(passes, [&] { return workbench.read_bytes_per_s(); });
-  limits.memory_s = static_cast<double>(measure::token_bytes(memory)) / limits.ram_bytes_per_s;
-  return limits;
+double memory_seconds(const measure::Limits& limits, const MemoryPlan& memory) {
+  return static_cast<double>(measure::token_bytes(memory)) / limits.ram_bytes_per_s;
 }
 
-Json limits_json(const MachineLimits& limits) {
+Json limits_json(const measure::Limits& limits, const MemoryPlan& memory) {
   return {{"ram_bytes_per_s", limits.ram_bytes_per_s},
-          {"memory_s_per_token", limits.memory_s},
+          {"memory_s_per_token", memory_seconds(limits, memory)},
           {"disk_bytes_per_s", limits.disk.bytes_per_s},
           {"disk_depth", limits.disk.depth},
           {"disk_direct", limits.disk.direct}};
 }
 
-void print_limits(const MachineLimits& limits, Console& console) {
+void print_limits(const measure::Limits& limits, const MemoryPlan& memory, Console& console) {
   console.print(fmt::format("RAM limit   {}, or {:.1f} tok/s for this model\n", format_rate(limits.ram_bytes_per_s),
-                            1 / limits.memory_s));
+                            1 / memory_seconds(limits, memory)));
   if (limits.disk.depth == 0) return;
   console.print(
       fmt::format("disk limit  {} at depth {}{}\n", format_rate(limits.disk.bytes_per_s), limits.disk.depth,
@@ -87,6 +66,7 @@ class BenchCommand final : public Command {
     flags.make_operands_optional();
     flags.add_count("--max-tokens", "Tokens to generate", workload_.tokens, 1).short_name = "-n";
     flags.add_count("--prompt-tokens", "Length of the prompt", workload_.prompt_tokens, 1);
+    sweep_.declare(flags);
     flags.add_switch("--limits", "Measure only the limits of RAM and of the model's disk", limits_only_);
     flags.add_switch("--kernels", "Time each kernel by itself; takes no MODEL", kernels_only_);
     flags.add_switch("--json", "Print one JSON object", json_);
@@ -96,6 +76,8 @@ class BenchCommand final : public Command {
     if (kernels_only_ && (limits_only_ || !engine_.model.empty()))
       throw UsageError("--kernels takes neither a MODEL nor --limits");
     if (!kernels_only_ && engine_.model.empty()) throw UsageError("bench needs a MODEL, or --kernels");
+    if ((kernels_only_ || limits_only_) && sweep_.is_asked_for())
+      throw UsageError("--kernels and --limits take neither lists nor --repeats");
     const Interrupt interrupt;
     if (kernels_only_) return bench_kernels(engine_.options, json_, interrupt, console);
 
@@ -105,53 +87,52 @@ class BenchCommand final : public Command {
            "{} is not a container; plan estimates from a config, and synth makes a container of one",
            engine_.model.string());
     }
+    if (sweep_.is_asked_for()) return sweep_.run(engine_, description, workload_, json_, interrupt, console);
     if (!limits_only_) return report(description, run_model(console, interrupt.token()), console, interrupt.token());
     const EngineOptions options = engine_.resolve(console);
-    const MachineLimits limits =
-        measure_limits(description, plan(engine_.model, options), options.pipeline, interrupt.token());
-    json_ ? console.print_json({{"limits", limits_json(limits)}}) : print_limits(limits, console);
+    const MemoryPlan memory = plan(engine_.model, options);
+    const measure::Limits limits = measure::measure_limits(description, memory, options.pipeline, interrupt.token());
+    json_ ? console.print_json({{"limits", limits_json(limits, memory)}}) : print_limits(limits, memory, console);
   }
 
-  BenchRun run_model(Console& console, const std::stop_token& stop) const {
-    BenchRun run;
-    with_engine(engine_, console, stop, [&](const Engine& engine) {
-      run.evidence.decoding =
-          measure::run_workload(engine, workload_, stop, console.progress("generating", Console::Unit::items));
-      run.evidence.memory = engine.plan();
-      run.stats = engine.stats();
-    });
-    Console unheard;  // The notes have been given once.
+  Evidence run_model(Console& console, const std::stop_token& stop) const {
+    Console unheard;  // Opening the engine gives the notes.
     unheard.silence();
-    run.evidence.options = engine_.resolve(unheard).pipeline;
+    const PipelineOptions options = engine_.resolve(unheard).pipeline;
+    Evidence run;
+    with_engine(engine_, console, stop, [&](const Engine& engine) {
+      run =
+          measure::run_workload(engine, options, workload_, stop, console.progress("generating", Console::Unit::items));
+    });
     return run;
   }
 
   /// Measures the limits after the engine has closed, so that they too are inside the budget.
-  void report(const engine::Description& description, BenchRun run, Console& console,
+  void report(const engine::Description& description, Evidence run, Console& console,
               const std::stop_token& stop) const {
-    const Stats& stats = run.stats;
-    measure::Evidence& evidence = run.evidence;
-    const MachineLimits limits = measure_limits(description, evidence.memory, evidence.options, stop);
-    evidence.disk = limits.disk;
-    evidence.memory_s = limits.memory_s;
-    evidence.idle_cores = io::usable_cores() - std::min(io::usable_cores(), stats.pipeline.threads);
-    evidence.has_faster_isa = stats.pipeline.isa != kernels::isa_name(kernels::supported_isas().back());
-    evidence.has_vq_experts = description.manifest().record.format.encoding == kernels::ExpertEncoding::vq;
-    evidence.cache_holds_model = evidence.memory.expert_cache_bytes >= description.info().expert_bytes;
+    const Stats& stats = run.after;
+    measure::Limits limits = measure::measure_limits(description, run.memory, run.options, stop);
+    limits.raise_to(run);
+    run.machine = measure::machine_facts(limits, description, stats.pipeline);
+    Bottleneck bottleneck = find_bottleneck(run);
+    if (bottleneck.cause.empty())
+      bottleneck.sentence = "Too few tokens were generated to find the bottleneck; raise -n.";
 
     if (json_) {
       Json json = stats_json(stats);
       json["tok_per_s"] = static_cast<double>(stats.tokens) / (stats.prefill_s + stats.decode_s);
-      json["limits"] = limits_json(limits);
-      json["bottleneck"] = measure::name_bottleneck(evidence);
+      json["limits"] = limits_json(limits, run.memory);
+      json["limited_by"] = bottleneck.cause;
+      json["bottleneck"] = bottleneck.sentence;
       return console.print_json(json);
     }
     print_run(stats, console);
-    print_limits(limits, console);
-    console.print('\n' + measure::name_bottleneck(evidence) + '\n');
+    print_limits(limits, run.memory, console);
+    console.print('\n' + bottleneck.sentence + '\n');
   }
 
   EngineFlags engine_;
+  BenchSweep sweep_;
   measure::Workload workload_;
   bool limits_only_ = false;
   bool kernels_only_ = false;

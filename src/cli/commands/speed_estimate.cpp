@@ -61,11 +61,10 @@ void SpeedEstimate::measure(const std::filesystem::path& model, const MemoryPlan
                             const PipelineOptions& options, Console& console) {
   if (skip_ || memory.budget_bytes < memory.floor_bytes) return;
   const engine::Description description(model);
-  const ModelInfo info = description.info();
   measure_disk(description, options, console);
-  measure::Workbench workbench = measure::workbench_for(info, memory, options);
-  estimate_ = measure::estimate_speed(info, memory, measure::compute_seconds(description, workbench),
-                                      disk_ ? disk_->bytes_per_s : 0, options.serial);
+  // A model that fits in the processor's caches is timed there.
+  measure::Estimator estimator(options, std::min(measure::token_bytes(memory), memory.budget_bytes / 2));
+  estimate_ = estimator.estimate(description, memory, disk_ ? disk_->bytes_per_s : 0);
 
   if (!disk_ || estimate_->disk_s == 0) return;
   if (disk_->bytes_per_s < slow_disk_bytes_per_s && estimate_->disk_s > estimate_->compute_s) {
@@ -78,6 +77,9 @@ void SpeedEstimate::measure(const std::filesystem::path& model, const MemoryPlan
 void SpeedEstimate::add_to(Json& plan) const {
   if (!estimate_) return;
   plan["estimate"] = {{"tok_per_s", estimate_->tokens_per_s},
+                      {"cached_tok_per_s", 1 / estimate_->compute_s},
+                      {"full_ctx_tok_per_s", estimate_->full_context_tokens_per_s},
+                      {"prompt_tok_per_s", estimate_->prompt_tokens_per_s},
                       {"hit_rate", estimate_->hit_rate},
                       {"compute_s", estimate_->compute_s},
                       {"disk_s", estimate_->disk_s},
@@ -87,15 +89,19 @@ void SpeedEstimate::add_to(Json& plan) const {
 
 void SpeedEstimate::print(Console& console) const {
   if (!estimate_) return;
-  const double rate = estimate_->tokens_per_s;
-  console.print(fmt::format("\nAbout {:.{}f} tokens a second: each computes for {:.1f} ms", rate,
-                            rate < 1 ? 2 : (rate < 10 ? 1 : 0), 1e3 * estimate_->compute_s));
+  const auto speed = [](double rate) { return fmt::format("{:.{}f}", rate, rate < 1 ? 2 : (rate < 10 ? 1 : 0)); };
+  console.print(fmt::format("\nAbout {} tokens a second: each computes for {:.1f} ms", speed(estimate_->tokens_per_s),
+                            1e3 * estimate_->compute_s));
   if (estimate_->disk_s > 0) {
-    console.print(fmt::format(" and reads for {:.1f} ms\n({} at {}, with {:.0f}% of its experts cached)",
-                              1e3 * estimate_->disk_s, format_size(static_cast<std::uint64_t>(estimate_->read_bytes)),
-                              format_rate(disk_->bytes_per_s), 100 * estimate_->hit_rate));
+    console.print(
+        fmt::format(" and reads for {:.1f} ms\n({} at {}; {:.0f}% of its experts are in a cache that has filled)",
+                    1e3 * estimate_->disk_s, format_size(static_cast<std::uint64_t>(estimate_->read_bytes)),
+                    format_rate(disk_->bytes_per_s), 100 * estimate_->hit_rate));
   }
-  console.print(".\n");
+  console.print(fmt::format(".\nThat is {} with every expert cached, and {} at the end of the context.\n",
+                            speed(1 / estimate_->compute_s), speed(estimate_->full_context_tokens_per_s)));
+  console.print(fmt::format("A prompt of {} tokens is read at about {} a second.\n", measure::estimated_prompt_tokens,
+                            speed(estimate_->prompt_tokens_per_s)));
 }
 
 }  // namespace waste::cli

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "cli/commands/command.hpp"
 #include "cli/flags/engine_flags.hpp"
 #include "cli/flags/saved_tuning.hpp"
 #include "cli/measure/search.hpp"
+#include "cli/measure/spread.hpp"
 #include "cli/measure/workload.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "io/system.hpp"
@@ -32,8 +34,7 @@ class Trials {
     const double began_s = elapsed_s();
     EngineOptions options = options_;
     options.pipeline = measure::tuned(options.pipeline, tuning);
-    const double rate = measure::run_workload(Engine(model_, options, stop_), workload_, stop_).tokens_per_s();
-    if (rate == 0) fail(ErrorCode::context_full, "the context leaves no room to generate; raise --ctx");
+    const double rate = measure::generation_rate(measure::run_trial(model_, options, workload_, stop_));
     trial_s_ = elapsed_s() - began_s;
     return rate;
   }
@@ -73,11 +74,7 @@ class TuneCommand final : public Command {
         .changes = changes,
         .trial = [&](const measure::Tuning& tuning) { return trials.run(tuning); },
         .has_time = [&](std::size_t count) { return trials.elapsed_s() + count * trials.trial_s() <= time_limit_s_; },
-        .on_verdict =
-            [&](const measure::Tuning& change, double ratio, bool kept) {
-              console.report(
-                  fmt::format("{:<38}{:+6.1f}%{}", measure::as_flags(change), 100 * (ratio - 1), kept ? "  kept" : ""));
-            },
+        .on_verdict = [&](const measure::Verdict& verdict) { print_verdict(verdict, console); },
     });
     if (result.untried > 0 && result.untried == changes.size()) {
       fail(ErrorCode::invalid_argument, "a trial takes {}, so nothing could be compared; raise --time-limit",
@@ -86,15 +83,40 @@ class TuneCommand final : public Command {
     if (result.untried > 0)
       console.note(fmt::format("{} changes were left untried; raise --time-limit", result.untried));
 
+    if (result.best.empty())
+      return keep_nothing(file, result.untried == 0 && changes.size() == all_changes().size(), console);
     measure::write_tuning(file, result.best, absolute(engine_.model));
-    console.print(result.best.empty() ? "No change clearly beat the defaults.\n"
-                                      : measure::as_flags(result.best) + '\n');
+    console.print(fmt::format("\n{}\n", measure::as_flags(result.best)));
     console.note(fmt::format("saved in {}", file.string()));
   }
 
+  void print_verdict(const measure::Verdict& verdict, Console& console) {
+    const auto print_row = [&](std::string_view change, std::string_view rate, std::string_view baseline,
+                               std::string_view gain) {
+      console.print(fmt::format("{:<38}{:<22}{:<22}{}\n", change, rate, baseline, gain));
+    };
+    if (!std::exchange(has_heading_, true)) print_row("change", "tok/s (range)", "without it", "gain");
+    const measure::Spread rate(verdict.rates);
+    const measure::Spread baseline(verdict.baseline_rates);
+    print_row(measure::as_flags(verdict.change), rate.text(), baseline.text(),
+              rate.gain_over(baseline) + (verdict.kept ? ", kept" : ""));
+  }
+
+  /// What an earlier search saved goes only if this one tried everything.
+  static void keep_nothing(const std::filesystem::path& file, bool tried_all, Console& console) {
+    console.print("\nNo change clearly beat the defaults, so there is nothing to keep.\n");
+    if (!exists(file)) return;
+    if (tried_all) remove(file);
+    console.note(fmt::format("the settings of an earlier search {} {}", tried_all ? "were removed from" : "remain in",
+                             file.string()));
+  }
+
+  std::vector<measure::Tuning> all_changes() const {
+    return measure::candidate_changes(describe(engine_.model).top_k, io::usable_cores(), io::allowed_cpus().size());
+  }
+
   std::vector<measure::Tuning> changes_to_try() const {
-    auto changes =
-        measure::candidate_changes(describe(engine_.model).top_k, io::usable_cores(), io::allowed_cpus().size());
+    auto changes = all_changes();
     std::erase_if(changes, [&](const measure::Tuning& change) {
       return std::ranges::any_of(change, [&](const auto& setting) { return is_set_by_user(*flags_, setting.first); });
     });
@@ -104,6 +126,7 @@ class TuneCommand final : public Command {
   Flags* flags_ = nullptr;
   EngineFlags engine_;
   std::size_t time_limit_s_ = 300;
+  bool has_heading_ = false;
 };
 
 }  // namespace

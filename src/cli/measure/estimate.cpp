@@ -1,15 +1,79 @@
 #include "cli/measure/estimate.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <map>
+#include <utility>
+
+#include "model/parts/attention.hpp"
+#include "model/parts/normed.hpp"
+#include "support/sizes.hpp"
 
 namespace waste::measure {
 namespace {
 
-constexpr std::size_t estimate_passes = 3;
+using kernels::TrunkFormat;
+
+constexpr std::size_t estimate_passes = 5;
+constexpr std::size_t short_prompt_tokens = 20;
+/// The kernels run no faster for each weight on more tokens, or on larger experts, than these.
+constexpr std::size_t most_timed_tokens = 128;
+constexpr container::ExpertShape largest_timed_expert{4096, 2048};
+
 /// The share of the shorter of computing and reading that the pipeline fails to hide behind the longer.
-constexpr double unhidden_share = 0.5;
+double unhidden_share(const PipelineOptions& options) {
+  if (options.serial) return 1;
+  return options.prefetch_distance == 0 ? 0.7 : 0.35;
+}
+
+double overlapped(double compute_s, double disk_s, double unhidden) {
+  return std::max(compute_s, disk_s) + unhidden * std::min(compute_s, disk_s);
+}
+
+/// A cache that keeps what it reads until it is full. Sizes are in tokens' worth of experts.
+struct FillingCache {
+  double capacity = 0;
+  double model = 0;
+  double held = 0;
+
+  /// Returns what so many tokens read.
+  double serve(std::size_t tokens) {
+    double read = 0;
+    for (std::size_t token = 0; token < tokens; ++token) {
+      const double missed = 1 - expected_hit_rate(held, model);
+      read += missed;
+      held = std::min(capacity, held + missed);
+    }
+    return read;
+  }
+};
+
+/// For each position that a layer attends to.
+struct AttentionWork {
+  std::size_t multiply_adds = 0;
+  std::size_t values = 0;
+  std::size_t window = 0;
+};
+
+AttentionWork attention_work(const model::Part& part) {
+  if (const auto* normed = part.get_if<model::Normed>()) return attention_work(normed->part);
+  const auto* attention = part.get_if<model::Attention>();
+  if (attention == nullptr) return {};
+  if (const auto* heads = attention->heads.get_if<model::GroupedHeads>())
+    return {2 * heads->heads * heads->width, 2 * heads->key_heads * heads->width, heads->window};
+  const auto* heads = attention->heads.get_if<model::LatentHeads>();
+  if (heads == nullptr) return {};
+  return {heads->heads * (2 * heads->latent_width + heads->shared_width), heads->latent_width + heads->shared_width};
+}
+
+double fresh_bytes_per_s(std::size_t bytes) {
+  const io::Memory memory(bytes, io::Memory::Pages::huge);
+  const auto start = pipeline::Clock::now();
+  for (std::size_t at = 0; at < bytes; at += 4 * kib) *static_cast<volatile std::byte*>(memory.data() + at) = {};
+  return static_cast<double>(bytes) / pipeline::seconds(pipeline::Clock::now() - start);
+}
 
 }  // namespace
 
@@ -23,46 +87,138 @@ double expected_hit_rate(double cache_tokens, double model_tokens) {
 
 std::uint64_t token_bytes(const MemoryPlan& memory) { return memory.trunk_bytes + memory.token_expert_bytes; }
 
-Workbench workbench_for(const ModelInfo& info, const MemoryPlan& memory, const PipelineOptions& options) {
-  const std::uint64_t most_bytes = std::min(token_bytes(memory), memory.budget_bytes / 2);
-  return {options,
-          std::max<std::uint64_t>(info.record_bytes, uncached_bytes(engine::choose_threads(options), most_bytes))};
+Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, const Costs& costs, double disk_bytes_per_s,
+                        const PipelineOptions& options) {
+  const auto token = static_cast<double>(std::max<std::uint64_t>(1, memory.token_expert_bytes));
+  const auto streamed = static_cast<double>(memory.streamed_trunk_bytes);
+  const double model = static_cast<double>(info.expert_bytes) / token;
+  const double capacity = std::min(model, static_cast<double>(memory.expert_cache_bytes) / token);
+  const auto disk_s = [&](double bytes) { return disk_bytes_per_s > 0 ? bytes / disk_bytes_per_s : 0; };
+
+  FillingCache cache{capacity, model};
+  cache.serve(short_prompt_tokens);
+  const double held_before = cache.held;
+  Estimate estimate{.hit_rate = expected_hit_rate(capacity, model), .compute_s = costs.token_s};
+  estimate.read_bytes = cache.serve(estimated_reply_tokens) * token / estimated_reply_tokens + streamed;
+  estimate.disk_s = disk_s(estimate.read_bytes);
+  const double fresh_bytes = (cache.held - held_before) * token / estimated_reply_tokens;
+  const double busy_s = costs.token_s + estimate.read_bytes * costs.read_byte_s + fresh_bytes * costs.fresh_byte_s;
+  estimate.tokens_per_s = 1 / overlapped(busy_s, estimate.disk_s, unhidden_share(options));
+  estimate.full_context_tokens_per_s =
+      1 / overlapped(busy_s + costs.full_context_s, estimate.disk_s, unhidden_share(options));
+
+  // A step reads each expert that any of its positions chose, unless an earlier step left it in the cache.
+  const std::size_t batch = std::clamp<std::size_t>(memory.batch, 1, estimated_prompt_tokens);
+  const auto steps = static_cast<double>(divide_up(estimated_prompt_tokens, batch));
+  const double each_step = FillingCache{model, model}.serve(batch);
+  const double in_all = FillingCache{model, model}.serve(estimated_prompt_tokens);
+  const double experts = std::max(in_all, each_step + (steps - 1) * each_step * (1 - estimate.hit_rate));
+  const double read = experts * token + steps * streamed;
+  const double prompt_s =
+      costs.prompt_s + read * costs.read_byte_s + std::min(in_all, capacity) * token * costs.fresh_byte_s;
+  estimate.prompt_tokens_per_s = estimated_prompt_tokens / overlapped(prompt_s, disk_s(read), unhidden_share(options));
+  return estimate;
 }
 
-double compute_seconds(const engine::Description& description, Workbench& workbench) {
-  std::map<kernels::TrunkFormat, double> trunk_bytes;
+Estimator::Estimator(PipelineOptions options, std::uint64_t most_bytes)
+    : options_(std::move(options)), workbench_bytes_(uncached_bytes(engine::choose_threads(options_), most_bytes)) {
+  options_.trace_file.clear();
+}
+
+Estimate Estimator::estimate(const engine::Description& description, const MemoryPlan& memory,
+                             double disk_bytes_per_s) {
+  return estimate_speed(description.info(), memory, costs(description, memory), disk_bytes_per_s, options_);
+}
+
+Costs Estimator::costs(const engine::Description& description, const MemoryPlan& memory) {
+  // The workbench must hold a matrix of the timed expert, and a task of the widest trunk format.
+  const std::size_t least_bytes = std::clamp<std::uint64_t>(description.info().record_bytes, 4 * mib, 32 * mib);
+  if (!workbench_ || workbench_bytes_ < least_bytes) {
+    workbench_bytes_ = std::max(workbench_bytes_, least_bytes);
+    workbench_.emplace(options_, workbench_bytes_);
+  }
+  const auto threads = static_cast<double>(workbench_->threads());
+  const double fresh = rate("fresh memory", [&] { return fresh_bytes_per_s(workbench_bytes_ / 4); });
+  // The checksum is one pass over a record, and pinning and unpinning its pages costs about another.
+  Costs costs{.read_byte_s = 2 / ram_bytes_per_s(), .fresh_byte_s = 1 / (fresh * threads)};
+  const std::size_t batch = std::clamp<std::size_t>(memory.batch, 1, estimated_prompt_tokens);
+  add_trunk(description, batch, costs);
+  add_experts(description, batch, costs);
+  add_state(description, memory, costs);
+  return costs;
+}
+
+void Estimator::add_trunk(const engine::Description& description, std::size_t batch, Costs& costs) {
   for (const model::Matrix& matrix : description.network().weights().matrices()) {
     if (matrix.access == model::Matrix::Access::by_row) continue;
     const kernels::RowFormat& row = matrix.stored.row;
-    trunk_bytes[row.format] += static_cast<double>(matrix.rows() * (row.code_bytes() + row.scale_bytes()));
+    const double bytes_per_s = row.format == TrunkFormat::f32
+                                   ? ram_bytes_per_s()
+                                   : rate(fmt::format("trunk matvec {}", static_cast<int>(row.format)),
+                                          [&] { return workbench_->trunk_matvec_bytes_per_s(row.format); });
+    const double once_s = static_cast<double>(matrix.rows() * (row.code_bytes() + row.scale_bytes())) / bytes_per_s;
+    costs.token_s += once_s;
+    const bool is_head = matrix.rows() == description.model().vocab;  // only the last position needs it
+    const auto multiply_adds = static_cast<double>(estimated_prompt_tokens * matrix.rows() * matrix.cols());
+    costs.prompt_s += is_head ? once_s : multiply_adds / matmul_per_s(row.format, batch);
   }
-  const pipeline::Shape experts = description.expert_shape();
-  const auto expert_weights =
-      static_cast<double>(experts.bank_experts.size() * experts.top_k * 3 * experts.width * experts.intermediate);
-
-  return median_of(estimate_passes, [&] {
-    double seconds = 0;
-    for (const auto& [format, bytes] : trunk_bytes) {
-      seconds += bytes / (format == kernels::TrunkFormat::f32 ? workbench.read_bytes_per_s()
-                                                              : workbench.trunk_matvec_bytes_per_s(format));
-    }
-    if (expert_weights == 0) return seconds;
-    return seconds + expert_weights /
-                         workbench.expert_matvec_weights_per_s(experts.format, {experts.width, experts.intermediate});
-  });
 }
 
-Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, double compute_s, double disk_bytes_per_s,
-                        bool serial) {
-  const auto token = static_cast<double>(std::max<std::uint64_t>(1, memory.token_expert_bytes));
-  Estimate estimate{.compute_s = compute_s};
-  estimate.hit_rate = expected_hit_rate(static_cast<double>(memory.expert_cache_bytes) / token,
-                                        static_cast<double>(info.expert_bytes) / token);
-  estimate.read_bytes = (1 - estimate.hit_rate) * token + static_cast<double>(memory.streamed_trunk_bytes);
-  estimate.disk_s = disk_bytes_per_s > 0 ? estimate.read_bytes / disk_bytes_per_s : 0;
-  const auto [shorter, longer] = std::minmax(estimate.compute_s, estimate.disk_s);
-  estimate.tokens_per_s = 1 / (longer + (serial ? 1 : unhidden_share) * shorter);
-  return estimate;
+void Estimator::add_experts(const engine::Description& description, std::size_t batch, Costs& costs) {
+  const pipeline::Shape experts = description.expert_shape();
+  if (experts.bank_experts.empty()) return;
+  const auto weights =
+      static_cast<double>(experts.bank_experts.size() * experts.top_k * 3 * experts.width * experts.intermediate);
+  const container::ExpertShape shape{std::min(experts.width, largest_timed_expert.width),
+                                     std::min(experts.intermediate, largest_timed_expert.intermediate)};
+  const std::string name = container::format_label(experts.format);
+  costs.token_s += weights / rate(name, [&] { return workbench_->expert_matvec_weights_per_s(experts.format, shape); });
+
+  const std::size_t shared_by = batch * experts.top_k / experts.bank_experts.front();
+  const std::size_t tokens = std::bit_floor(std::clamp<std::size_t>(shared_by, 1, most_timed_tokens));
+  costs.prompt_s += estimated_prompt_tokens * weights / rate(fmt::format("{} for {}", name, tokens), [&] {
+                      return workbench_->expert_matmul_per_s(experts.format, shape, tokens);
+                    });
+}
+
+/// Attention and recurrence are f32 arithmetic, like a 16-bit trunk's products.
+void Estimator::add_state(const engine::Description& description, const MemoryPlan& memory, Costs& costs) {
+  const double multiply_add_s = 1 / matmul_per_s(TrunkFormat::bf16, most_timed_tokens);
+  const double value_s = sizeof(float) / ram_bytes_per_s();
+  // The delta rule decays, reads, updates and reads again each value of its state, which goes back to RAM.
+  const auto recurrent = static_cast<double>(description.inventory().state.recurrent_floats);
+  costs.token_s += recurrent * (2 * value_s + 4 * multiply_add_s);
+  costs.prompt_s += estimated_prompt_tokens * recurrent * 4 * multiply_add_s;
+
+  for (const auto& layer : description.model().layers) {
+    const AttentionWork work = attention_work(layer.front().part);
+    const auto seen = [&](std::size_t position) {
+      return static_cast<double>(work.window > 0 ? std::min(work.window, position) : position);
+    };
+    const double arithmetic_s = static_cast<double>(work.multiply_adds) * multiply_add_s;
+    const double position_s = arithmetic_s + static_cast<double>(work.values) * value_s;
+    const double early = seen(std::min(memory.context, short_prompt_tokens + estimated_reply_tokens / 2));
+    costs.token_s += early * position_s;
+    costs.full_context_s += (seen(memory.context) - early) * position_s;
+    costs.prompt_s += estimated_prompt_tokens * seen(estimated_prompt_tokens / 2) * arithmetic_s;
+  }
+}
+
+double Estimator::ram_bytes_per_s() {
+  return rate("RAM", [&] { return workbench_->read_bytes_per_s(); });
+}
+
+double Estimator::matmul_per_s(TrunkFormat format, std::size_t tokens) {
+  if (format == TrunkFormat::f32) format = TrunkFormat::bf16;
+  tokens = std::bit_floor(std::min(tokens, most_timed_tokens));
+  return rate(fmt::format("trunk matmul {} for {}", static_cast<int>(format), tokens),
+              [&] { return workbench_->trunk_matmul_per_s(format, tokens); });
+}
+
+double Estimator::rate(const std::string& name, pipeline::FunctionRef<double()> pass) {
+  const auto [known, is_new] = rates_.try_emplace(name);
+  if (is_new) known->second = median_of(estimate_passes, pass);
+  return known->second;
 }
 
 }  // namespace waste::measure

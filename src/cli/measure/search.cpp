@@ -8,21 +8,22 @@ namespace waste::measure {
 namespace {
 
 constexpr std::size_t wins_needed = 3;
+constexpr std::size_t runs_for_a_spread = 2;
 constexpr double clear_win = 1.02;
 
-/// The challenger's worst ratio, or nothing if time ran out. `latest` is the incumbent's most recent rate.
-std::optional<double> duel(const Search& search, const Tuning& incumbent, const Tuning& challenger, double& latest) {
-  std::optional<double> worst;
-  for (std::size_t round = 0; round < wins_needed; ++round) {
-    if (!search.has_time(2)) return std::nullopt;
+/// Nothing if time ran out with the change still winning. `latest` is the incumbent's most recent rate.
+std::optional<Verdict> duel(const Search& search, const Tuning& incumbent, const Tuning& change, double& latest) {
+  Tuning challenger = change;
+  challenger.insert(incumbent.begin(), incumbent.end());
+  Verdict verdict{change, {}, {latest}, true};
+  while (verdict.rates.size() < (verdict.kept ? wins_needed : runs_for_a_spread)) {
+    if (!search.has_time(2)) return verdict.kept ? std::nullopt : std::optional(verdict);
     const double before = latest;
-    const double rate = search.trial(challenger);
-    latest = search.trial(incumbent);
-    const double ratio = rate / std::max(before, latest);
-    worst = std::min(worst.value_or(ratio), ratio);
-    if (ratio < clear_win) break;
+    const double rate = verdict.rates.emplace_back(search.trial(challenger));
+    latest = verdict.baseline_rates.emplace_back(search.trial(incumbent));
+    verdict.kept = verdict.kept && rate >= clear_win * std::max(before, latest);
   }
-  return worst;
+  return verdict;
 }
 
 }  // namespace
@@ -48,15 +49,13 @@ SearchResult search_settings(const Search& search) {
   for (const Tuning& change : search.changes) {
     if (latest == 0 && search.has_time(3)) latest = search.trial(result.best);
     if (latest == 0) break;
-    Tuning challenger = change;
-    challenger.insert(result.best.begin(), result.best.end());
-    const std::optional<double> ratio = duel(search, result.best, challenger, latest);
-    if (!ratio) break;
+    const std::optional<Verdict> verdict = duel(search, result.best, change, latest);
+    if (!verdict) break;
 
     --result.untried;
-    search.on_verdict(change, *ratio, *ratio >= clear_win);
-    if (*ratio < clear_win) continue;
-    result.best = challenger;
+    search.on_verdict(*verdict);
+    if (!verdict->kept) continue;
+    for (const auto& [name, value] : change) result.best[name] = value;
     latest = 0;
   }
   return result;

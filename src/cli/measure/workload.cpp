@@ -25,10 +25,15 @@ Prompt fixed_prompt(const Engine& engine, std::size_t length) {
 
 }  // namespace
 
-Decoding run_workload(const Engine& engine, Workload workload, const std::stop_token& stop, const Progress& on_token) {
+Evidence run_workload(const Engine& engine, const PipelineOptions& options, Workload workload,
+                      const std::stop_token& stop, const Progress& on_token) {
   Session session(engine);
   session.prefill(fixed_prompt(engine, workload.prompt_tokens), {}, stop);
-  const Stats before = engine.stats();
+  Evidence run;
+  run.memory = engine.plan();
+  run.options = options;
+  run.expert_bytes = engine.info().expert_bytes;
+  run.before = engine.stats();
 
   std::uint64_t made = 0;
   const auto count = [&](const Piece&) {
@@ -38,9 +43,20 @@ Decoding run_workload(const Engine& engine, Workload workload, const std::stop_t
   session.generate({.max_tokens = workload.tokens, .temperature = 1, .seed = 1, .ignore_end_token = true}, count, stop);
   if (stop.stop_requested()) fail(ErrorCode::cancelled, "interrupted");
 
-  const Stats after = engine.stats();
-  return {after.decode_tokens - before.decode_tokens, after.decode_s - before.decode_s,
-          after.pipeline.io_wait_s - before.pipeline.io_wait_s, after.pipeline.bytes_read - before.pipeline.bytes_read};
+  run.after = engine.stats();
+  return run;
+}
+
+Evidence run_trial(const std::filesystem::path& model, const EngineOptions& options, Workload workload,
+                   const std::stop_token& stop) {
+  Evidence run = run_workload(Engine(model, options, stop), options.pipeline, workload, stop);
+  if (generation_rate(run) == 0) fail(ErrorCode::context_full, "the context leaves no room to generate; raise --ctx");
+  return run;
+}
+
+double generation_rate(const Evidence& run) {
+  return run.seconds() > 0 ? static_cast<double>(run.after.decode_tokens - run.before.decode_tokens) / run.seconds()
+                           : 0;
 }
 
 }  // namespace waste::measure

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+#include <filesystem>
 #include <stop_token>
 
+#include "support/bottleneck.hpp"
 #include "waste/engine.hpp"
 
 namespace waste::measure {
@@ -13,19 +14,16 @@ struct Workload {
   std::size_t tokens = 64;
 };
 
-/// Generation alone, without the prompt.
-struct Decoding {
-  std::uint64_t tokens = 0;
-  double seconds = 0;
-  double io_wait_s = 0;
-  std::uint64_t bytes_read = 0;
+/// Continues a fixed prompt with seeded sampling, so that every run of a model does the same work. The evidence spans
+/// generation alone. Throws ErrorCode::cancelled after a stop request.
+Evidence run_workload(const Engine& engine, const PipelineOptions& options, Workload workload,
+                      const std::stop_token& stop, const Progress& on_token = {});
 
-  double tokens_per_s() const { return seconds > 0 ? static_cast<double>(tokens) / seconds : 0; }
-};
+/// The same in an engine of its own, whose cache starts as any run's does. Throws if nothing could be generated.
+Evidence run_trial(const std::filesystem::path& model, const EngineOptions& options, Workload workload,
+                   const std::stop_token& stop);
 
-/// Continues a fixed prompt with seeded sampling, so that every run of a model does the same work.
-/// Throws ErrorCode::cancelled after a stop request.
-Decoding run_workload(const Engine& engine, Workload workload, const std::stop_token& stop,
-                      const Progress& on_token = {});
+/// Tokens a second.
+double generation_rate(const Evidence& run);
 
 }  // namespace waste::measure

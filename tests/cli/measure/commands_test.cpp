@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/measure/tuning.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/command.hpp"
 #include "tests/helpers/tiny_models.hpp"
@@ -37,9 +38,34 @@ TEST_CASE("bench reports rates, stages, limits and a bottleneck") {
   CHECK(json.at("limits").at("disk_bytes_per_s") > 0);
   CHECK(json.at("limits").at("ram_bytes_per_s") > 0);
   CHECK_THAT(json.at("bottleneck"), mentions("is the bottleneck") && mentions("--"));
+  CHECK(json.at("limits").at("memory_s_per_token").get<double>() * json.at("decode_tok_per_s").get<double>() < 1.001);
 
   const Outcome text = waste_pipe({"bench", model.path(), "-n", "4", "--prompt-tokens", "2", "--no-direct-io"});
   CHECK_THAT(text.out, mentions("matvec") && mentions("page cache was not bypassed") && mentions("is the bottleneck"));
+}
+
+TEST_CASE("bench runs every combination of its lists") {
+  const TinyModel model(tiny_kimi_linear);
+  const auto sweep = [&](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"bench", model.path(), "-n", "3", "--prompt-tokens", "2", "--cache", "min"});
+    return flags;
+  };
+  const Json rows =
+      json_from(sweep({"--io-depth", "1,8", "--prefetch-distance", "0, 1,2", "-r", "2", "--json"})).at("sweep");
+  REQUIRE(rows.size() == 6);
+  CHECK(rows[3].at("settings") == Json{{"io-depth", "8"}, {"prefetch-distance", "0"}});
+  CHECK(rows[3].at("decode_tok_per_s").at("runs").size() == 2);
+  CHECK_THAT(
+      waste_pipe(sweep({"--io-depth", "1,2", "--io-depth", "3", "--ready-queue", "1,64"})).out,
+      mentions("--ready-queue  prompt") && mentions("baseline") && mentions("3 runs") && !mentions("--io-depth  "));
+
+  for (const char* list : {"4,", "4,0", "4,x"}) {
+    const Outcome outcome = waste_pipe(sweep({"--io-depth", list}));
+    CHECK(outcome.code == 2);
+    CHECK_THAT(outcome.err, mentions("--io-depth"));
+  }
+  CHECK(waste_pipe(sweep({"--io-depth", "4,8", "--limits"})).code == 2);
+  CHECK_THAT(waste_pipe(sweep({"--budget", "1G,1M"})).err, mentions("floor"));
 }
 
 TEST_CASE("the disk's limit obeys --io-limit on either back end") {
@@ -68,7 +94,9 @@ TEST_CASE("plan estimates the speed of a container or a config, and leaves nothi
   const TempDir disk;
   write_bytes(source / "config.json", tiny_kimi_linear);
   const Json json = json_from({"plan", source / "config.json", "--disk", disk.path(), "--cache", "min", "--json"});
-  CHECK(json.at("estimate").at("disk_s") > 0);
+  for (const char* key : {"disk_s", "prompt_tok_per_s", "full_ctx_tok_per_s"}) CHECK(json.at("estimate").at(key) > 0);
+  CHECK(json.at("estimate").at("full_ctx_tok_per_s") < json.at("estimate").at("tok_per_s"));
+  CHECK(json.at("estimate").at("tok_per_s") < json.at("estimate").at("cached_tok_per_s"));
   CHECK(is_empty(disk.path()));
   CHECK_THAT(waste_pipe({"plan", source / "config.json", "--disk", disk / "absent"}).err, mentions("absent"));
 }
@@ -81,8 +109,11 @@ TEST_CASE("later runs use what tune saved, unless overridden, damaged or for ano
                                      "--prefetch-distance", "1", "--ready-queue", "8"},
                                     "", launch);
   REQUIRE(tuning.code == 0);
-  CHECK_THAT(tuning.err, mentions("trying 1 changes") && mentions("--fetch-queue 64"));
-  const std::filesystem::path file = std::filesystem::directory_iterator(home / "waste-pipe/tuning")->path();
+  CHECK_THAT(tuning.err, mentions("trying 1 changes"));
+  CHECK_THAT(tuning.out, mentions("without it") && mentions("--fetch-queue 64"));
+  const std::filesystem::path file = home / "waste-pipe/tuning" / measure::tuning_path(model.path()).filename();
+  CHECK(exists(file) == (tuning.out.find(", kept") != std::string::npos));
+  CHECK(exists(file) == (tuning.err.find("saved") != std::string::npos));
   const auto notes = [&](const TinyModel& run, std::vector<std::string> flags = {}) {
     flags.insert(flags.begin(), {"run", run.path(), "a", "--raw", "-n", "2", "--stats-json", home / "stats.json"});
     const Outcome outcome = waste_pipe(flags, "", launch);

@@ -1,6 +1,5 @@
 #include "cli/measure/estimate.hpp"
 
-#include "cli/measure/bottleneck.hpp"
 #include "tests/helpers/catch.hpp"
 
 namespace waste::measure {
@@ -20,43 +19,38 @@ TEST_CASE("the hit rate rises with the cache, from nothing to all, and never bey
 
 TEST_CASE("the estimate counts missed experts and the streamed trunk") {
   const ModelInfo info{.expert_bytes = 3200};
-  MemoryPlan memory{.expert_cache_bytes = 3200, .token_expert_bytes = 100};
-  CHECK(estimate_speed(info, memory, 0.5, 100, false).tokens_per_s == Approx(2));
-  memory.expert_cache_bytes = 0;
-  memory.streamed_trunk_bytes = 300;
-  CHECK(estimate_speed(info, memory, 1, 100, true).tokens_per_s == Approx(1.0 / 5));
-  CHECK(estimate_speed(info, memory, 1, 100, false).tokens_per_s > 1.0 / 5);
-  CHECK(estimate_speed(info, memory, 1, 100, false).tokens_per_s <= 1.0 / 4);
+  const MemoryPlan memory{.streamed_trunk_bytes = 300, .token_expert_bytes = 100};
+  const auto rate = [&](const PipelineOptions& options) {
+    return estimate_speed(info, memory, {.token_s = 1}, 100, options).tokens_per_s;
+  };
+  CHECK(rate({.serial = true}) == Approx(1.0 / 5));
+  CHECK(rate({.prefetch_distance = 0}) > 1.0 / 5);
+  CHECK(rate({}) > rate({.prefetch_distance = 0}));
+  CHECK(rate({}) <= 1.0 / 4);
+  CHECK(estimate_speed(info, memory, {.token_s = 1, .read_byte_s = 0.01}, 0, {}).tokens_per_s == Approx(1.0 / 5));
 }
 
-TEST_CASE("a wait for the disk is answered by the flag that removes its cause") {
-  Evidence evidence{.decoding = {.tokens = 10, .seconds = 1, .io_wait_s = 0.5, .bytes_read = 1000},
-                    .disk = {1100, 16, true}};
-  CHECK_THAT(name_bottleneck(evidence), mentions("The disk is") && mentions("--budget") && mentions("--mirror"));
-  evidence.options.io_limit_bytes_per_s = 1100;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--io-limit"));
-  evidence.disk.bytes_per_s = 5000;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--io-depth 16"));
-  evidence.options.prefetch_distance = 0;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--prefetch-distance 1"));
-  evidence.cache_holds_model = true;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--learn"));
-  evidence.memory = {.recommended_bytes = 5 << 20, .streamed_trunk_bytes = 80};
-  CHECK_THAT(name_bottleneck(evidence), mentions("--budget 5M"));
-  evidence.options.serial = true;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--serial"));
+TEST_CASE("a first reply pays for filling the cache, but reads no expert twice where all fit") {
+  const ModelInfo info{.expert_bytes = 3200};
+  const MemoryPlan memory{.expert_cache_bytes = 3200, .token_expert_bytes = 100};
+  const Estimate estimate = estimate_speed(info, memory, {.token_s = 1, .full_context_s = 3}, 0, {});
+  CHECK(estimate.hit_rate == 1);
+  CHECK(estimate.read_bytes > 0);
+  CHECK(estimate.read_bytes * estimated_reply_tokens < 3200);
+  CHECK(estimate.tokens_per_s == Approx(1));
+  CHECK(estimate.full_context_tokens_per_s == Approx(0.25));
+  CHECK(estimate_speed(info, memory, {.token_s = 1, .fresh_byte_s = 1}, 0, {}).tokens_per_s < 0.5);
 }
 
-TEST_CASE("busy cores are told from saturated memory") {
-  Evidence evidence{.decoding = {.tokens = 10, .seconds = 1}, .memory_s = 0.09, .has_vq_experts = true};
-  CHECK_THAT(name_bottleneck(evidence), mentions("RAM is"));
-  evidence.memory_s = 0.03;
-  CHECK_THAT(name_bottleneck(evidence), mentions("Computing is") && mentions("--format nibble"));
-  evidence.idle_cores = 2;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--threads"));
-  evidence.has_faster_isa = true;
-  CHECK_THAT(name_bottleneck(evidence), mentions("--isa"));
-  CHECK_THAT(name_bottleneck({}), mentions("raise -n"));
+TEST_CASE("a prompt reads the experts once for each of its steps, unless they stay cached") {
+  const auto bytes_read = [](std::size_t batch, std::uint64_t cache_bytes) {
+    const MemoryPlan memory{.expert_cache_bytes = cache_bytes, .token_expert_bytes = 100, .batch = batch};
+    return estimated_prompt_tokens / estimate_speed({.expert_bytes = 800}, memory, {}, 1, {}).prompt_tokens_per_s;
+  };
+  CHECK(bytes_read(8192, 0) == Approx(800).epsilon(0.02));
+  CHECK(bytes_read(256, 0) == Approx(1600).epsilon(0.02));
+  CHECK(bytes_read(256, 800) == Approx(800).epsilon(0.02));
+  CHECK(bytes_read(1, 0) == Approx(100 * estimated_prompt_tokens));
 }
 
 }  // namespace

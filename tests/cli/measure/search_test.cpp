@@ -14,7 +14,7 @@ SearchResult search_with(const std::function<double(const PipelineOptions&)>& sp
       .changes = candidate_changes(8, 4, 8),
       .trial = [&](const Tuning& tuning) { return ++trials, speed(tuned({}, tuning)); },
       .has_time = [&](std::size_t more) { return trials + more <= most_trials; },
-      .on_verdict = [](const Tuning&, double, bool) {},
+      .on_verdict = [](const Verdict& verdict) { CHECK(verdict.baseline_rates.size() == verdict.rates.size() + 1); },
   });
   CHECK(trials <= most_trials);
   return result;
