@@ -64,6 +64,28 @@ Checkpoint::Checkpoint(const Source& source, Quantization quantization,
   }
 }
 
+void Checkpoint::split(std::string_view ending, const std::vector<std::string>& parts) {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : tensors_) {
+    if (name.ends_with(ending)) names.push_back(name);
+  }
+  for (const std::string& name : names) {
+    Tensor part = std::move(tensors_.extract(name).mapped());
+    if (part.shape.empty() || part.shape[0] % parts.size() != 0) {
+      fail(ErrorCode::bad_file, "{}: {} does not hold {} equal parts", file_of(part), printable(name), parts.size());
+    }
+    part.shape[0] /= parts.size();
+    part.bytes /= parts.size();
+    for (const std::string& own_ending : parts) {
+      const std::string own = name.substr(0, name.size() - ending.size()) + own_ending;
+      if (!tensors_.emplace(own, part).second) {
+        fail(ErrorCode::bad_file, "{} holds {} under two names", source_.name(), printable(own));
+      }
+      part.offset += part.bytes;
+    }
+  }
+}
+
 Tensors Checkpoint::add_shard(const std::string& file, const FileInfo& info) {
   std::string start;
   const auto read_up_to = [&](std::uint64_t end) {

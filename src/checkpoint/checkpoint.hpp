@@ -28,6 +28,9 @@ class Checkpoint {
   Checkpoint(const Source& source, Quantization quantization,
              const std::function<std::string(std::string_view)>& rename);
 
+  /// Replaces each tensor whose name has that ending by equal parts of its first dimension, with the endings `parts`.
+  void split(std::string_view ending, const std::vector<std::string>& parts);
+
   const Source& source() const { return source_; }
   const Quantization& quantization() const { return quantization_; }
   const std::vector<Shard>& shards() const { return shards_; }

@@ -49,6 +49,12 @@ bool waste_can_run(const ContainerSpec& spec) {
       spec.format.index_block != 64) {
     return false;
   }
+  // WASTE knows only Moonshot's keys for the kinds of layer.
+  const auto replaces = [&](const char* saved, const char* published) {
+    return !is_absent(*spec.config, saved) && is_absent(*spec.config, published);
+  };
+  if (replaces("layer_types", "linear_attn_config") || replaces("mlp_layer_types", "first_k_dense_replace"))
+    return false;
   const auto number = [&](const char* pointer, double otherwise = 0) {
     return number_at(*spec.config, pointer, otherwise);
   };

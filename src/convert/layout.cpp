@@ -71,7 +71,10 @@ checkpoint::Block find_trunk_block(const checkpoint::Checkpoint& checkpoint, con
 
 checkpoint::Checkpoint open_checkpoint(const checkpoint::Source& source, const Quantization& quantization,
                                        const model::ModelSpec& spec, std::string_view prefix) {
-  return {source, quantization, [&](std::string_view name) { return model::container_name(spec, prefix, name); }};
+  checkpoint::Checkpoint opened(source, quantization,
+                                [&](std::string_view name) { return model::container_name(spec, prefix, name); });
+  for (const model::Fusion& fusion : spec.fusions) opened.split(fusion.ending, fusion.parts);
+  return opened;
 }
 
 container::Manifest lay_out_container(const ModelDescription& model, const checkpoint::Checkpoint& checkpoint,

@@ -109,6 +109,11 @@ std::vector<ExpertLayout> usual_expert_layouts() {
   return {separate("experts.{}"), stacked("experts.gate_up_proj", "experts.down_proj")};
 }
 
+void respell_kda(ModelSpec& model) {
+  model.respellings.push_back({".forget_gate.", "."});
+  model.fusions.push_back({".conv1d.weight", {".q_conv1d.weight", ".k_conv1d.weight", ".v_conv1d.weight"}});
+}
+
 Mixture sliced_block(const Config& c, kernels::Activation activation) {
   const std::size_t whole = c.count("intermediate_size", 1);
   const std::size_t slices = whole / slice_width(whole);

@@ -64,6 +64,8 @@ Attention biased_attention(const Config& c, GroupedHeads heads, Rotary rotation,
 Router softmax_router(const Config& c, bool renormalise, std::string_view top_k_key = "num_experts_per_tok");
 /// As most releases keep experts, and as transformers holds them in memory.
 std::vector<ExpertLayout> usual_expert_layouts();
+/// transformers keeps KDA's decay in a scope of its own, and its three convolutions in one tensor.
+void respell_kda(ModelSpec& model);
 /// A dense block of intermediate_size. It is the sum of its slices, so they stream as experts that are all chosen.
 Mixture sliced_block(const Config& c, kernels::Activation activation = {});
 

@@ -79,8 +79,10 @@ ModelSpec ling3(const Config& c) {
 
   ModelSpec model = decoder(c, norm);
   model.respellings = {{"model.word_embeddings.", "model.embed_tokens."},
+                       {".self_attn.", ".attention."},
                        {".attention.dense.", ".attention.o_proj."},
                        {".gate.expert_bias", ".gate.e_score_correction_bias"}};
+  respell_kda(model);
   for (std::size_t layer = 0; layer < is_full.size(); ++layer) {
     Mixture mixture = biased_mixture(c, {.groups = {8, 4}, .scale = 2.5F}, shared[layer]);
     mixture.experts.activation = routed[layer];

@@ -10,7 +10,7 @@ ModelSpec olmoe(const Config& c) {
   heads.query_key_norm = {GroupedHeads::QueryKeyNorm::Span::all_heads, norm};
   heads.clip = c.positive("clip_qkv", 0);
   c.require("use_qk_norm", "true");
-  const Attention attention{.heads = heads, .rotary = rotary(c, heads.width)};
+  const Attention attention = biased_attention(c, heads, rotary(c, heads.width));
   const Mixture mixture{.router = softmax_router(c, c.flag("norm_topk_prob")),
                         .experts = {.inner = c.count("intermediate_size", 1), .layouts = usual_expert_layouts()}};
 

@@ -53,6 +53,12 @@ struct Respelling {
   std::string declared;
 };
 
+/// A tensor that some checkpoints have in place of several of one shape, which it holds one after another.
+struct Fusion {
+  std::string ending;              ///< of its name, after any respelling
+  std::vector<std::string> parts;  ///< the endings of theirs
+};
+
 struct ModelSpec {
   std::string architecture;  ///< the manifest's label
   std::size_t hidden = 0;
@@ -69,8 +75,9 @@ struct ModelSpec {
   /// trunk.bin has all of a layer's norms ahead of its parts, rather than each ahead of its own.
   bool norms_first = false;
   std::optional<RankedVocabulary> ranked_vocabulary;
-  const TowerKind* tower = nullptr;      ///< the vision tower that the family may have
-  std::vector<Respelling> respellings;   ///< applied in turn
+  const TowerKind* tower = nullptr;     ///< the vision tower that the family may have
+  std::vector<Respelling> respellings;  ///< applied in turn
+  std::vector<Fusion> fusions;
   std::vector<std::string> other_media;  ///< the scopes of towers that a checkpoint may hold and that are left out
 
   /// The usual layer.

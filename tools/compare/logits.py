@@ -54,6 +54,8 @@ def compare_family(family: str, program: Path, convert_flags: list[str], work: P
     weights = make_checkpoint(config, work / "original")
     convert = [str(program), "convert", str(work / "original"), str(container), "-q", *convert_flags]
     subprocess.run(convert, check=True, stdout=subprocess.DEVNULL)
+    if not (container / "codebooks.bin").exists():
+        sys.exit("weights that are kept as published need no decoding; random_models.py compares those")
     overwrite_with_decoded(family, weights, Container(container))
     save_checkpoint(work / "decoded", config, {name: torch.from_numpy(array) for name, array in weights.items()})
     ids, expected = reference_run(load_model(work / "decoded"), config["vocab_size"])

@@ -17,7 +17,7 @@ import torch
 import transformers
 from families import CONFIGS, KIMI_K3, holds_experts
 from reference import POSITIONS, draw_noise, load_model, reference_run, save_checkpoint, save_untrained
-from small_releases import DENSE, RELEASES
+from small_releases import DENSE, RELEASES, VARIANTS
 
 # The rows of a Hadamard matrix and their negatives: as many vectors as one stage of a codebook has entries.
 SIGNS = torch.tensor([[sign * (-1) ** (i & j).bit_count() for j in range(8)] for sign in (1, -1) for i in range(8)])
@@ -62,8 +62,8 @@ def draw_k3() -> dict[str, torch.Tensor]:
 
 
 def write_family(family: str, directory: Path) -> None:
-    config = KIMI_K3 if family == "kimi_k3" else {"model_type": family} | (CONFIGS | RELEASES)[family]
-    shapes = {} if family == "kimi_k3" else save_untrained(config, directory)
+    config = KIMI_K3 if family == "kimi_k3" else {"model_type": family} | (CONFIGS | RELEASES | VARIANTS)[family]
+    shapes = {} if family == "kimi_k3" else save_untrained(config, directory, not family.endswith("own_layout"))
     torch.manual_seed(0)
     tensors = {name: draw_tensor(family, name, shape) for name, shape in shapes.items()} or draw_k3()
     if family in ("kimi_linear", "kimi_k3"):  # Moonshot's configs have other keys than those that transformers saves
@@ -86,7 +86,7 @@ def write_family(family: str, directory: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="+", choices=[*CONFIGS, *RELEASES, "kimi_k3"])
+    parser.add_argument("families", nargs="+", choices=[*CONFIGS, *RELEASES, *VARIANTS, "kimi_k3"])
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tests" / "data" / "families")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()

@@ -27,14 +27,15 @@ def model_class(config: dict[str, Any]) -> Any:
     return transformers.AutoModelForImageTextToText if "text_config" in config else transformers.AutoModelForCausalLM
 
 
-def save_untrained(config: dict[str, Any], directory: Path) -> dict[str, tuple[int, ...]]:
-    """Has transformers save a model of that config. Returns its tensors' shapes, by their published names."""
+def save_untrained(config: dict[str, Any], directory: Path, original_format: bool = True) -> dict[str, tuple[int, ...]]:
+    """Has transformers save a model of that config. Returns its tensors' shapes."""
     settings = transformers.AutoConfig.for_model(**copy.deepcopy(config))
-    model_class(config).from_config(settings, dtype=torch.bfloat16).save_pretrained(directory)
+    model = model_class(config).from_config(settings, dtype=torch.bfloat16)
+    model.save_pretrained(directory, save_original_format=original_format)
     shapes = {}
     for name, tensor in sorted(safetensors.torch.load_file(directory / "model.safetensors").items()):
         # transformers saves Kimi's dense block under the name of its sparse ones; the release does not.
-        for matrix in ("gate_proj", "up_proj", "down_proj"):
+        for matrix in ("gate_proj", "up_proj", "down_proj") if "linear_attn_config" in config else ():
             name = name.replace(f"block_sparse_moe.{matrix}", f"mlp.{matrix}")
         shapes[name] = tuple(tensor.shape)
     return shapes
@@ -51,7 +52,11 @@ def draw_noise(name: str, shape: tuple[int, ...]) -> torch.Tensor:
 def load_model(directory: Path) -> Callable[[torch.Tensor], torch.Tensor]:
     """From ids to every position's logits, in f32."""
     model, info = model_class(json.loads((directory / "config.json").read_text())).from_pretrained(
-        directory, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+        directory,
+        dtype=torch.float32,
+        attn_implementation="eager",
+        experts_implementation="eager",
+        output_loading_info=True,
     )
     if any(info.values()):
         sys.exit(f"transformers did not load the weights as they are: {info}")
@@ -82,10 +87,12 @@ class RouterMargins(torch.overrides.TorchFunctionMode):
         return result
 
 
-def reference_run(model: Callable[[torch.Tensor], torch.Tensor], vocab: int) -> tuple[list[int], NDArray[np.float32]]:
+def reference_run(
+    model: Callable[[torch.Tensor], torch.Tensor], vocab: int, redraws: int = 200
+) -> tuple[list[int], NDArray[np.float32]]:
     """Ids and their logits, up to the first near-tie in a router. The id at a tie is drawn again, a few times."""
     ids = torch.randint(vocab, (POSITIONS,))
-    for redraws_left in reversed(range(200)):
+    for redraws_left in reversed(range(redraws)):
         with torch.no_grad(), RouterMargins() as margins:
             logits = model(ids)
         first_tie = min((margins.least < NEAR_TIE).nonzero().flatten().tolist(), default=POSITIONS)

@@ -205,5 +205,31 @@ RELEASES: dict[str, Config] = {
     },
 }
 
+OWN_KIMI_KEYS: Config = {
+    "model_type": "kimi_linear",
+    "layer_types": ["linear_attention", "full_attention"],
+    "mlp_layer_types": ["sparse", "dense"],
+    "linear_num_heads": 2,
+    "linear_head_dim": 8,
+    "linear_conv_kernel_dim": 3,
+    "intermediate_size": 24,
+    "moe_intermediate_size": 8,
+    "num_experts": 4,
+    "num_experts_per_token": 2,
+}
+
+# Settings that no release has, as save_pretrained writes them; those called own_layout, as transformers holds them.
+VARIANTS: dict[str, Config] = {
+    "kimi_linear_saved": SMALL | LATENT | OWN_KIMI_KEYS,
+    "kimi_linear_own_layout": SMALL | LATENT | OWN_KIMI_KEYS,
+    "bailing_hybrid_own_layout": RELEASES["bailing_hybrid"] | {"model_type": "bailing_hybrid"},
+    "granitemoe_own_layout": SMALL
+    | {"model_type": "granitemoe", "intermediate_size": 8, "num_local_experts": 4, "attention_bias": True},
+    "deepseek_v3_biased": BIASED_EXPERTS | LATENT | {"model_type": "deepseek_v3", "attention_bias": True},
+    "qwen3_windowed": SMALL
+    | SLICED
+    | {"model_type": "qwen3", "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},
+}
+
 # Their dense blocks are cut into experts.
-DENSE = {"qwen3_5_text", "qwen3", "llama3", "gemma4_text"}
+DENSE = {"qwen3_5_text", "qwen3", "qwen3_windowed", "llama3", "gemma4_text"}

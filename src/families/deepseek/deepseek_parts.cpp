@@ -24,11 +24,13 @@ Router::Groups expert_groups(const Config& c, const Router& router, Router::Grou
 
 Attention rotated_latent_attention(const Config& c, Rotary rotation, std::size_t default_query_rank) {
   constexpr Norm latent_norm{1e-6F};  // whatever rms_norm_eps says, as in transformers
-  const LatentHeads heads = latent_heads(c, latent_norm, default_query_rank);
+  LatentHeads heads = latent_heads(c, latent_norm, default_query_rank);
+  heads.biases = c.flag("attention_bias");
   if (c.flag("rope_interleave", !c.is_null("rope_interleave"))) rotation.pairs = Rotary::Pairs::adjacent;
   return {.heads = heads,
           .rotary = std::move(rotation),
-          .score_scale = yarn_score_factor(c) / std::sqrt(static_cast<float>(heads.key_width + heads.shared_width))};
+          .score_scale = yarn_score_factor(c) / std::sqrt(static_cast<float>(heads.key_width + heads.shared_width)),
+          .output_bias = heads.biases};
 }
 
 Mixture biased_mixture(const Config& c, RoutingDefaults defaults, kernels::Activation shared_activation) {

@@ -18,7 +18,11 @@ class LatentProjection final : public Projection {
         entry_(scope.matrix("kv_a_proj_with_mqa", caches_.first.width, scope.hidden())),
         query_up_(spec.query_rank > 0 ? &scope.matrix("q_b_proj", spec.heads * query_width_, spec.query_rank)
                                       : nullptr),
-        buffers_{{spec.query_rank, spec.heads * query_width_, entry_.rows(), spec.heads * spec.value_width}} {}
+        buffers_{{spec.query_rank, spec.heads * query_width_, entry_.rows(), spec.heads * spec.value_width}} {
+    if (!spec.biases) return;
+    if (query_up_ != nullptr) query_bias_ = &scope.bias("q_a_proj", query_.rows());
+    entry_bias_ = &scope.bias("kv_a_proj_with_mqa", entry_.rows());
+  }
 
   void declare_expansion(const Scope& scope) override {
     expansion_ = &scope.matrix("kv_b_proj", first_row(spec_.heads), spec_.latent_width, Matrix::Access::by_head);
@@ -44,13 +48,16 @@ class LatentProjection final : public Projection {
     Compute& compute = step.compute;
     compute.multiply(x, {{query_, query_up_ != nullptr ? low_query : q}, {entry_, entry}});
     if (query_up_ != nullptr) {
-      compute.for_each_row(step.rows(),
-                           [&](std::size_t row) { query_norm_(compute.floats(), low_query[row], low_query[row]); });
+      compute.for_each_row(step.rows(), [&](std::size_t row) {
+        if (query_bias_ != nullptr) compute.floats().add_scaled(1, *query_bias_, low_query[row]);
+        query_norm_(compute.floats(), low_query[row], low_query[row]);
+      });
       compute.multiply(low_query, {{*query_up_, q}});
     }
     compute.for_each_row(step.rows(), [&](std::size_t row) {
       const Position& position = step.positions[row];
       const std::span<float> latent = entry[row].first(spec_.latent_width);
+      if (entry_bias_ != nullptr) compute.floats().add_scaled(1, *entry_bias_, entry[row]);
       latent_norm_(compute.floats(), latent, latent);
       rotary.rotate(position.index, {{q[row].subspan(spec_.key_width), query_width_},
                                      {entry[row].last(spec_.shared_width), spec_.shared_width}});
@@ -83,6 +90,7 @@ class LatentProjection final : public Projection {
   const Matrix &query_, &entry_;
   const Matrix* query_up_;
   const Matrix* expansion_ = nullptr;
+  const Vector *query_bias_ = nullptr, *entry_bias_ = nullptr;
   BoundNorm query_norm_, latent_norm_;
   Buffers<4> buffers_;
 };

@@ -18,6 +18,7 @@ struct LatentHeads {
   std::size_t latent_width = 0;
   std::size_t query_rank = 0;  ///< 0: queries are projected directly
   Norm norm;                   ///< of the latent, and of the low-rank query
+  bool biases = false;         ///< of those two, before their norms
 
   std::unique_ptr<Projection> declare(const Scope& scope) const;
 };

@@ -75,7 +75,7 @@ TEST_CASE("every family gives the reference's logits at every position, in one b
     ++families;
     check_family(entry.path(), "source");
   }
-  CHECK(families >= 21);
+  CHECK(families >= 27);
 }
 
 TEST_CASE("so do experts that are encoded, where that loses nothing") {

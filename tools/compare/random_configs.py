@@ -1,0 +1,211 @@
+"""Random small configs of each family, in the keys that transformers itself takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+from small_releases import RELEASES, Config
+
+__all__ = ["FAMILIES", "Config", "Draw"]
+
+T = TypeVar("T")
+
+
+@dataclass
+class Draw:
+    random: Random
+
+    def one(self, *choices: T) -> T:
+        return self.random.choice(choices)
+
+    def flag(self) -> bool:
+        return self.one(False, True)
+
+    def layers(self, config: Config, usual: str, marked: str) -> list[str]:
+        """Some of each kind, in any order."""
+        kinds = [usual, marked, *(self.one(usual, marked) for _ in range(config["num_hidden_layers"] - 2))]
+        return self.random.sample(kinds, len(kinds))
+
+
+def rope(d: Draw, *fractions: float) -> Config:
+    yarn = {"rope_type": "yarn", "factor": d.one(2.0, 8.0), "original_max_position_embeddings": d.one(16, 40)}
+    scaling: Config = d.one(
+        {"rope_type": "default"},
+        {"rope_type": "linear", "factor": 2.5},
+        yarn,
+        yarn | {"beta_fast": 4.0, "beta_slow": 0.5, "truncate": d.flag(), "mscale": 0.8, "mscale_all_dim": 1.2},
+        yarn | {"attention_factor": 1.3},
+        yarn | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0},
+    )
+    fraction = {"partial_rotary_factor": d.one(*fractions)} if fractions else {}
+    return scaling | fraction | {"rope_theta": d.one(100.0, 1e4, 1e6)}
+
+
+def decoder(d: Draw, *fractions: float) -> Config:
+    key_heads = d.one(1, 2, 3)
+    heads = key_heads * d.one(1, 2, 4)
+    return {
+        "vocab_size": d.one(37, 64, 257),
+        "hidden_size": heads * d.one(8, 16, 24) if heads < 6 else heads * d.one(4, 8, 12),
+        "num_hidden_layers": d.one(2, 3, 4),
+        "num_attention_heads": heads,
+        "num_key_value_heads": key_heads,
+        "intermediate_size": d.one(20, 24, 37, 64, 136),
+        "max_position_embeddings": 256,
+        "rms_norm_eps": d.one(1e-6, 1e-5, 1e-2),
+        "tie_word_embeddings": d.flag(),
+        "rope_parameters": rope(d, *fractions),
+        "bos_token_id": 1,
+        "eos_token_id": d.one(2, [2, 3]),
+        "pad_token_id": 0,
+    }
+
+
+def grouped(d: Draw, *fractions: float) -> Config:
+    return decoder(d, *fractions) | {"head_dim": d.one(8, 16, 24, 40), "attention_bias": d.flag()}
+
+
+def experts(d: Draw, count_key: str) -> Config:
+    count = d.one(3, 4, 7, 16)
+    return {count_key: count, "num_experts_per_tok": d.one(1, 2, 3), "moe_intermediate_size": d.one(8, 12, 24, 33, 64)}
+
+
+def biased_experts(d: Draw, count_key: str = "n_routed_experts") -> Config:
+    groups = d.one(1, 2, 4)
+    return experts(d, count_key) | {
+        count_key: groups * d.one(3, 4),
+        "n_group": groups,
+        "topk_group": d.one(1, (groups + 1) // 2, groups),
+        "n_shared_experts": d.one(1, 2),
+        "norm_topk_prob": d.flag(),
+        "routed_scaling_factor": d.one(1.0, 2.5),
+        "first_k_dense_replace": d.one(0, 1),
+    }
+
+
+def latent(d: Draw) -> Config:
+    config = decoder(d)
+    return config | {
+        "num_key_value_heads": config["num_attention_heads"],
+        "q_lora_rank": d.one(None, 12, 32),
+        "kv_lora_rank": d.one(10, 16, 40),
+        "qk_nope_head_dim": d.one(6, 16),
+        "qk_rope_head_dim": d.one(4, 8, 16),
+        "v_head_dim": d.one(5, 16),
+    }
+
+
+def deepseek(d: Draw) -> Config:
+    return latent(d) | biased_experts(d) | {"rope_interleave": d.flag(), "attention_bias": d.one(False, False, True)}
+
+
+def qwen_routing(d: Draw) -> Config:
+    sparse = {"decoder_sparse_step": d.one(1, 1, 2), "mlp_only_layers": d.one([], [0])}
+    return experts(d, "num_experts") | sparse | {"norm_topk_prob": d.flag()}
+
+
+def qwen3(d: Draw) -> Config:
+    windows = {"use_sliding_window": True, "sliding_window": d.one(3, 17), "max_window_layers": d.one(0, 1)}
+    return grouped(d) | d.one({}, {}, windows)
+
+
+def qwen_hybrid(d: Draw) -> Config:
+    config, key_heads = grouped(d, 0.25, 0.5, 1.0), d.one(1, 2, 3)
+    return config | {
+        "layer_types": d.layers(config, "linear_attention", "full_attention"),
+        "linear_conv_kernel_dim": d.one(2, 3, 4),
+        "linear_num_key_heads": key_heads,
+        "linear_num_value_heads": key_heads * d.one(1, 2, 3),
+        "linear_key_head_dim": d.one(5, 8, 32),
+        "linear_value_head_dim": d.one(6, 16),
+    }
+
+
+def qwen_hybrid_moe(d: Draw) -> Config:
+    return qwen_hybrid(d) | experts(d, "num_experts") | {"shared_expert_intermediate_size": d.one(10, 32)}
+
+
+def gpt_oss(d: Draw) -> Config:
+    config = grouped(d) | experts(d, "num_local_experts")
+    kinds = d.layers(config, "sliding_attention", "full_attention")
+    return config | {"layer_types": kinds, "sliding_window": d.one(2, 8, 33), "swiglu_limit": d.one(1.0, 7.0)}
+
+
+def gemma(d: Draw) -> Config:
+    config, routed = grouped(d), experts(d, "num_experts")
+    proportional = {"rope_type": "proportional", "partial_rotary_factor": d.one(0.25, 0.5), "rope_theta": 1e3}
+    config |= {
+        "layer_types": [*d.layers(config, "sliding_attention", "full_attention")[1:], "full_attention"],
+        "sliding_window": d.one(2, 8, 33),
+        "global_head_dim": d.one(16, 32),
+        "attention_k_eq_v": d.flag(),
+        "num_global_key_value_heads": d.one(1, config["num_key_value_heads"]),
+        "hidden_size_per_layer_input": 0,
+        "final_logit_softcapping": d.one(None, 2.0, 30.0),
+        "rope_parameters": {"full_attention": d.one(proportional, rope(d)), "sliding_attention": rope(d)},
+    }
+    for scaling in config["rope_parameters"].values():
+        scaling.pop("truncate", None)  # which transformers does not look for in a kind of layer's own settings
+    moe = {"enable_moe_block": True, "top_k_experts": routed.pop("num_experts_per_tok")} | routed
+    return config | d.one(moe, moe, {})
+
+
+def delta_layers(d: Draw) -> Config:
+    config = latent(d)
+    return config | {
+        "layer_types": d.layers(config, "linear_attention", "full_attention"),
+        "mlp_layer_types": d.layers(config, "dense", "sparse"),
+        "linear_num_heads": d.one(1, 3),
+        "linear_head_dim": d.one(4, 16),
+        "linear_conv_kernel_dim": d.one(2, 4),
+    }
+
+
+def kimi_linear(d: Draw) -> Config:
+    config = delta_layers(d) | experts(d, "num_experts") | {"tie_word_embeddings": False}
+    del config["rope_parameters"]
+    return config | {"num_experts_per_tok": d.one(2, 3), "moe_renormalize": d.flag(), "num_shared_experts": d.one(1, 2)}
+
+
+def ling(d: Draw) -> Config:
+    config = delta_layers(d) | biased_experts(d, "num_experts")
+    for key in ("expert_swiglu_limit_list", "share_expert_swiglu_limit_list"):
+        config[key] = [d.one(0.0, 0.5, 2.0) for _ in config["layer_types"]]
+    # transformers never ties Ling's head.
+    return config | {"kda_lower_bound": d.one(-5.0, -1.0), "tie_word_embeddings": False, "attention_bias": d.flag()}
+
+
+def multimodal(release: str, model_type: str, text: Callable[[Draw], Config]) -> Callable[[Draw], Config]:
+    def draw(d: Draw) -> Config:
+        inner = text(d) | {"model_type": model_type}
+        return RELEASES[release] | {"text_config": inner, "tie_word_embeddings": inner["tie_word_embeddings"]}
+
+    return draw
+
+
+FAMILIES: dict[str, Callable[[Draw], Config]] = {
+    "qwen3_next": lambda d: qwen_hybrid_moe(d) | qwen_routing(d),
+    "qwen3_5_moe_text": qwen_hybrid_moe,
+    "qwen3_5_moe": multimodal("qwen3_5_moe", "qwen3_5_moe_text", qwen_hybrid_moe),
+    "qwen3_5_text": qwen_hybrid,
+    "qwen3_5": multimodal("qwen3_5_moe", "qwen3_5_text", qwen_hybrid),
+    "qwen3": qwen3,
+    "qwen3_moe": lambda d: qwen3(d) | qwen_routing(d),
+    "llama": grouped,
+    "deepseek_v3": deepseek,
+    "kimi_k25": multimodal("kimi_k25", "deepseek_v3", deepseek),
+    "kimi_linear": kimi_linear,
+    "glm4_moe": lambda d: grouped(d, 0.5, 1.0) | biased_experts(d) | {"use_qk_norm": d.flag()},
+    "glm4_moe_lite": deepseek,
+    "gpt_oss": gpt_oss,
+    "gemma4_text": gemma,
+    "gemma4": multimodal("gemma4", "gemma4_text", gemma),
+    "minimax_m2": lambda d: decoder(d, 0.5, 1.0) | experts(d, "num_local_experts") | {"head_dim": d.one(8, 24)},
+    "mixtral": lambda d: (
+        decoder(d) | experts(d, "num_local_experts") | {"sliding_window": d.one(None, 1, 12), "head_dim": d.one(8, 24)}
+    ),
+    "bailing_hybrid": ling,
+    "granitemoe": lambda d: grouped(d) | experts(d, "num_local_experts") | {"attention_multiplier": 0.2},
+    "olmoe": lambda d: decoder(d) | experts(d, "num_experts") | {"attention_bias": d.flag(), "clip_qkv": 1.5},
+}
