@@ -32,6 +32,13 @@ double overlapped(double compute_s, double disk_s, double unhidden) {
   return std::max(compute_s, disk_s) + unhidden * std::min(compute_s, disk_s);
 }
 
+/// The plan's cache is what remains with a batch, snapshots and the context all full. Until then it has their memory.
+std::uint64_t early_cache_bytes(const MemoryPlan& memory, const PipelineOptions& options) {
+  if (options.cache_bytes || memory.budget_bytes <= memory.resident_floor_bytes) return memory.expert_cache_bytes;
+  return std::max(memory.expert_cache_bytes,
+                  memory.budget_bytes - memory.resident_floor_bytes + memory.min_expert_cache_bytes);
+}
+
 /// A cache that keeps what it reads until it is full. Sizes are in tokens' worth of experts.
 struct FillingCache {
   double capacity = 0;
@@ -92,7 +99,7 @@ Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, const C
   const auto token = static_cast<double>(std::max<std::uint64_t>(1, memory.token_expert_bytes));
   const auto streamed = static_cast<double>(memory.streamed_trunk_bytes);
   const double model = static_cast<double>(info.expert_bytes) / token;
-  const double capacity = std::min(model, static_cast<double>(memory.expert_cache_bytes) / token);
+  const double capacity = std::min(model, static_cast<double>(early_cache_bytes(memory, options)) / token);
   const auto disk_s = [&](double bytes) { return disk_bytes_per_s > 0 ? bytes / disk_bytes_per_s : 0; };
 
   FillingCache cache{capacity, model};
