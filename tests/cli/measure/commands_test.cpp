@@ -156,6 +156,7 @@ TEST_CASE("serial-share gives the time of a step that lies outside parallel regi
   CHECK_THAT(run_script("serial-share", trace).out, mentions("4.5% of a step of 1.0 ms") && mentions(" 30 us"));
 
   const TinyModel model(tiny_kimi_linear);
+  std::filesystem::remove(trace);  // --trace replaces only a file that it wrote
   REQUIRE(waste_pipe({"run", model.path(), "--ids", "1", "-n", "3", "--trace", trace}).code == 0);
   CHECK_THAT(run_script("serial-share", trace).out, mentions("experts") && !mentions("100.0%"));
 }
