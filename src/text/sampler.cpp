@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <numeric>
@@ -20,12 +21,47 @@ constexpr int mass_bits = 40;
 constexpr std::size_t block_ids = 512;
 std::uint64_t mass(float weight) { return static_cast<std::int64_t>(weight); }
 
+/// A vocabulary goes through one thread for every token, so its passes take four logits at a time.
+using Floats = float __attribute__((vector_size(16)));
+using Ints = std::int32_t __attribute__((vector_size(16)));
+constexpr std::size_t lanes = 4;
+/// Logits that a search passes over at once.
+constexpr std::size_t run_ids = 64;
+
+Floats load_floats(const float* values) {
+  Floats loaded;
+  std::memcpy(&loaded, values, sizeof loaded);
+  return loaded;
+}
+
 /// 2^x for x in [-1, mass_bits], to 2e-7, by arithmetic that rounds alike everywhere; std::exp2 does not.
-float power_of_two(float x) {
-  const int whole = static_cast<int>(x + 1.5F) - 1;
-  const float f = (x - static_cast<float>(whole)) * 0.69314718F;
-  const float series = 1 + f * (1 + f * (0.5F + f * (1.F / 6 + f * (1.F / 24 + f * (1.F / 120 + f * (1.F / 720))))));
-  return series * std::bit_cast<float>((whole + 127) << 23);
+Floats power_of_two(Floats x) {
+  const Ints whole = __builtin_convertvector(x + 1.5F, Ints) - 1;
+  const Floats f = (x - __builtin_convertvector(whole, Floats)) * 0.69314718F;
+  const Floats series = 1 + f * (1 + f * (0.5F + f * (1.F / 6 + f * (1.F / 24 + f * (1.F / 120 + f * (1.F / 720))))));
+  return series * reinterpret_cast<Floats>((whole + 127) << 23);
+}
+
+Floats weights_of(Floats logits, float largest, float temperature) {
+  const Floats exponents = (logits - largest) * (1.44269504F / temperature) + static_cast<float>(mass_bits);
+  const Floats least = Floats{} - 1;  // for NaN too: a mass of 0
+  return power_of_two(exponents > least ? exponents : least);
+}
+
+/// Calls `take` with each id whose value is above `bar`, which it may raise.
+template <class Take>
+void for_each_above(std::span<const float> values, const float& bar, Take take) {
+  for (std::size_t first = 0; first < values.size(); first += run_ids) {
+    const std::size_t end = std::min(values.size(), first + run_ids);
+    if (end - first == run_ids) {
+      Ints above{};
+      for (std::size_t i = 0; i < run_ids; i += lanes) above |= load_floats(&values[first + i]) > bar;
+      if ((above[0] | above[1] | above[2] | above[3]) == 0) continue;
+    }
+    for (std::size_t id = first; id < end; ++id) {
+      if (values[id] > bar) take(id);
+    }
+  }
 }
 
 /// Larger for a larger logit, then for a lower id.
@@ -39,12 +75,10 @@ std::uint32_t id_of_key(std::uint64_t key) { return ~static_cast<std::uint32_t>(
 Token greedy(std::span<const float> logits) {
   std::size_t best = 0;
   float largest = -std::numeric_limits<float>::infinity();
-  for (std::size_t id = 0; id < logits.size(); ++id) {
-    if (logits[id] > largest) {
-      largest = logits[id];
-      best = id;
-    }
-  }
+  for_each_above(logits, largest, [&](std::size_t id) {
+    largest = logits[id];
+    best = id;
+  });
   return static_cast<Token>(best);
 }
 
@@ -88,8 +122,13 @@ Token Sampler::sample(std::span<const float> logits) {
   constexpr float coldest = 1e-30F;  // below it, the reciprocal overflows
   was_greedy_ = options_.temperature < coldest || !std::isfinite(logits[best]);
   if (was_greedy_) return best;
-  weigh(logits, logits[best]);
-  if (options_.top_k != 0 || options_.top_p < 1) truncate(logits);
+  if (options_.top_k != 0 && options_.top_k < logits.size()) {
+    weigh_top_k(logits, logits[best]);
+    if (options_.top_p < 1) keep_nucleus(mass_of(0, ranks_.size()));
+  } else {
+    weigh(logits, logits[best]);
+    if (options_.top_p < 1) keep_nucleus(rank_heavy_tokens(logits));
+  }
   if (options_.min_p > 0) {
     const float least = options_.min_p * weights_[best];
     for (float& weight : weights_) weight = weight < least ? 0 : weight;
@@ -107,36 +146,61 @@ std::vector<Token> Sampler::sample_more(std::span<const float> logits, std::size
 
 void Sampler::weigh(std::span<const float> logits, float largest) {
   weights_.resize(logits.size());
-  const float scale = 1.44269504F / options_.temperature;
-  for (std::size_t id = 0; id < logits.size(); ++id) {
-    const float exponent = (logits[id] - largest) * scale + mass_bits;
-    weights_[id] = power_of_two(exponent > -1 ? exponent : -1);  // -1, for NaN too, is a mass of 0
+  const float temperature = options_.temperature;
+  float* const out = weights_.data();
+  std::size_t id = 0;
+  for (; id + lanes <= logits.size(); id += lanes) {
+    const Floats weights = weights_of(load_floats(&logits[id]), largest, temperature);
+    std::memcpy(out + id, &weights, sizeof weights);
   }
+  for (; id < logits.size(); ++id) out[id] = weights_of(Floats{logits[id]}, largest, temperature)[0];
 }
 
-/// Takes the weight from all that top-k and top-p exclude. Selects and never sorts.
-void Sampler::truncate(std::span<const float> logits) {
+/// Ranks those too; all others get a weight of 0. Selects and never sorts.
+void Sampler::weigh_top_k(std::span<const float> logits, float largest) {
+  const std::size_t count = options_.top_k;
+  float bar = -std::numeric_limits<float>::infinity();
+  const auto keep_best = [&] {
+    std::nth_element(ranks_.data(), &ranks_[count - 1], ranks_.data() + ranks_.size(), std::greater{});
+    ranks_.resize(count);
+    bar = logits[id_of_key(ranks_.back())];
+  };
   ranks_.clear();
   ranks_.reserve(logits.size());
-  for (std::size_t id = 0; id < logits.size(); ++id) {
-    if (mass(weights_[id]) != 0) ranks_.push_back(rank_key(logits[id], id));
+  for_each_above(logits, bar, [&](std::size_t id) {
+    ranks_.push_back(rank_key(logits[id], id));
+    if (ranks_.size() == 2 * count) keep_best();
+  });
+  if (ranks_.size() > count) keep_best();
+  weights_.assign(logits.size(), 0);
+  for (const std::uint64_t key : ranks_) {
+    weights_[id_of_key(key)] = weights_of(Floats{logits[id_of_key(key)]}, largest, options_.temperature)[0];
   }
-  const auto keep = [&](std::size_t count) {
-    for (std::size_t rank = count; rank < ranks_.size(); ++rank) weights_[id_of_key(ranks_[rank])] = 0;
-    ranks_.resize(count);
-  };
-  if (options_.top_k != 0 && options_.top_k < ranks_.size()) {
-    std::nth_element(ranks_.data(), &ranks_[options_.top_k], ranks_.data() + ranks_.size(), std::greater{});
-    keep(options_.top_k);
-  }
-  if (options_.top_p < 1) keep(nucleus_size());
 }
 
-/// Moves the nucleus to the front of ranks_, by bisection.
-std::size_t Sampler::nucleus_size() {
+/// Ranks the tokens that top-p might keep, and takes the weight from the others. Returns the mass that all had.
+std::uint64_t Sampler::rank_heavy_tokens(std::span<const float> logits) {
+  sum_blocks();
+  const std::uint64_t total = std::reduce(block_masses_.begin(), block_masses_.end());
+  // Even if every token were this light, they would make up only half of what is left out.
+  const float light = static_cast<float>(total) * (1 - options_.top_p) / 2 / static_cast<float>(logits.size());
+  ranks_.clear();
+  ranks_.reserve(logits.size());
+  for_each_above(weights_, light, [&](std::size_t id) { ranks_.push_back(rank_key(logits[id], id)); });
+  for (float& weight : weights_) weight = weight > light ? weight : 0;
+  return total;
+}
+
+/// Takes the weight from the ranked tokens that top-p excludes.
+void Sampler::keep_nucleus(std::uint64_t total_mass) {
+  const auto wanted = static_cast<std::uint64_t>(std::ceil(static_cast<double>(total_mass) * options_.top_p));
+  for (std::size_t rank = nucleus_size(wanted); rank < ranks_.size(); ++rank) weights_[id_of_key(ranks_[rank])] = 0;
+}
+
+/// Moves the shortest prefix that has the mass to the front of ranks_, by bisection.
+std::size_t Sampler::nucleus_size(std::uint64_t lacking) {
   std::size_t inside = 0;
   std::size_t end = ranks_.size();
-  auto lacking = static_cast<std::uint64_t>(std::ceil(static_cast<double>(mass_of(0, end)) * options_.top_p));
   while (end - inside > 1) {
     const std::size_t middle = inside + (end - inside) / 2;
     std::nth_element(&ranks_[inside], &ranks_[middle], ranks_.data() + end, std::greater{});

@@ -35,8 +35,10 @@ class Sampler {
 
  private:
   void weigh(std::span<const float> logits, float largest);
-  void truncate(std::span<const float> logits);
-  std::size_t nucleus_size();
+  void weigh_top_k(std::span<const float> logits, float largest);
+  std::uint64_t rank_heavy_tokens(std::span<const float> logits);
+  void keep_nucleus(std::uint64_t total_mass);
+  std::size_t nucleus_size(std::uint64_t lacking);
   std::uint64_t mass_of(std::size_t first_rank, std::size_t end_rank) const;
   void sum_blocks();
   Token draw();

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
@@ -44,6 +45,25 @@ TEST_CASE("tokens are drawn in proportion to what temperature, top-k, top-p and 
   check_shares({.temperature = 1, .min_p = 1}, logits, {0, 1, 0, 0});
   check_shares({.temperature = 1, .top_p = 0.5F}, {0, 0, 0, 0}, {1, 1, 0, 0});
   check_shares({.temperature = 1}, {std::nanf(""), 0, -std::numeric_limits<float>::infinity(), 0}, {0, 1, 0, 1});
+}
+
+TEST_CASE("the best tokens are found anywhere in a long vocabulary, and light ones count towards top-p") {
+  // Rising logits make every id a candidate in its turn. Together the light ones weigh about 0.6.
+  std::vector<float> logits(1003);
+  for (std::size_t id = 0; id < logits.size(); ++id) logits[id] = std::log(1e-4F + 1e-6F * static_cast<float>(id));
+  logits[64] = logits[1002] = 0;
+  logits[700] = std::log(2.F);
+  CHECK(Sampler({}, {}).sample(logits) == 700);
+  const auto drawn = [&](const Sampling& settings) {
+    Sampler sampler(settings, 1);
+    sampler.sample(logits);
+    const std::vector<Token> tokens = sampler.sample_more(logits, 300);
+    return std::set(tokens.begin(), tokens.end());
+  };
+  CHECK(drawn({.temperature = 1, .top_k = 2}) == std::set{64, 700});
+  CHECK(drawn({.temperature = 100, .top_k = 5}) == std::set{64, 700, 1000, 1001, 1002});
+  CHECK(drawn({.temperature = 1, .top_p = 0.45F}) == std::set{64, 700});
+  CHECK(drawn({.temperature = 1, .top_k = 3, .top_p = 0.45F}) == std::set{700});
 }
 
 TEST_CASE("further draws come from the same distribution, or are the best in order") {
