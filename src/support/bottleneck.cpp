@@ -114,7 +114,9 @@ std::optional<Bottleneck> blame_reading(const Evidence& evidence) {
     return blame_settings(hindrances, figures);
   }
   if (waiting < much_waiting) return std::nullopt;
-  return Bottleneck{"disk", fmt::format("The disk is the bottleneck ({}): {}.", figures, disk_remedy(evidence, share))};
+  std::string sentence = fmt::format("The disk is the bottleneck ({}): {}", figures, disk_remedy(evidence, share));
+  for (const Hindrance& each : hindrances) sentence += fmt::format("; also, {} {}", each.flag, each.effect);
+  return Bottleneck{"disk", sentence + '.'};
 }
 
 Bottleneck blame_computing(const Evidence& evidence) {

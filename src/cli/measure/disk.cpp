@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "convert/encoder/noise.hpp"
@@ -39,7 +40,7 @@ class RandomReads final : io::ReadHandler {
   }
 
   /// Ends early once as much has been read as the files hold.
-  double bytes_per_s(std::size_t depth, double seconds) {
+  double bytes_per_s(std::size_t depth, double seconds, DiskProbe probe) {
     while (buffers_.size() < depth) {
       buffers_.emplace_back(record_bytes_, io::Memory::Pages::huge);
       std::ranges::fill(buffers_.back().bytes(), std::byte{});
@@ -54,7 +55,8 @@ class RandomReads final : io::ReadHandler {
       reads[i].handler = this;
       submit_anywhere(reads[i]);
     }
-    keep_cores_busy();
+    if (probe == DiskProbe::limit) keep_cores_busy();
+    while (in_flight_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
     for (const io::Read& read : reads) {
       if (read.status != io::Read::Status::ok)
         throw read.source->read_error(read.error_number, read.offset + read.needed_bytes);
@@ -113,29 +115,35 @@ io::File::Access access_for(const PipelineOptions& options) {
 }
 
 DiskRate measure_files(const std::deque<io::File>& files, std::size_t record_bytes, const PipelineOptions& options,
-                       double seconds, const std::stop_token& stop) {
+                       double seconds, const std::stop_token& stop, DiskProbe probe) {
   RandomReads reads(files, record_bytes, options);
   DiskRate best{.direct = std::ranges::all_of(files, &io::File::direct)};
+  if (probe == DiskProbe::waiting) {
+    best.depth = std::min(options.io_depth, trial_depths.back());
+    while (best.depth > trial_depths[0] && !reads.allows(best.depth)) --best.depth;
+    best.bytes_per_s = reads.bytes_per_s(best.depth, seconds, probe);
+    return best;
+  }
   const auto start = Clock::now();
   for (const std::size_t depth : trial_depths) {
     if (stop.stop_requested()) fail(ErrorCode::cancelled, "interrupted");
     // On a slow drive a single round of deep reads would overrun the time many times over.
     if (!reads.allows(depth) || (best.depth > 0 && pipeline::seconds(Clock::now() - start) > seconds)) break;
-    const double rate = reads.bytes_per_s(depth, seconds / 2 / trial_depths.size());
+    const double rate = reads.bytes_per_s(depth, seconds / 2 / trial_depths.size(), probe);
     if (rate > deeper_must_gain * best.bytes_per_s) best = {rate, depth, best.direct};
   }
-  best.bytes_per_s = reads.bytes_per_s(best.depth, seconds / 2);
+  best.bytes_per_s = reads.bytes_per_s(best.depth, seconds / 2, probe);
   return best;
 }
 
 }  // namespace
 
 DiskRate measure_disk(const container::Container& container, const PipelineOptions& options, double seconds,
-                      const std::stop_token& stop) {
+                      const std::stop_token& stop, DiskProbe probe) {
   std::deque<io::File> files;
   for (const container::Bank& bank : container.manifest().banks)
     files.emplace_back(container.bank_path(bank), access_for(options));
-  return measure_files(files, container.manifest().banks.front().stride, options, seconds, stop);
+  return measure_files(files, container.manifest().banks.front().stride, options, seconds, stop, probe);
 }
 
 DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_t file_bytes, std::size_t record_bytes,
@@ -160,7 +168,7 @@ DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_
     throw;
   }
   std::filesystem::remove(path);
-  return measure_files(files, record_bytes, options, seconds, stop);
+  return measure_files(files, record_bytes, options, seconds, stop, DiskProbe::waiting);
 }
 
 }  // namespace waste::measure

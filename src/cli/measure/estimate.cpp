@@ -25,7 +25,7 @@ constexpr container::ExpertShape largest_timed_expert{4096, 2048};
 /// The share of the shorter of computing and reading that the pipeline fails to hide behind the longer.
 double unhidden_share(const PipelineOptions& options) {
   if (options.serial) return 1;
-  return options.prefetch_distance == 0 ? 0.7 : 0.35;
+  return options.prefetch_distance == 0 ? 0.7 : 0.2;
 }
 
 double overlapped(double compute_s, double disk_s, double unhidden) {
@@ -43,13 +43,14 @@ std::uint64_t early_cache_bytes(const MemoryPlan& memory, const PipelineOptions&
 struct FillingCache {
   double capacity = 0;
   double model = 0;
+  double locality = 0;
   double held = 0;
 
   /// Returns what so many tokens read.
   double serve(std::size_t tokens) {
     double read = 0;
     for (std::size_t token = 0; token < tokens; ++token) {
-      const double missed = 1 - expected_hit_rate(held, model);
+      const double missed = 1 - expected_hit_rate(held, model, locality);
       read += missed;
       held = std::min(capacity, held + missed);
     }
@@ -84,28 +85,27 @@ double fresh_bytes_per_s(std::size_t bytes) {
 
 }  // namespace
 
-/// Routing at random would miss in proportion to what is not cached. The second factor is what real routing saves
-/// under our policy, fitted to Kimi-Linear's for caches of 0.5 to 13 tokens.
-double expected_hit_rate(double cache_tokens, double model_tokens) {
+/// Routing at random would miss in proportion to what is not cached. The second factor is what locality saves.
+double expected_hit_rate(double cache_tokens, double model_tokens, double locality) {
   if (cache_tokens >= model_tokens) return 1;
-  const double missed = (1 - cache_tokens / model_tokens) * std::pow(1 + 1.5 * cache_tokens, -0.42);
+  const double missed = (1 - cache_tokens / model_tokens) * std::pow(1 + 1.5 * cache_tokens, -locality);
   return std::min(cache_tokens, 1 - missed);
 }
 
 std::uint64_t token_bytes(const MemoryPlan& memory) { return memory.trunk_bytes + memory.token_expert_bytes; }
 
 Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, const Costs& costs, double disk_bytes_per_s,
-                        const PipelineOptions& options) {
+                        const PipelineOptions& options, double locality) {
   const auto token = static_cast<double>(std::max<std::uint64_t>(1, memory.token_expert_bytes));
   const auto streamed = static_cast<double>(memory.streamed_trunk_bytes);
   const double model = static_cast<double>(info.expert_bytes) / token;
   const double capacity = std::min(model, static_cast<double>(early_cache_bytes(memory, options)) / token);
   const auto disk_s = [&](double bytes) { return disk_bytes_per_s > 0 ? bytes / disk_bytes_per_s : 0; };
 
-  FillingCache cache{capacity, model};
+  FillingCache cache{capacity, model, locality};
   cache.serve(short_prompt_tokens);
   const double held_before = cache.held;
-  Estimate estimate{.hit_rate = expected_hit_rate(capacity, model), .compute_s = costs.token_s};
+  Estimate estimate{.hit_rate = expected_hit_rate(capacity, model, locality), .compute_s = costs.token_s};
   estimate.read_bytes = cache.serve(estimated_reply_tokens) * token / estimated_reply_tokens + streamed;
   estimate.disk_s = disk_s(estimate.read_bytes);
   const double fresh_bytes = (cache.held - held_before) * token / estimated_reply_tokens;
@@ -117,8 +117,8 @@ Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, const C
   // A step reads each expert that any of its positions chose, unless an earlier step left it in the cache.
   const std::size_t batch = std::clamp<std::size_t>(memory.batch, 1, estimated_prompt_tokens);
   const auto steps = static_cast<double>(divide_up(estimated_prompt_tokens, batch));
-  const double each_step = FillingCache{model, model}.serve(batch);
-  const double in_all = FillingCache{model, model}.serve(estimated_prompt_tokens);
+  const double each_step = FillingCache{model, model, locality}.serve(batch);
+  const double in_all = FillingCache{model, model, locality}.serve(estimated_prompt_tokens);
   const double experts = std::max(in_all, each_step + (steps - 1) * each_step * (1 - estimate.hit_rate));
   const double read = experts * token + steps * streamed;
   const double prompt_s =
@@ -134,7 +134,8 @@ Estimator::Estimator(PipelineOptions options, std::uint64_t most_bytes)
 
 Estimate Estimator::estimate(const engine::Description& description, const MemoryPlan& memory,
                              double disk_bytes_per_s) {
-  return estimate_speed(description.info(), memory, costs(description, memory), disk_bytes_per_s, options_);
+  const double locality = description.manifest().source.name == "noise" ? noise_locality : trained_locality;
+  return estimate_speed(description.info(), memory, costs(description, memory), disk_bytes_per_s, options_, locality);
 }
 
 Costs Estimator::costs(const engine::Description& description, const MemoryPlan& memory) {

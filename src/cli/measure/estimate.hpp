@@ -12,8 +12,13 @@
 
 namespace waste::measure {
 
+/// How much a model returns to the experts that it has just used: 0 for routing at random. The first is fitted to
+/// Kimi-Linear's real routing for caches of 0.5 to 13 tokens, and the second to what synth makes of its shapes.
+inline constexpr double trained_locality = 0.42;
+inline constexpr double noise_locality = 0.08;
+
 /// The share of a token's experts found in a cache. Both sizes are in tokens' worth of experts.
-double expected_hit_rate(double cache_tokens, double model_tokens);
+double expected_hit_rate(double cache_tokens, double model_tokens, double locality = trained_locality);
 
 /// The bytes of weights that one token passes through.
 std::uint64_t token_bytes(const MemoryPlan& memory);
@@ -43,7 +48,7 @@ struct Estimate {
 
 /// A disk rate of 0 stands for an unknown one, and costs nothing.
 Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, const Costs& costs, double disk_bytes_per_s,
-                        const PipelineOptions& options);
+                        const PipelineOptions& options, double locality = trained_locality);
 
 /// Times each kernel when a model first needs it, so that further models cost next to nothing.
 class Estimator {

@@ -19,7 +19,7 @@ Limits measure_limits(const engine::Description& description, const MemoryPlan& 
   options.trace_file.clear();
   Limits limits;
   if (!description.manifest().banks.empty())
-    limits.disk = measure_disk(*description.container(), options, disk_s, stop);
+    limits.disk = measure_disk(*description.container(), options, disk_s, stop, DiskProbe::limit);
   Workbench workbench(options, uncached_bytes(engine::choose_threads(options), memory.budget_bytes / 2));
   limits.ram_bytes_per_s = median_of(passes, [&] { return workbench.read_bytes_per_s(); });
   return limits;

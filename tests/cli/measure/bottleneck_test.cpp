@@ -43,7 +43,7 @@ TEST_CASE("the user's own setting is named where it leaves the disk idle") {
   run.options.prefetch_distance = 0;
   CHECK(find_bottleneck(run).cause == "--ready-queue 1 --io-depth 1 --prefetch-distance 0");
   run.machine->disk_bytes_per_s = 1050;
-  CHECK(find_bottleneck(run).cause == "disk");
+  CHECK_THAT(name_bottleneck(run), mentions("The disk is") && mentions("also, --prefetch-distance 0"));
   run.options.serial = true;
   CHECK(find_bottleneck(run).cause == "--serial");
   run.options.io_limit_bytes_per_s = 1100;

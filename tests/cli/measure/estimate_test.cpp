@@ -8,6 +8,7 @@ namespace {
 TEST_CASE("the hit rate rises with the cache, from nothing to all, and never beyond what the cache holds") {
   const double model_tokens = GENERATE(1.0, 4.0, 32.0, 56.0);
   CHECK(expected_hit_rate(0, model_tokens) == 0);
+  CHECK(expected_hit_rate(model_tokens / 4, model_tokens, 0) == Approx(0.25));
   CHECK(expected_hit_rate(model_tokens, model_tokens) == 1);
   for (int percent = 1; percent <= 100; ++percent) {
     const double cache_tokens = model_tokens * percent / 100;
