@@ -74,9 +74,21 @@ TEST_CASE("a template that is broken or runs away gives no chat format, or no pr
 }
 
 TEST_CASE("tools are refused where no syntax reads the template's calls") {
-  for (const std::string& source : {chatml(), template_with("CALL {{ c.name }} WITH {{ c.arguments }}")}) {
-    CHECK_THROWS_WITH(template_format(source)->render({.tools = {{"f"}}}), mentions("has no tools"));
+  for (const auto& format : {template_format(chatml(), byte_vocabulary({"<|im_start|>", "<|im_end|>"})),
+                             template_format(template_with("CALL {{ c.name }} WITH {{ c.arguments }}"))}) {
+    CHECK_THROWS_WITH(format->render({.tools = {{"f"}}}), mentions("has no tools"));
   }
+}
+
+TEST_CASE("a template that knows no tools has them if the vocabulary has the tokens of a call") {
+  const auto format = template_format(chatml());
+  const Prompt prompt = format->prompt(
+      {.messages = {user_turn("hi"), {.role = "assistant", .calls = {{"a", "f", "{}"}}}, result_turn("a", "done")},
+       .tools = {{"f", "Finds"}}});
+  const std::string text = decoded(format->vocabulary(), prompt.tokens);
+  CHECK_THAT(text, mentions("Finds") && mentions("done"));
+  CHECK_THAT(text, mentions("<tool_call>\n{\"name\": \"f\", \"arguments\": {}}\n</tool_call>"));
+  CHECK(std::ranges::count(prompt.tokens, format->vocabulary().control_token("<tool_call>")) == 2);
 }
 
 TEST_CASE("system messages that a template has no place for become the user's") {

@@ -48,18 +48,23 @@ void visit_results(std::span<Message> messages, std::size_t reply, const Visit& 
 }
 
 std::string calls_as_text(const std::vector<ToolCall>& calls, const CallSyntax& syntax, Splices& splices) {
+  const bool is_list = syntax.body == CallBody::json_call && syntax.close.empty();
   std::string text;
   for (const ToolCall& call : calls) {
     const std::string arguments = trim(call.arguments).empty() ? "{}" : call.arguments;
-    if (syntax.body == CallBody::json_call) {
+    const std::string object = fmt::format(R"({{"name": {}, "arguments": {}}})", write_json(call.name), arguments);
+    if (is_list) {
       text += text.empty() ? splices.add(syntax.open) + "[" : ", ";
-      text += fmt::format(R"({{"name": {}, "arguments": {}}})", write_json(call.name), arguments);
+      text += object;
+    } else if (syntax.body == CallBody::json_call) {
+      text += fmt::format("{}{}\n{}\n{}", text.empty() ? "" : "\n", splices.add(syntax.open), object,
+                          splices.add(syntax.close));
     } else {
       text += splices.add(syntax.open + syntax.name_open) + (syntax.ids == CallIds::numbered ? call.id : call.name);
       text += splices.add(syntax.name_end) + arguments + splices.add(syntax.arguments_end + syntax.close);
     }
   }
-  if (syntax.body == CallBody::json_call) return text + "]";
+  if (is_list) return text + "]";
   return splices.add(syntax.section_open) + text + splices.add(syntax.section_close);
 }
 
@@ -172,8 +177,7 @@ void renumber_calls(Conversation& conversation, const CallSyntax& syntax) {
 }
 
 bool can_write_calls(const CallSyntax& syntax) {
-  return syntax.body == CallBody::json ||
-         (syntax.body == CallBody::json_call && syntax.close.empty() && !syntax.is_bare);
+  return syntax.body == CallBody::json || (syntax.body == CallBody::json_call && !syntax.is_bare);
 }
 
 void fit_to_template(Conversation& conversation, const TemplateTraits& traits, Splices& splices) {

@@ -268,7 +268,19 @@ class Prober {
       traits_.grammar.calls = syntax;
       ++matches;
     }
+    if (matches == 0 && !traits_.declarations) return choose_by_vocabulary();
     return matches == 1 && can_write_calls(traits_.grammar.calls);
+  }
+
+  /// For a template that knows nothing of tools, as fine-tunes often have, over a vocabulary that still has the tokens
+  /// round a JSON call. The prompt then shows the model the form.
+  bool choose_by_vocabulary() {
+    const auto found = std::ranges::find_if(tables_.calls, [&](const CallSyntax& syntax) {
+      return syntax.body == CallBody::json_call && vocabulary_.control_token(syntax.open) &&
+             vocabulary_.control_token(syntax.close);
+    });
+    if (found != tables_.calls.end()) traits_.grammar.calls = *found;
+    return found != tables_.calls.end();
   }
 
   /// Channels part reasoning from text, so they are read even without tools.
