@@ -1,5 +1,6 @@
 #include "server/job.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <limits>
 #include <optional>
@@ -31,6 +32,7 @@ class ChoiceRun {
     }
     outcome.usage.reply_tokens += reply.usage.reply_tokens;
     outcome.reasoning_tokens += reasoning_tokens_;
+    outcome.decode_tokens += std::max<std::size_t>(reply.usage.reply_tokens, 1) - 1;
     outcome.decode_s += Seconds(end - prefilled_.value_or(end)).count();
     if (reply.reason == StopReason::cancelled) return;
     mark_prefilled();

@@ -62,9 +62,6 @@ double Outcome::prefill_rate() const {
   return prefill_s > 0 ? static_cast<double>(usage.prompt_tokens - usage.reused_tokens) / prefill_s : 0;
 }
 
-/// The first token comes with the prompt.
-double Outcome::decode_rate() const {
-  return decode_s > 0 && usage.reply_tokens > 1 ? static_cast<double>(usage.reply_tokens - 1) / decode_s : 0;
-}
+double Outcome::decode_rate() const { return decode_s > 0 ? static_cast<double>(decode_tokens) / decode_s : 0; }
 
 }  // namespace waste::server

@@ -57,6 +57,7 @@ struct Update {
 struct Outcome : Ending {
   Usage usage{};  ///< which counts each prompt once, however many choices it has
   std::size_t reasoning_tokens = 0;
+  std::size_t decode_tokens = 0;  ///< all but each choice's first, which comes with its prompt
   double prefill_s = 0;
   double decode_s = 0;
   OrderedJson engine_figures{};

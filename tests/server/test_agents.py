@@ -7,8 +7,8 @@ import agents
 import anthropic
 import openai
 import pytest
-from harness import Server
-from scripted import ANSWER, THOUGHT
+from harness import CHAT, Server, chat
+from scripted import ANSWER, THOUGHT, TOKENS
 
 QUESTION = "What is the weather in Lisbon?"
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -170,3 +170,78 @@ def test_ten_turns_compute_each_prompt_token_once_whatever_the_billing_line_says
                 messages.append({"role": "user", "content": [result]})
     assert len(messages) == 20
     assert computed <= reply.usage.input_tokens + reply.usage.cache_read_input_tokens
+
+
+def called(server, route, **fields):
+    """The name and arguments of each call in a whole reply."""
+    question = [{"role": "user", "content": QUESTION}]
+    reply = server.json(route, {"messages": question, "input": question, "max_tokens": 600, **fields})
+    if route == "/v1/messages":
+        return [(block["name"], block["input"]) for block in reply["content"] if block["type"] == "tool_use"]
+    if route == "/v1/responses":
+        calls = [item for item in reply["output"] if item["type"] == "function_call"]
+    else:
+        calls = [call["function"] for call in reply["choices"][0]["message"].get("tool_calls", [])]
+    return [(call["name"], json.loads(call["arguments"])) for call in calls]
+
+
+def test_a_tool_choice_and_a_strict_schema_overrule_the_model_on_each_protocol(scripted):
+    schema = {**SCHEMA, "properties": {"city": {"enum": ["Oslo"]}}, "additionalProperties": False}
+    other = {"name": "get_time", "parameters": schema, "strict": True}
+    named = {"type": "function", "name": "get_time"}
+    nested = {"type": "function", "function": {"name": "get_time"}}
+    chat_tools = [CHAT_TOOL, {"type": "function", "function": other}]
+    responses_tools = [RESPONSES_TOOL, {"type": "function", **other}]
+    anthropic_tools = [ANTHROPIC_TOOL, {"name": "get_time", "input_schema": schema, "strict": True}]
+    for route, tools, choice in [
+        (CHAT, chat_tools, nested),
+        (CHAT, chat_tools, {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [nested]}}),
+        ("/v1/responses", responses_tools, named),
+        ("/v1/responses", responses_tools, {"type": "allowed_tools", "mode": "required", "tools": [named]}),
+        ("/v1/messages", anthropic_tools, {"type": "tool", "name": "get_time"}),
+    ]:
+        assert called(scripted, route, tools=tools) == [("get_weather", {"city": "Lisbon"})]
+        assert called(scripted, route, tools=tools, tool_choice=choice) == [("get_time", {"city": "Oslo"})]
+        assert called(scripted, route, tools=tools, tool_choice={"type": "none"}) == []
+
+
+def test_a_custom_tool_gets_its_text(scripted):
+    grammar = {"type": "grammar", "syntax": "regex", "definition": "Oslo|Rome"}
+    tools = [{"type": "custom", "name": "get_weather", "format": grammar}]
+    with scripted.openai().responses.stream(model="any", input=QUESTION, tools=tools) as stream:
+        pieces = [event.delta for event in stream if event.type == "response.custom_tool_call_input.delta"]
+        call = stream.get_final_response().output[-1]
+    assert (call.type, "".join(pieces)) == ("custom_tool_call", call.input)
+    assert call.input in ("Oslo", "Rome")
+
+
+def test_a_format_is_enforced_or_refused_by_its_keyword_on_each_protocol(scripted):
+    gpt, claude = scripted.openai(), scripted.anthropic()
+    ask = {"model": "any", "messages": [{"role": "user", "content": QUESTION}], "max_tokens": 100}
+
+    def chat_text(schema):
+        shape = {"type": "json_schema", "json_schema": {"name": "s", "schema": schema}}
+        return gpt.chat.completions.create(**ask, response_format=shape).choices[0].message.content
+
+    def response_text(schema):
+        shape = {"type": "json_schema", "name": "s", "schema": schema}
+        return gpt.responses.create(model="any", input=QUESTION, text={"format": shape}).output_text
+
+    def message_text(schema):
+        shape = {"type": "json_schema", "schema": schema}
+        return claude.messages.create(**ask, output_config={"format": shape}).content[-1].text
+
+    for text_for in (chat_text, response_text, message_text):
+        assert json.loads(text_for({"const": {"rain": False}})) == {"rain": False}
+        with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match="uniqueItems"):
+            text_for({"type": "array", "uniqueItems": True})
+
+
+def test_a_thinking_budget_closes_the_thought(scripted):
+    def reasoning(**fields):
+        # X takes the thought's place, and since X follows X it would never end.
+        bias = {str(ord("X")): 3, str(TOKENS.index(THOUGHT)): -100}
+        reply = scripted.json(CHAT, chat(QUESTION, max_tokens=30, logit_bias=bias, **fields))
+        return reply["choices"][0]["message"].get("reasoning_content", "")
+
+    assert len(reasoning(thinking={"type": "enabled", "budget_tokens": 5})) <= 5 < len(reasoning())

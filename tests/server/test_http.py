@@ -32,6 +32,7 @@ def test_routes_ignore_queries_and_slashes_and_errors_are_json(server):
         (400, post_header("Transfer-Encoding: chunked", "Content-Length: 2")),
         (413, post_header("Transfer-Encoding: chunked") + b"8000\r\n%s\r\n" % bytes(0x8000) * 3),
         (400, post_header("Content-Length: 1", "Content-Length: 2")),
+        (415, post_header("Content-Encoding: gzip", "Content-Length: 2")),
         (431, post_header("X-Long: " + "x" * 40_000)),
         (404, b"POST /nothing HTTP/1.1\r\nContent-Length: 24\r\n\r\n"),
         (400, b"nonsense\r\n\r\n"),

@@ -79,6 +79,10 @@ class BeastExchange final : public Exchange {
   bool client_gone() override { return connection_.closed_by_client(); }
 
   std::string read_body(const std::function<void(std::uint64_t)>& reserve) override {
+    if (const auto coding = beast_view(header("Content-Encoding"));
+        !coding.empty() && !beast::iequals(coding, "identity")) {
+      throw ApiError(415, "the body has a Content-Encoding; send it uncompressed");
+    }
     std::uint64_t reserved = parser_.content_length().value_or(0);
     reserve(reserved);
     if (parser_.get().version() >= 11 && beast::iequals(beast_view(header("Expect")), "100-continue")) {
