@@ -46,6 +46,7 @@ class Server:
         self.directory = tempfile.TemporaryDirectory()
         self.log = Path(self.directory.name, "log")
         environment = {name: value for name, value in os.environ.items() if name != "WASTE_API_KEY"}
+        environment["XDG_CACHE_HOME"] = self.directory.name  # so that no server starts warm from another
         with self.log.open("w") as log:
             command = [BINARY, "serve", model, "--port", "0", "--threads", "1", *flags]
             self.process = subprocess.Popen(command, stderr=log, env=environment)

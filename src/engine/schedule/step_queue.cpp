@@ -14,6 +14,8 @@ constexpr double generation_share = 0.25;
 /// In usual steps: what a slice aims at while somebody is generating, and the longest run of slices between two steps.
 constexpr double slice_steps = 8;
 constexpr double longest_gap_steps = 12;
+/// A member that misses so many steps is stuck, as behind a client that does not read, and is no longer waited for.
+constexpr std::size_t most_short_steps = 32;
 
 }  // namespace
 
@@ -60,7 +62,8 @@ void StepQueue::credit_generation(double others_s) {
 StepQueue::Due StepQueue::due(std::optional<Clock::time_point>& until) const {
   if (holder_ != std::thread::id()) return Due::nothing;
   if (!has_other_work() || credit_s_ > 0) {
-    if (waiting_.size() < std::min(members_, expected_) && Clock::now() < gather_until_) {
+    const std::size_t expected = short_steps_ < most_short_steps ? members_ : std::min(members_, present_);
+    if (waiting_.size() < expected && Clock::now() < gather_until_) {
       until = gather_until_;
       return Due::nothing;
     }
@@ -171,7 +174,8 @@ void StepQueue::lead_step(Lock& lock) {
   patience_ = std::clamp<Clock::duration>((vacated_at_ - occupied_at_) / 4, std::chrono::milliseconds(1),
                                           std::chrono::milliseconds(100));
   gather_until_ = vacated_at_ + patience_;
-  expected_ = running_.size() + waiting_.size();
+  present_ = running_.size() + waiting_.size();
+  short_steps_ = present_ < members_ ? short_steps_ + 1 : 0;
   credit_s_ = has_other_work() ? credit_s_ - seconds : 0;
   since_step_s_ = 0;
   // A step between slices finds the cache spoilt, so it can only show that the usual one is quicker than was thought.

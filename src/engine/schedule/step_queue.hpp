@@ -91,7 +91,8 @@ class StepQueue {
   Clock::time_point vacated_at_;
 
   std::size_t members_ = 0;
-  std::size_t expected_ = 0;  ///< at the next step. One who misses a step is not waited for again until it is back
+  std::size_t present_ = 0;      ///< members that were in the last step, or waiting at its end
+  std::size_t short_steps_ = 0;  ///< steps in a row that some member has missed
   std::vector<NextToken*> waiting_;
   std::vector<NextToken*> running_;
   Clock::duration patience_{};      ///< how long a step waits for members who are still sampling or writing

@@ -186,7 +186,9 @@ void Sequence::save(const std::filesystem::path& file, std::string_view note) {
 }
 
 std::string Sequence::load(const std::filesystem::path& file) {
-  const StateFile saved(file, most_summary_bytes(core_->options().budget_bytes, core_->plan().context));
+  // Of a context that is paid for as it fills, only the usual length is set aside before the file has been read.
+  const std::size_t sure_positions = core_->plan().context_bytes > 0 ? EngineOptions().context : core_->plan().context;
+  const StateFile saved(file, most_summary_bytes(core_->options().budget_bytes, sure_positions));
   const StateSummary& summary = saved.summary();
   if (summary.fingerprint != core_->fingerprint())
     fail(ErrorCode::bad_file, "{} was saved with another model", file.string());
