@@ -180,7 +180,9 @@ class TableConstraintWriter {
   std::string channel(const std::string& name) const { return marker(calls_.other_open + name); }
   std::string next_message() const { return marker(calls_.close + calls_.section_open + calls_.speaker); }
   std::string json_type() const {
-    return maybe(sequence({maybe(literal(" ")), maybe(marker(calls_.type_open)), literal("json")}));
+    // Something must part it from a tool's name.
+    const std::string open = marker(calls_.type_open);
+    return maybe(sequence({one_of({sequence({literal(" "), maybe(open)}), open}), literal("json")}));
   }
 
   /// The recipient comes before the channel in templates, and mostly after it from models.
