@@ -25,7 +25,7 @@ endforeach()
 include(tools/cmake/library.cmake)
 
 if(WASTE_BUILD_TOOLS)
-  foreach(folder src/checkpoint src/convert src/server src/cli tools/examples)
+  foreach(folder src/checkpoint src/convert src/store src/server src/cli tools/examples)
     add_subdirectory(${folder})
   endforeach()
 endif()

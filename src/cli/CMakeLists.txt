@@ -1,7 +1,7 @@
 find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
-waste_library(waste_cli waste_api waste_convert waste_synth waste_server waste_measure PkgConfig::EDIT)
+waste_library(waste_cli waste_api waste_convert waste_store waste_synth waste_server waste_measure PkgConfig::EDIT)
 target_include_directories(waste_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_compile_definitions(waste_cli PUBLIC WASTE_DESCRIPTION="${PROJECT_DESCRIPTION}")
 # Nothing here is hot, and more optimisation only lengthens the build.

@@ -1,10 +1,8 @@
-#include <fmt/format.h>
-
 #include <csignal>
 #include <new>
 
-#include "cli/commands/command.hpp"
-#include "cli/flags/parser.hpp"
+#include "cli/dispatch.hpp"
+#include "cli/flags/flags.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "io/system.hpp"
 #include "waste/error.hpp"
@@ -14,32 +12,6 @@ namespace {
 
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
-
-std::string overview() {
-  std::string text = WASTE_DESCRIPTION ".\n\nUsage: waste-pipe COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:\n";
-  for (const CommandEntry& entry : commands()) text += fmt::format("  {:<12}{}\n", entry.name, entry.summary);
-  return text + "\nwaste-pipe COMMAND --help lists a command's options.\n";
-}
-
-CommandEntry find_command(std::string_view name) {
-  for (const CommandEntry& entry : commands()) {
-    if (entry.name == name) return entry;
-  }
-  throw UsageError(fmt::format("there is no command '{}'; see waste-pipe --help", name));
-}
-
-void dispatch(const std::vector<std::string>& words, Console& console) {
-  CommandLine line = split_command_line(words);
-  if (line.command.empty() && line.wants_help) return console.print(overview());
-  if (line.command.empty()) throw UsageError("no command given; see waste-pipe --help");
-  if (line.wants_help) line.arguments = {"--help"};
-
-  const CommandEntry entry = find_command(line.command);
-  Flags flags;
-  const std::unique_ptr<Command> command = entry.make();
-  declare_all(*command, flags, console);
-  if (parse_arguments(entry.name, entry.summary, line.arguments, flags, console)) command->run(console);
-}
 
 /// Dying of the signal, rather than exiting, is what tells a shell to stop the script that called us.
 void end_as_signalled() {

@@ -75,6 +75,8 @@ void refuse_unsealed_files(const std::filesystem::path& directory, const Manifes
   }
 }
 
+std::span<const std::string_view> small_file_names() { return small_files; }
+
 void check_sealed_files(const std::filesystem::path& directory, const Manifest& manifest) {
   for (const auto& [name, expected] : manifest.sealed_files) check_sealed_file(directory / name, expected);
   refuse_unsealed_files(directory, manifest);

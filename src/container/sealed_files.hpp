@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,9 @@ void check_sealed_file(const std::filesystem::path& file, FileChecksum expected)
 /// Throws for a file that the engine would obey but the seal does not list, as one container copied over another
 /// leaves. A container that was sealed without a vocabulary may be given one.
 void refuse_unsealed_files(const std::filesystem::path& directory, const Manifest& manifest);
+
+/// Of checksums.bin and of every tokenizer, chat and vision file that a container may have.
+std::span<const std::string_view> small_file_names();
 
 /// Both checks, for all of a manifest's files.
 void check_sealed_files(const std::filesystem::path& directory, const Manifest& manifest);

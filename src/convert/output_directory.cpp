@@ -1,11 +1,6 @@
 #include "convert/output_directory.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <system_error>
 #include <utility>
 
@@ -35,27 +30,6 @@ bool is_present(const fs::path& path) {
 
 }  // namespace
 
-/// The system releases it however the process ends.
-class OutputDirectory::Lock {
- public:
-  explicit Lock(const fs::path& directory)
-      : descriptor_(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    if (descriptor_ < 0) {
-      fail(ErrorCode::io, "cannot write into {}: {}", directory.string(), std::generic_category().message(errno));
-    }
-    if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      ::close(descriptor_);
-      fail(ErrorCode::io, "another conversion is writing to {}", directory.string());
-    }
-  }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
-  ~Lock() { ::close(descriptor_); }
-
- private:
-  int descriptor_;
-};
-
 OutputDirectory::OutputDirectory(fs::path path, bool force)
     : path_(std::move(path)), work_(path_ / work_folder), replacement_(path_) {
   if (path_.empty()) fail(ErrorCode::invalid_argument, "the output directory has no name");
@@ -63,7 +37,7 @@ OutputDirectory::OutputDirectory(fs::path path, bool force)
 }
 
 void OutputDirectory::inspect(bool force) {
-  lock_ = std::make_shared<Lock>(path_);
+  lock_ = std::make_shared<DirectoryLock>(path_, "conversion");
   const auto has = [&](std::string_view name) { return has_entry(path_ / name); };
   holds_container_ = replacement_.has_happened() ||
                      (has(container::manifest_file) && (has(container::trunk_file) || has(container::checksums_file)));

@@ -8,6 +8,7 @@
 
 #include "convert/journal.hpp"
 #include "convert/replacement.hpp"
+#include "support/directory_lock.hpp"
 
 namespace waste::convert {
 
@@ -44,15 +45,13 @@ class OutputDirectory {
   void finish(Journal journal, const checkpoint::Notes& note) const;
 
  private:
-  class Lock;
-
   void inspect(bool force);
   void read_journal(bool force);
 
   std::filesystem::path path_;
   std::filesystem::path work_;
   Replacement replacement_;
-  std::shared_ptr<Lock> lock_;
+  std::shared_ptr<DirectoryLock> lock_;
   std::optional<Journal> journal_;
   bool holds_container_ = false;
   bool holds_reclaimed_work_ = false;

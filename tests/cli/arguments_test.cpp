@@ -5,7 +5,6 @@ namespace waste::test {
 
 TEST_CASE("wrong usage exits with 2 and one line that names the cause") {
   const Arguments run{"run", shared_model(), "hi"};
-  check_refused({}, 2, "no command");
   check_refused({"walk"}, 2, "'walk'");
   check_refused({"run"}, 2, "MODEL");
   check_refused({"run", shared_model()}, 2, "PROMPT is missing or empty");
@@ -14,7 +13,7 @@ TEST_CASE("wrong usage exits with 2 and one line that names the cause") {
   check_refused(run + Arguments{"--temp", "--budget", "8G"}, 2, "--temp needs a value");
   CHECK_THAT(waste_pipe(run + Arguments{"-n"}).err, mentions("-n needs a value"));
   check_refused(run + Arguments{"--system=", "x"}, 2, "--system needs a value");
-  check_refused(run + Arguments{"-hello"}, 2, "no option -ello");
+  check_refused(run + Arguments{"-hello"}, 2, "no option -hello");
   check_refused({"run", shared_model(), "caf\xE9"}, 2, "PROMPT is not valid UTF-8 (byte 4 is 0xE9)");
   check_refused(run + Arguments{"--system", "\xE9"}, 2, "--system is not valid UTF-8");
   check_refused(run + Arguments{"--stop", "\xC3"}, 2, "--stop is not valid UTF-8");
@@ -38,6 +37,68 @@ TEST_CASE("wrong usage exits with 2 and one line that names the cause") {
                                 {"--io-depth", "0"}}) {
     check_refused(run + flag, 2, "'" + flag[1] + "'");
   }
+}
+
+TEST_CASE("a slip in a command or a flag brings the one that was meant") {
+  for (const auto& [typed, meant] : {std::pair{"rnu", "run"},
+                                     {"serv", "serve"},
+                                     {"ls", "list"},
+                                     {"show", "info"},
+                                     {"tokenise", "tokenize"},
+                                     {"Chat", "chat"},
+                                     {"model", "models"},
+                                     {"hf:a/b", "run hf:a/b"}}) {
+    check_refused({typed}, 2, std::string("did you mean ") + meant + '?');
+  }
+  for (const auto& [typed, meant] : {std::pair{"--bugdet", "--budget"},
+                                     {"--bugdet=8G", "--budget"},
+                                     {"-budget", "--budget"},
+                                     {"--temperature", "--temp"},
+                                     {"--top_k", "--top-k"},
+                                     {"--context", "--ctx"},
+                                     {"--num_ctx", "--ctx"},
+                                     {"--hlep", "--help"}}) {
+    check_refused({"run", shared_model(), "hi", typed}, 2, std::string("did you mean ") + meant + '?');
+  }
+  check_refused({"run", shared_model(), "hi", "--zzzzzz"}, 2, "see waste-pipe run --help");
+  check_refused({"--budget", "8G", "run"}, 2, "options go after the command");
+}
+
+TEST_CASE("no arguments bring the overview, and help begins with examples and the common flags") {
+  CHECK(output_of({}) == output_of({"--help"}));
+  const std::string help = output_of({"run", "--help"});
+  CHECK(help.find("Examples:\n  waste-pipe run ") < help.find("-n, --max-tokens"));
+  CHECK(help.find("-n, --max-tokens") < help.find("--budget SIZE"));
+  CHECK(help.find("--budget SIZE") < help.find("--top-k"));
+  CHECK(help.find("--top-k") < help.find("--io-depth"));
+}
+
+TEST_CASE("a count may have k or m") {
+  for (const auto& [typed, positions] : {std::pair{"8k", 8192}, {"8K", 8192}, {"1.5k", 1536}, {"1M", 1 << 20}}) {
+    CHECK(json_of({"plan", shared_model(), "--no-estimate", "--budget", "2G", "--ctx", typed})["ctx"] == positions);
+  }
+  CHECK(json_of({"plan", shared_model(), "--no-estimate", "--ctx", "2k", "--batch", "1k"})["batch"] == 1024);
+  for (const char* typed : {"k", "8kk", "8G", "-1k", "0k", "9999999m"}) {
+    check_refused({"plan", shared_model(), std::string("--ctx=") + typed}, 2, "expected a whole number");
+  }
+  check_refused({"detokenize", shared_model(), "0k"}, 2, "not a token id");
+}
+
+TEST_CASE("- is standard input for every file that is read, and never a directory") {
+  const std::string request = R"({"messages": [{"role": "user", "content": "marker"}]})";
+  CHECK_THAT(output_of({"prompt", shared_model(), "-"}, request), mentions("marker"));
+  CHECK_THAT(output_of({"plan", "-", "--no-estimate"}, tiny_olmoe), mentions("olmoe"));
+  const TempDir dir;
+  CHECK_THAT(output_of({"synth", "-", dir / "made"}, tiny_olmoe), mentions("olmoe"));
+  // The settings do not also become part of the prompt.
+  const nlohmann::json stats =
+      stats_of({"run", shared_model(), "abc", "--raw", "--ignore-end", "--settings", "-"}, "max-tokens = 3\n");
+  CHECK(stats["tokens"] == 3);
+  CHECK(stats["prompt_tokens"] == 3);
+  check_refused({"run", shared_model(), "-", "--settings", "-"}, 2, "cannot both be standard input");
+  check_refused({"synth", "config.json", "-"}, 2, "write ./-");
+  check_refused({"run", shared_model(), "hi", "--state-dir", "-"}, 2, "write ./-");
+  check_refused({"run", "-", "hi"}, 2, "write ./-");
 }
 
 TEST_CASE("a failure exits with 1 and one line that names the cause") {
@@ -133,6 +194,7 @@ TEST_CASE("help and every completion script name each flag of each command") {
     const std::string name(entry.name);
     const std::string help = output_of({name, "--help"});
     CHECK_THAT(overview, mentions("  " + name + " "));
+    CHECK_THAT(help, mentions("Examples:") && mentions("waste-pipe " + name));
     cli::Flags flags;
     entry.make()->declare(flags);
     for (const cli::Flag& flag : flags.all()) {

@@ -121,6 +121,31 @@ TEST_CASE("plan's floor is the least budget that runs") {
   CHECK(nlohmann::json::parse(below.out)["expert_cache_bytes"] == -1);
 }
 
+TEST_CASE("plan gives the sizes of the widths that it is asked about") {
+  const TempDir checkpoint;
+  write_bytes(checkpoint / "config.json", tiny_olmoe);
+  const Arguments widths =
+      GENERATE(Arguments{"--bits", "2", "--trunk-bits", "4"}, Arguments{"--format", "source", "--trunk-bits", "16"});
+  const TempDir made;
+  output_of(Arguments{"synth", checkpoint.path(), made.path()} + widths);
+  const nlohmann::json expected = json_of({"plan", made.path(), "--no-estimate"});
+  const nlohmann::json planned = json_of(Arguments{"plan", checkpoint.path(), "--no-estimate"} + widths);
+  for (const char* key : {"quantization", "container_bytes", "trunk_bytes", "expert_bytes"}) {
+    CHECK(planned[key] == expected[key]);
+  }
+  CHECK(planned["container_bytes"] != json_of({"plan", checkpoint.path(), "--no-estimate"})["container_bytes"]);
+  CHECK(planned["download_bytes"] == 2 * json_of({"info", made.path()})["params_total"].get<int>());
+  CHECK(expected["download_bytes"] == 0);
+}
+
+TEST_CASE("plan warns of a budget that the machine lacks, even with -q") {
+  const Arguments plan{"plan", shared_model(), "--no-estimate", "-q", "--budget"};
+  const Outcome outcome = waste_pipe(plan + Arguments{"500T"});
+  CHECK(outcome.code == 0);
+  CHECK_THAT(outcome.err, mentions("is more than this machine's"));
+  CHECK(waste_pipe(plan + Arguments{"200M"}).err.empty());
+}
+
 TEST_CASE("plan takes a config or a checkpoint in place of a container") {
   const TempDir checkpoint;
   write_bytes(checkpoint / "config.json", tiny_kimi_linear);

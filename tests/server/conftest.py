@@ -6,6 +6,18 @@ from harness import BINARY, Server
 from scripted import write_checkpoint
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No command that a test starts meets the user's store, settings or caches."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+            patch.setenv(variable, str(home))
+        for variable in ("WASTE_STORE", "WASTE_SETTINGS"):
+            patch.delenv(variable, raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     container = tmp_path_factory.mktemp("models") / "tiny.waste"

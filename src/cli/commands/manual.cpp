@@ -20,7 +20,7 @@ std::vector<Declared> declare_commands(Console& console) {
   std::vector<Declared> all;
   for (const CommandEntry& entry : commands()) {
     all.push_back({entry, {}});
-    declare_all(*entry.make(), all.back().flags, console);
+    declare_all(entry, *entry.make(), all.back().flags, console);
   }
   return all;
 }
@@ -33,8 +33,6 @@ std::string escaped(std::string_view text, const std::map<char, std::string_view
   }
   return result;
 }
-
-bool takes_path(const Flag& flag) { return flag.value == "FILE" || flag.value == "DIR"; }
 
 /// Separated by spaces. Empty unless the value is one of a few words.
 std::string choices(const Flag& flag) {
@@ -70,10 +68,14 @@ std::string man_page(const std::vector<Declared>& all) {
     for (const Flag& flag : flags.all()) {
       page += man_item(fmt::format("{}", fmt::join(spellings(flag), ", ")), flag.value, flag.help);
     }
+    for (const std::string& example : entry.examples) page += fmt::format(".PP\n.nf\n{}\n.fi\n", roff(example));
     for (const Variable& variable : flags.variables()) variables[variable.name] = variable.help;
   }
   page += ".SH ENVIRONMENT\nEach applies where its option is absent.\n";
   for (const auto& [name, help] : variables) page += man_item(name, "", help);
+  page += ".SH FILES\n";
+  page += man_item("~/.config/waste-pipe/settings.toml", "", "Defaults for the options, overall and for each model");
+  page += man_item("~/.cache/waste-pipe/models", "", "The store");
   return page + ".SH EXIT STATUS\n0 on success, 1 on failure, 2 on wrong usage.\n";
 }
 
@@ -106,7 +108,7 @@ std::string zsh_text(std::string_view text) {
 std::string zsh_value(const Flag& flag) {
   if (flag.value.empty()) return "";
   if (!choices(flag).empty()) return fmt::format(":value:({})", choices(flag));
-  return fmt::format(":{}:{}", zsh_text(flag.value), takes_path(flag) ? "_files" : " ");
+  return fmt::format(":{}:{}", zsh_text(flag.value), flag.takes_path() ? "_files" : " ");
 }
 
 std::string zsh_completion(const std::vector<Declared>& all) {
@@ -139,7 +141,7 @@ std::string fish_completion(const std::vector<Declared>& all) {
       script += fmt::format("complete -c waste-pipe -n '__fish_seen_subcommand_from {}' -l {}", entry.name,
                             flag.name.substr(2));
       if (!flag.short_name.empty()) script += " -s " + flag.short_name.substr(1);
-      if (!flag.value.empty()) script += takes_path(flag) ? " -r" : fmt::format(" -x -a '{}'", choices(flag));
+      if (!flag.value.empty()) script += flag.takes_path() ? " -r" : fmt::format(" -x -a '{}'", choices(flag));
       script += fmt::format(" -d '{}'\n", fish_text(flag.help));
     }
   }

@@ -3,9 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/command.hpp"
-#include "cli/commands/plan_source.hpp"
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"
+#include "cli/flags/format_flags.hpp"
+#include "cli/flags/user_settings.hpp"
+#include "store/prospect.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::cli {
@@ -13,8 +15,12 @@ namespace {
 
 bool is_below_floor(const MemoryPlan& memory) { return memory.budget_bytes < memory.floor_bytes; }
 
-Json plan_json(const ModelInfo& info, const MemoryPlan& memory) {
+Json plan_json(const store::Prospect& prospect, const MemoryPlan& memory) {
+  const ModelInfo info = prospect.info();
   Json json;
+  json["quantization"] = info.quantization;
+  json["download_bytes"] = prospect.download_bytes();
+  json["container_bytes"] = prospect.container_bytes();
   json["ctx"] = memory.context;
   json["trained_ctx"] = info.trained_context;
   json["batch"] = memory.batch;
@@ -37,12 +43,18 @@ Json plan_json(const ModelInfo& info, const MemoryPlan& memory) {
   return json;
 }
 
-void print_plan(const ModelInfo& info, const MemoryPlan& memory, Console& console) {
+void print_plan(const store::Prospect& prospect, const MemoryPlan& memory, Console& console) {
+  const ModelInfo info = prospect.info();
   const auto row = [&](std::string_view name, std::uint64_t bytes, const std::string& remark = "") {
     console.print(fmt::format("{:<16}{:>11}{}{}\n", name, format_size(bytes), remark.empty() ? "" : "  ", remark));
   };
   const std::string trained = info.trained_context > 0 ? fmt::format(" (trained on {})", info.trained_context) : "";
   console.print(fmt::format("{}, {}, context {}{}\n\n", info.architecture, info.quantization, memory.context, trained));
+  if (prospect.download_bytes() > 0) {
+    row("download", prospect.download_bytes(),
+        prospect.is_ready_made() ? "a ready-made container" : "the published weights, which are not kept");
+  }
+  row("container", prospect.container_bytes(), "on disk");
   row("trunk", memory.trunk_bytes);
   row("experts", info.expert_bytes, fmt::format("on disk; a token uses {}", format_size(memory.token_expert_bytes)));
   row("state", memory.state_bytes, "at full context");
@@ -64,28 +76,59 @@ void print_plan(const ModelInfo& info, const MemoryPlan& memory, Console& consol
 
 class PlanCommand final : public Command {
   void declare(Flags& flags) override {
-    engine_.declare_for_planning(flags, "A container, a checkpoint, its config.json, or hf:OWNER/NAME");
+    flags_ = &flags;
+    engine_.declare_for_planning(flags, "A container, a checkpoint, or its config.json");
+    format_.declare(flags, "a container's own, or by the model's size", "likewise");
     speed_.declare(flags);
     flags.add_switch("--json", "Print one JSON object", json_);
   }
 
   void run(Console& console) override {
-    engine_.model = plannable_path(engine_.model);
+    const store::Prospect prospect = foresee(console);
+    if (!prospect.obstacle().empty()) console.warn(prospect.obstacle());
     const EngineOptions options = engine_.resolve(console);
-    const ModelInfo info = describe(engine_.model);
-    const MemoryPlan memory = plan(engine_.model, options);
-    speed_.measure(engine_.model, memory, options.pipeline, console);
+    const MemoryPlan memory = prospect.plan(options);
+    warn_of_budget(options, memory, console);
+    speed_.measure(prospect.description(), prospect.plan_within_ram(options), options.pipeline, console);
     if (json_) {
-      Json json = plan_json(info, memory);
+      Json json = plan_json(prospect, memory);
       speed_.add_to(json);
       console.print_json(json);
     } else {
-      print_plan(info, memory, console);
+      print_plan(prospect, memory, console);
       speed_.print(console);
     }
     check_budget(memory);
   }
 
+  store::Prospect foresee(Console& console) {
+    std::error_code absent;
+    const auto model = exists(engine_.model, absent) ? std::nullopt : store::parse_model_name(engine_.model.string());
+    if (!model) return store::Prospect::of_path(engine_.model, format_.widths());
+    store::Prospect prospect = store::Prospect::of_model(*model, format_.widths());
+    const std::filesystem::path directory =
+        flags_->typed("--disk") ? flags_->find("--disk")->values.back() : open_store(*flags_).directory().string();
+    speed_.assume_directory(directory);
+    if (const std::uint64_t room = store::free_bytes(directory); prospect.container_bytes() > room) {
+      console.warn(fmt::format("the container takes {} but the drive of {} has {} free; --store DIR chooses another",
+                               format_size(prospect.container_bytes()), directory.string(), format_size(room)));
+    }
+    return prospect;
+  }
+
+  static void warn_of_budget(const EngineOptions& options, const MemoryPlan& memory, Console& console) {
+    const std::uint64_t usable = memory.usable_ram_bytes;
+    if (usable == 0 || options.budget_bytes <= usable / 4 * 3) return;
+    const bool exceeds = options.budget_bytes > usable;
+    console.warn(fmt::format("a budget of {} is {} this machine's {} of usable RAM; {}",
+                             format_size(options.budget_bytes), exceeds ? "more than" : "over three quarters of",
+                             format_size(usable),
+                             exceeds ? "the plan is for a larger machine, and the speed is for the default budget"
+                                     : "paging would be far slower than a smaller cache"));
+  }
+
+  const Flags* flags_ = nullptr;
+  FormatFlags format_;
   EngineFlags engine_;
   SpeedEstimate speed_;
   bool json_ = false;
@@ -94,7 +137,7 @@ class PlanCommand final : public Command {
 }  // namespace
 
 CommandEntry plan_command() {
-  return command_entry<PlanCommand>("plan", "Show what a model needs of memory, without loading or downloading it");
+  return command_entry<PlanCommand>("plan", "Show what a model needs and how fast it will be, without downloading it");
 }
 
 }  // namespace waste::cli

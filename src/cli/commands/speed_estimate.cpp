@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/terminal/interrupt.hpp"
+#include "store/prospect.hpp"
 #include "support/sizes.hpp"
 #include "waste/error.hpp"
 
@@ -21,12 +22,19 @@ constexpr double slow_disk_bytes_per_s = 600.0 * mib;
 
 std::string format_rate(double bytes_per_s) { return format_size(static_cast<std::uint64_t>(bytes_per_s)) + "/s"; }
 
+std::string format_speed(double tokens_per_s) {
+  return fmt::format("{:.{}f}", tokens_per_s, tokens_per_s < 1 ? 2 : (tokens_per_s < 10 ? 1 : 0));
+}
+
+void SpeedEstimate::assume_directory(const std::filesystem::path& directory) {
+  assumed_directory_ = store::nearest_existing(directory);
+}
+
 void SpeedEstimate::declare(Flags& flags) {
   flags.add_switch("--no-estimate", "Do not measure this machine to estimate the speed", skip_);
-  flags.add_text(
-      "--disk", "DIR",
-      "Time the drive of this directory, with a temporary file (default: the container's, or the current one)",
-      directory_);
+  flags.add_text("--disk", "DIR",
+                 "Time the drive of this directory, with a temporary file (default: where the model is or would go)",
+                 directory_);
 }
 
 void SpeedEstimate::measure_disk(const engine::Description& description, const PipelineOptions& options,
@@ -37,7 +45,7 @@ void SpeedEstimate::measure_disk(const engine::Description& description, const P
   try {
     disk_ = description.container() != nullptr && directory_.empty()
                 ? measure::measure_disk(*description.container(), options, quick_disk_s, interrupt.token())
-                : measure::measure_disk_under(directory_.empty() ? "." : directory_,
+                : measure::measure_disk_under(directory_.empty() ? assumed_directory_ : directory_,
                                               std::min(test_file_bytes, info.expert_bytes), info.record_bytes, options,
                                               quick_disk_s, interrupt.token());
   } catch (const Error& error) {
@@ -57,16 +65,19 @@ void SpeedEstimate::measure_disk(const engine::Description& description, const P
   }
 }
 
-void SpeedEstimate::measure(const std::filesystem::path& model, const MemoryPlan& memory,
+void SpeedEstimate::measure(const engine::Description& description, const MemoryPlan& memory,
                             const PipelineOptions& options, Console& console) {
+  estimate_.reset();
   if (skip_ || memory.budget_bytes < memory.floor_bytes) return;
-  const engine::Description description(model);
-  measure_disk(description, options, console);
-  // A model that fits in the processor's caches is timed there.
-  measure::Estimator estimator(options, std::min(measure::token_bytes(memory), memory.budget_bytes / 2));
-  estimate_ = estimator.estimate(description, memory, disk_ ? disk_->bytes_per_s : 0);
+  const bool is_first = !estimator_;
+  if (is_first) {
+    measure_disk(description, options, console);
+    // A model that fits in the processor's caches is timed there.
+    estimator_.emplace(options, std::min(measure::token_bytes(memory), memory.budget_bytes / 2));
+  }
+  estimate_ = estimator_->estimate(description, memory, disk_ ? disk_->bytes_per_s : 0);
 
-  if (!disk_ || estimate_->disk_s == 0) return;
+  if (!is_first || !disk_ || estimate_->disk_s == 0) return;
   if (disk_->bytes_per_s < slow_disk_bytes_per_s && estimate_->disk_s > estimate_->compute_s) {
     console.note(
         fmt::format("this disk is slow ({}) and will set the pace; an internal NVMe drive reads 2 GiB/s or more",
@@ -89,9 +100,8 @@ void SpeedEstimate::add_to(Json& plan) const {
 
 void SpeedEstimate::print(Console& console) const {
   if (!estimate_) return;
-  const auto speed = [](double rate) { return fmt::format("{:.{}f}", rate, rate < 1 ? 2 : (rate < 10 ? 1 : 0)); };
-  console.print(fmt::format("\nAbout {} tokens a second: each computes for {:.1f} ms", speed(estimate_->tokens_per_s),
-                            1e3 * estimate_->compute_s));
+  console.print(fmt::format("\nAbout {} tokens a second: each computes for {:.1f} ms",
+                            format_speed(estimate_->tokens_per_s), 1e3 * estimate_->compute_s));
   if (estimate_->disk_s > 0) {
     console.print(
         fmt::format(" and reads for {:.1f} ms\n({} at {}; {:.0f}% of its experts are in a cache that has filled)",
@@ -99,9 +109,10 @@ void SpeedEstimate::print(Console& console) const {
                     format_rate(disk_->bytes_per_s), 100 * estimate_->hit_rate));
   }
   console.print(fmt::format(".\nThat is {} with every expert cached, and {} at the end of the context.\n",
-                            speed(1 / estimate_->compute_s), speed(estimate_->full_context_tokens_per_s)));
+                            format_speed(1 / estimate_->compute_s),
+                            format_speed(estimate_->full_context_tokens_per_s)));
   console.print(fmt::format("A prompt of {} tokens is read at about {} a second.\n", measure::estimated_prompt_tokens,
-                            speed(estimate_->prompt_tokens_per_s)));
+                            format_speed(estimate_->prompt_tokens_per_s)));
 }
 
 }  // namespace waste::cli

@@ -17,9 +17,16 @@ class SpeedEstimate {
  public:
   void declare(Flags& flags);
 
-  /// Takes about two seconds, unless told not to. `model` is a container or a config.json. Warns of a slow disk.
-  void measure(const std::filesystem::path& model, const MemoryPlan& memory, const PipelineOptions& options,
+  /// Where a model that is not here would go, unless --disk says otherwise. It need not exist yet.
+  void assume_directory(const std::filesystem::path& directory);
+
+  /// Takes about two seconds, unless told not to. Further models reuse the timings, so give the largest first. Warns of
+  /// a slow disk.
+  void measure(const engine::Description& description, const MemoryPlan& memory, const PipelineOptions& options,
                Console& console);
+
+  /// Of the last model.
+  const std::optional<measure::Estimate>& result() const { return estimate_; }
 
   /// These do nothing unless something was measured.
   void add_to(Json& plan) const;
@@ -30,9 +37,14 @@ class SpeedEstimate {
 
   bool skip_ = false;
   std::filesystem::path directory_;
+  std::filesystem::path assumed_directory_ = ".";
+  std::optional<measure::Estimator> estimator_;
   std::optional<measure::DiskRate> disk_;
   std::optional<measure::Estimate> estimate_;
 };
+
+/// Tokens a second, to the digits that an estimate deserves.
+std::string format_speed(double tokens_per_s);
 
 /// As "2.4 GiB/s".
 std::string format_rate(double bytes_per_s);

@@ -15,7 +15,13 @@ namespace waste::cli {
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
   std::uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || value < least || value > most) {
+  bool is_whole = error == std::errc{} && end == text.data() + text.size();
+  if (!text.empty() && std::string_view("kKmM").find(text.back()) != std::string_view::npos) {
+    const std::optional<std::uint64_t> multiplied = parse_size(text);
+    is_whole = multiplied.has_value();
+    value = multiplied.value_or(0);
+  }
+  if (!is_whole || value < least || value > most) {
     throw UsageError(fmt::format("expected a whole number from {} to {}", least, most));
   }
   return value;
@@ -87,6 +93,21 @@ Flag* Flags::find(std::string_view name) {
     return flag.name == name || (!flag.short_name.empty() && flag.short_name == name);
   });
   return found == flags_.end() ? nullptr : &*found;
+}
+
+Operand* Flags::find_operand(std::string_view name) {
+  const auto found = std::ranges::find(operands_, name, &Operand::name);
+  return found == operands_.end() ? nullptr : &*found;
+}
+
+bool Flags::given(const std::string& name) const {
+  const Flag* flag = find(name);
+  return given_.contains(name) || (flag != nullptr && flag->from != Flag::From::nowhere);
+}
+
+bool Flags::typed(std::string_view name) const {
+  const Flag* flag = find(name);
+  return flag != nullptr && flag->from == Flag::From::command_line;
 }
 
 }  // namespace waste::cli

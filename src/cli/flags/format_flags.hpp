@@ -6,6 +6,7 @@
 
 #include "cli/flags/flags.hpp"
 #include "kernels/experts/expert_format.hpp"
+#include "store/widths.hpp"
 
 namespace waste::cli {
 
@@ -39,6 +40,7 @@ class FormatFlags {
 
   bool as_published() const { return encoding_ == Encoding::source; }
   std::optional<std::size_t> trunk_bits() const { return trunk_bits_; }
+  store::Widths widths() const { return {expert_format(), trunk_bits_, as_published()}; }
 
  private:
   enum class Encoding { nibble, vq, source, mxfp4 };

@@ -5,12 +5,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
-#include <functional>
 #include <utility>
 
-#include "cli/flags/file_clashes.hpp"
 #include "cli/flags/waste_options.hpp"
+#include "support/spelling.hpp"
 
 namespace waste::cli {
 namespace {
@@ -20,14 +18,14 @@ using Words = std::vector<std::string>;
 void parse_with(CLI::App& app, const Words& words) { app.parse(Words(words.rbegin(), words.rend())); }
 
 void describe_to_cli11(const Flags& flags, CLI::App& app) {
-  app.get_formatter()->column_width(32);
   for (const Operand& operand : flags.operands()) {
-    app.add_option(operand.name)->description(operand.help)->required(operand.required);
+    CLI::Option* option = app.add_option(operand.name)->required(operand.required);
+    if (operand.repeats) option->expected(1, -1)->allow_extra_args();
   }
   for (const Flag& flag : flags.all()) {
     const std::string names = flag.short_name.empty() ? flag.name : flag.short_name + "," + flag.name;
     CLI::Option* option = flag.value.empty() ? app.add_flag(names) : app.add_option(names)->type_name(flag.value);
-    option->description(flag.help)->group(flag.group)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
 }
 
@@ -37,12 +35,24 @@ bool looks_like_flag(std::string_view word) {
 }
 
 /// CLI11 lists an unknown flag among the other words that it had no place for.
-void refuse_unknown_flag(std::string_view command, const CLI::App& app) {
+void refuse_unknown_flag(std::string_view command, const CLI::App& app, const Flags& flags, const Words& arguments) {
   for (const std::string& word : app.remaining()) {
     if (word == "--") return;
     if (!looks_like_flag(word)) continue;
-    throw UsageError(fmt::format("{0} has no option {1}; see waste-pipe {0} --help, and put -- before text like that",
-                                 command, word.substr(0, word.find('='))));
+    // Of a word with one dash, CLI11 has taken the letters that it knows.
+    const auto typed = std::ranges::find_if(arguments, [&](const std::string& whole) {
+      return whole == word || (!word.starts_with("--") && whole.starts_with('-') && whole.ends_with(word.substr(1)));
+    });
+    std::string name = typed == arguments.end() ? word : *typed;
+    name.erase(std::min(name.size(), name.find('=')));
+    Words names{"--help"};
+    for (const Flag& flag : flags.all()) {
+      if (!flag.group.empty()) names.push_back(flag.name);
+    }
+    const std::string guess = did_you_mean(name, names);
+    throw UsageError(fmt::format(
+        "{} has no option {}{}", command, name,
+        guess.empty() ? fmt::format("; see waste-pipe {} --help, and put -- before text like that", command) : guess));
   }
 }
 
@@ -61,43 +71,11 @@ void refuse_missing_values(const CLI::App& app, const Flags& flags, const Words&
   }
 }
 
-void apply_setting(const Setter& set, std::string_view name, const std::string& value) {
-  constexpr std::size_t longest_quoted = 200;
-  try {
-    set(value);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{} '{}': {}", name, value.substr(0, longest_quoted), error.what()));
-  }
-}
-
-/// A file's name is any bytes, and an ignored flag's value may be one.
-bool takes_text(const Flag& flag) {
-  return flag.value != "FILE" && flag.value != "DIR" && flag.value != "SOURCE" && flag.value != "VALUE";
-}
-
-void apply_flags(const CLI::App& app, Flags& flags, Console& console) {
-  std::vector<NamedFile> files;
-  for (const Flag& flag : flags.all()) {
-    const Words& values = app.get_option(flag.name)->results();
-    for (const std::string& value : values) {
-      if (takes_text(flag)) require_utf8_argument(flag.name, value);
-      if (flag.value == "FILE") files.push_back({flag.name, value, flag.role == Flag::Role::output});
-      apply_setting(flag.set, flag.name, flag.value.empty() ? "" : value);
-      flags.mark_given(flag.name);
-    }
-    if (flag.role == Flag::Role::input && std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
-      console.warn(fmt::format("{} is given more than once, and only the last is used", flag.name));
-    }
-  }
-  require_separate_outputs(std::move(files));
-}
-
-void apply_variables(Flags& flags) {
-  for (const Variable& variable : flags.variables()) {
-    const char* value = std::getenv(variable.name.c_str());
-    if (value == nullptr || *value == '\0' || flags.given(variable.flag)) continue;
-    apply_setting(variable.set, variable.name, value);
-    flags.mark_given(variable.flag);
+void record_arguments(const CLI::App& app, Flags& flags) {
+  for (Operand& operand : flags.operands()) operand.values = app.get_option(operand.name)->results();
+  for (Flag& flag : flags.all()) {
+    flag.values = app.get_option(flag.name)->results();
+    if (!flag.values.empty()) flag.from = Flag::From::command_line;
   }
 }
 
@@ -107,7 +85,7 @@ CommandLine split_command_line(const Words& words) {
   CLI::App app;
   app.set_help_flag();
   const CLI::Option* help = app.add_flag("-h,--help");
-  const CLI::Option* version = app.add_flag("--version");
+  const CLI::Option* version = app.add_flag("-v,-V,--version");
   app.prefix_command();
   parse_with(app, words);
 
@@ -125,20 +103,16 @@ CommandLine split_command_line(const Words& words) {
   return line;
 }
 
-bool parse_arguments(std::string_view command, std::string_view summary, const Words& arguments, Flags& flags,
-                     Console& console) {
+bool parse_arguments(std::string_view command, const Words& arguments, Flags& flags, Console& console) {
   add_ignored_waste_flags(command, flags, console);
-  CLI::App app(std::string(summary), fmt::format("waste-pipe {}", command));
+  CLI::App app;
   describe_to_cli11(flags, app);
   try {
     parse_with(app, arguments);
   } catch (const CLI::ParseError& error) {
-    refuse_unknown_flag(command, app);
+    refuse_unknown_flag(command, app, flags, arguments);
     refuse_missing_values(app, flags, arguments);
-    if (dynamic_cast<const CLI::CallForHelp*>(&error) != nullptr) {
-      console.print(app.help());
-      return false;
-    }
+    if (dynamic_cast<const CLI::CallForHelp*>(&error) != nullptr) return false;
     if (const Flag* last = arguments.empty() ? nullptr : flags.find(arguments.back());
         last != nullptr && dynamic_cast<const CLI::ArgumentMismatch*>(&error) != nullptr) {
       throw UsageError(fmt::format("{} needs a value: {}", arguments.back(), last->value));
@@ -147,15 +121,16 @@ bool parse_arguments(std::string_view command, std::string_view summary, const W
       throw UsageError(fmt::format("{} has no use for the argument '{}'; put quotes round text that has spaces",
                                    command, app.remaining().back()));
     }
+    if (dynamic_cast<const CLI::RequiredError*>(&error) != nullptr &&
+        std::string_view(error.what()).starts_with("MODEL")) {
+      throw UsageError(
+          fmt::format("{} needs a MODEL; `waste-pipe list` shows yours, and `waste-pipe models` others", command));
+    }
     throw UsageError(fmt::format("{}; see waste-pipe {} --help", error.what(), command));
   }
 
   refuse_missing_values(app, flags, arguments);
-  for (const Operand& operand : flags.operands()) {
-    for (const std::string& value : app.get_option(operand.name)->results()) operand.set(value);
-  }
-  apply_flags(app, flags, console);
-  apply_variables(flags);
+  record_arguments(app, flags);
   return true;
 }
 

@@ -18,9 +18,9 @@ struct CommandLine {
 /// Parts the command's name from its arguments. `--version` is the command `version`.
 CommandLine split_command_line(const std::vector<std::string>& words);
 
-/// Applies the command's arguments, then the environment, to `flags`. Returns false if they asked for help, which has
-/// then been printed. Throws UsageError.
-bool parse_arguments(std::string_view command, std::string_view summary, const std::vector<std::string>& arguments,
-                     Flags& flags, Console& console);
+/// Records in `flags` what each flag and operand was given, and sets nothing. Returns false if the arguments ask for
+/// help. Throws UsageError.
+bool parse_arguments(std::string_view command, const std::vector<std::string>& arguments, Flags& flags,
+                     Console& console);
 
 }  // namespace waste::cli

@@ -26,18 +26,25 @@ bool is_set_by_user(const Flags& flags, const std::string& setting) {
   return flags.given("--" + setting) || (setting == "threads" && flags.given("--cpus"));
 }
 
-void apply_saved_tuning(const std::filesystem::path& model, const Flags& flags, PipelineOptions& options,
-                        Console& console) {
+SavedTuning saved_tuning(const std::filesystem::path& model, const Flags& flags, Console& console) {
   const auto file = flags.given(no_tuning_flag) ? std::nullopt : find_tuning_file(model);
-  if (!file) return;
+  if (!file) return {};
   try {
     measure::Tuning tuning = measure::read_tuning(*file);
     std::erase_if(tuning, [&](const auto& setting) { return is_set_by_user(flags, setting.first); });
-    options = measure::tuned(options, tuning);
-    if (!tuning.empty()) console.note(fmt::format("using {} from {}", measure::as_flags(tuning), file->string()));
+    return {*file, std::move(tuning)};
   } catch (const Error& error) {
     console.note(fmt::format("{}; ignoring it; remove it, or run tune again", error.what()));
+    return {};
   }
+}
+
+void apply_saved_tuning(const std::filesystem::path& model, const Flags& flags, PipelineOptions& options,
+                        Console& console) {
+  const SavedTuning saved = saved_tuning(model, flags, console);
+  if (saved.values.empty()) return;
+  options = measure::tuned(options, saved.values);
+  console.note(fmt::format("using {} from {}", measure::as_flags(saved.values), saved.file.string()));
 }
 
 }  // namespace waste::cli

@@ -61,7 +61,7 @@ void add_pipeline_variables(Flags& flags) {
   flags.add_variable({"WASTE_LOOKAHEAD", "--prefetch-width", "As --prefetch-width, but 0 is --prefetch-distance 0",
                       [&flags](const std::string& text) {
                         flags.find("--prefetch-width")->set(text);
-                        if (parse_count(text) != 0 || flags.given("--prefetch-distance")) return;
+                        if (parse_count(text) != 0 || flags.typed("--prefetch-distance")) return;
                         flags.find("--prefetch-distance")->set("0");
                         flags.mark_given("--prefetch-distance");
                       }});

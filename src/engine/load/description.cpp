@@ -23,14 +23,8 @@ std::optional<container::Container> container_at(const std::filesystem::path& pa
 }
 
 container::Manifest default_conversion(const std::string& config_file) {
-  const auto config =
-      container::flatten_config(read_json_file(config_file, container::max_manifest_bytes), config_file);
-  const model::ModelSpec model = families::specify(*config.config, config_file);
-  const model::Inventory inventory = model::take_inventory(model);
-  const model::Widths widths = model::default_widths(model::count_weights(inventory));
-  const auto spec =
-      model::container_spec(model, inventory, config, kernels::ExpertFormat::nibble(widths.experts), widths.trunk);
-  return container::lay_out(spec, config_file);
+  const Json config = read_json_file(config_file, container::max_manifest_bytes);
+  return imagine_conversion(container::flatten_config(config, config_file), config_file, {}, {});
 }
 
 /// The format that most of the trunk's weights have.
@@ -45,6 +39,27 @@ std::string_view trunk_label(const model::Weights& weights) {
 }
 
 }  // namespace
+
+container::Manifest imagine_conversion(const container::FlatConfig& config, std::string_view source,
+                                       const std::optional<kernels::ExpertFormat>& format,
+                                       std::optional<std::size_t> trunk_bits) {
+  const model::ModelSpec model = families::specify(*config.config, source);
+  const model::Inventory inventory = model::take_inventory(model);
+  const model::Widths widths = model::default_widths(model::count_weights(inventory));
+  const auto spec =
+      model::container_spec(model, inventory, config, format.value_or(kernels::ExpertFormat::nibble(widths.experts)),
+                            trunk_bits.value_or(widths.trunk));
+  return container::lay_out(spec, source);
+}
+
+Description::Description(container::Manifest imagined, std::string source)
+    : source_(std::move(source)),
+      imagined_(std::move(imagined)),
+      network_(families::specify(*manifest().config, source_)),
+      trunk_({network_.weights(), manifest(), manifest().prefix, source_}) {
+  check_banks();
+  check_all_used();
+}
 
 Description::Description(const std::filesystem::path& path)
     : container_(container_at(path)),

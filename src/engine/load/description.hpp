@@ -11,15 +11,22 @@
 
 namespace waste::engine {
 
+/// The manifest that convert would write, without checksums. A width that is not given is the default.
+container::Manifest imagine_conversion(const container::FlatConfig& config, std::string_view source,
+                                       const std::optional<kernels::ExpertFormat>& format,
+                                       std::optional<std::size_t> trunk_bits);
+
 /// A model checked against its manifest, with no weights read: what planning needs, and what loading starts from.
 class Description {
  public:
   /// `path` is a container, or a config.json that stands for what convert would make of it by default.
   explicit Description(const std::filesystem::path& path);
+  /// Of a container that is not here. `source` names it in messages.
+  Description(container::Manifest imagined, std::string source);
   Description(const Description&) = delete;
   Description& operator=(const Description&) = delete;
 
-  /// Null for a config.json.
+  /// Null if it is only imagined.
   const container::Container* container() const { return container_ ? &*container_ : nullptr; }
   const container::Manifest& manifest() const { return container_ ? container_->manifest() : imagined_; }
   const model::ModelSpec& model() const { return network_.spec(); }

@@ -1,0 +1,1 @@
+waste_test(store CONFORMANCE waste_store waste_api waste_families waste_synth waste_test_checkpoints waste_test_command)
