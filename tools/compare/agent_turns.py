@@ -67,7 +67,7 @@ def converse(url: str, protocol: Any) -> str:
     turns: list[Turn] = []
     for number, city in enumerate(CITIES):
         if not turns or not turns[-1].has_calls:
-            history.append({"role": "user", "content": f"What is the weather in {city}?"})
+            history.append({"role": "user", "content": f"Now call get_weather for {city}, please."})
         turns.append(protocol(url, f"x-anthropic-billing-header: cc_version=2.1; cch={number:05};\n{SYSTEM}", history))
         history += turns[-1].items
     pairs = list(pairwise(turns))
