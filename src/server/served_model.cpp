@@ -13,12 +13,19 @@ constexpr std::size_t most_contexts_counted = 2;
 
 }  // namespace
 
-ServedModel::ServedModel(Engine engine, std::string id, std::size_t sessions)
+ServedModel::ServedModel(Engine engine, ModelSettings settings)
     : engine_(std::move(engine)),
-      id_(std::move(id)),
+      settings_(std::move(settings)),
       context_(engine_.plan().context),
       tokenizer_(engine_.tokenizer()),
-      sessions_(engine_, sessions) {}
+      sessions_(engine_, settings_.sessions) {
+  engine_.check(settings_.defaults);
+}
+
+ModelEntry ServedModel::entry() const {
+  const ModelInfo& info = engine_.info();
+  return {id(), context_, info, info.expert_bytes + engine_.plan().trunk_bytes, settings_.modified};
+}
 
 Job ServedModel::prepare(const Request& request) const {
   engine_.check(request.generate);

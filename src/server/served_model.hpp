@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <string>
 
 #include "server/job.hpp"
@@ -13,16 +15,31 @@ struct ModelEntry {
   std::string id;
   std::size_t context = 0;  ///< 0 if it is not known before the model is loaded
   ModelInfo info{};
+  std::uint64_t bytes = 0;  ///< on disk
+  std::chrono::system_clock::time_point modified{};
+};
+
+/// What may differ between the models of one server.
+struct ModelSettings {
+  std::string id;
+  std::chrono::system_clock::time_point modified{};
+  std::size_t sessions = 1;
+  PipelineOptions pipeline{};  ///< as the engine was opened
+  GenerateOptions defaults{};  ///< for what a request does not set
+  bool thinking = true;        ///< likewise
+  bool vision = false;
 };
 
 /// An engine with its sessions and chat format: what turns a request into a job. Thread-safe.
 class ServedModel {
  public:
-  /// Throws if the engine has no tokenizer.
-  ServedModel(Engine engine, std::string id, std::size_t sessions);
+  /// Throws if the engine has no tokenizer, or cannot honour the defaults.
+  ServedModel(Engine engine, ModelSettings settings);
 
-  const std::string& id() const { return id_; }
-  ModelEntry entry() const { return {id_, context_, engine_.info()}; }
+  const std::string& id() const { return settings_.id; }
+  const ModelSettings& settings() const { return settings_; }
+  ModelEntry entry() const;
+  std::chrono::steady_clock::time_point opened() const { return opened_; }
   const Engine& engine() const { return engine_; }
   SessionPool& sessions() { return sessions_; }
   /// With nothing in it if the model has none.
@@ -40,7 +57,8 @@ class ServedModel {
   JobPrompt prepare_raw(const RawPrompt& raw, bool echoes) const;
 
   Engine engine_;
-  std::string id_;
+  ModelSettings settings_;
+  std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
   std::size_t context_;
   Tokenizer tokenizer_;
   SessionPool sessions_;

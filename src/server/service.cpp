@@ -5,6 +5,8 @@
 
 #include "server/generation.hpp"
 #include "server/image_source.hpp"
+#include "server/ollama/ollama.hpp"
+#include "server/page/page.hpp"
 #include "support/fail.hpp"
 
 namespace waste::server {
@@ -56,9 +58,13 @@ Service::Service(ModelSource& models, ServiceOptions options)
     : models_(models),
       options_(std::move(options)),
       places_(options_.parallel + options_.max_waiting),
+      awaiting_model_(places_.limit()),
       bodies_(2 * options_.max_body_bytes),
       replies_(options_.reply_memory_bytes()) {
   add_standard_routes(*this);
+  add_ollama_routes(*this);
+  add_page_files(*this);
+  add_status_route(*this);
 }
 
 void Service::handle(Exchange& exchange) {
@@ -130,29 +136,30 @@ ServerCounts Service::counts() {
   const std::shared_ptr<ServedModel> model = models_.loaded();
   const std::lock_guard lock(counts_mutex_);
   counts_.running = model ? model->sessions().running() : 0;
-  counts_.waiting = model ? model->sessions().waiting() : 0;
+  counts_.waiting = awaiting_model_.used() + (model ? model->sessions().waiting() : 0);
   counts_.body_bytes = bodies_.used();
   counts_.reply_bytes = replies_.used();
   return counts_;
 }
 
-void Service::generate(Call& call, const Dialect& dialect) {
+bool Service::generate(Call& call, const Dialect& dialect, const BodyTest& wants_reply) {
   Quota::Share body_memory(bodies_);
   Job job;
   bool streams = false;
   std::unique_ptr<Responder> responder;
-  const std::shared_ptr<ServedModel> model =
-      read_request(call, body_memory, [&](const Field& body, const ServedModel& served, const RequestPolicy& policy) {
+  const std::shared_ptr<ServedModel> model = read_request(
+      call, body_memory,
+      [&](const Field& body, const ServedModel& served, const RequestPolicy& policy) {
         Parsed parsed = dialect(body, policy);
         job = served.prepare(parsed.request);
         streams = parsed.request.stream;
         responder = std::move(parsed.responder);
-      });
+      },
+      wants_reply);
+  if (!model) return false;
 
   Quota::Share place(places_);
-  if (!place.grow(1)) {
-    throw ApiError(429, fmt::format("the server is busy, and its queue of {} is full", options_.max_waiting));
-  }
+  take_place(place);
   Quota::Share reply_memory(replies_);
   const std::size_t prompt_tokens = job.prompts.front().positions;
   const Generate run = [&](const OnUpdate& on_update) {
@@ -160,12 +167,21 @@ void Service::generate(Call& call, const Dialect& dialect) {
     const Quota::Share held = std::move(place);
     await(call, *model, std::move(job), reply_memory, on_update);
   };
-  if (!streams) return deliver_whole(call, *responder, run);
+  if (!streams) {
+    deliver_whole(call, *responder, run);
+    return true;
+  }
   try {
     deliver_stream(call, *responder, prompt_tokens, reply_memory, run);
   } catch (const std::exception& cause) {
     call.write(responder->fail_stream(report(call, cause)));
   }
+  return true;
+}
+
+void Service::take_place(Quota::Share& place) const {
+  if (place.grow(1)) return;
+  throw ApiError(429, fmt::format("the server is busy, and its queue of {} is full", options_.max_waiting));
 }
 
 void Service::await(Call& call, ServedModel& model, Job job, Quota::Share& memory, const OnUpdate& on_update) {
@@ -207,20 +223,33 @@ void Service::ask_model(Call& call, const Question& question) {
   call.reply_json(result);
 }
 
-std::shared_ptr<ServedModel> Service::read_request(Call& call, Quota::Share& memory, const BodyUser& use) {
+std::shared_ptr<ServedModel> Service::read_request(Call& call, Quota::Share& memory, const BodyUser& use,
+                                                   const BodyTest& is_wanted) {
   std::string text = call.read_body([&](std::uint64_t bytes) { reserve(memory, bytes); });
   auto turn = turn_to_parse(text);
-  const OrderedJson json = parse_ordered_json(std::move(text), "the body");
+  OrderedJson json = parse_ordered_json(std::move(text), "the body");
   const Field body = Field(json).expect(Field::Type::object);
+  if (is_wanted && !is_wanted(body)) return nullptr;
   const std::string name = body["model"].is(Field::Type::string) ? body["model"].string() : "";
 
-  // One that waits for its model must not hold up the requests that the loaded model has yet to finish.
-  const bool takes_turns = turn.owns_lock();
+  // One that waits for its model must not hold up the requests that the loaded model has yet to finish. So it gives up
+  // its turn, and with that the memory of its parsed form.
+  Quota::Share place(places_);
+  Quota::Share waiting(awaiting_model_);
+  std::string unparsed;
   std::shared_ptr<ServedModel> model = models_.lease(name, [&] {
-    if (turn.owns_lock()) turn.unlock();
+    if (unparsed.empty()) {
+      take_place(place);
+      waiting.grow(1);
+      unparsed = write_json(std::exchange(json, {}));
+      turn = {};
+    }
     keep_waiting(call);
   });
-  if (takes_turns && !turn.owns_lock()) turn.lock();
+  if (!unparsed.empty()) {
+    turn = turn_to_parse(unparsed);
+    json = parse_ordered_json(std::move(unparsed), "the body");
+  }
   use(body, *model, policy_for(*model, memory));
   return model;
 }
@@ -236,13 +265,13 @@ RequestPolicy Service::policy_for(const ServedModel& model, Quota::Share& memory
   const ChatFormat format = model.chat_format();
   RequestPolicy policy;
   policy.model = model.id();
-  policy.defaults = options_.defaults;
-  policy.thinking = options_.thinking;
+  policy.defaults = model.settings().defaults;
+  policy.thinking = model.settings().thinking;
   policy.can_think = format.thinking;
   policy.efforts = format.efforts;
   policy.reserve = [this, &memory](std::uint64_t bytes) { reserve(memory, bytes); };
-  const ImagePolicy images{options_.vision && model.engine().info().has_vision && format.images, options_.local_images,
-                           policy.reserve};
+  const ImagePolicy images{model.settings().vision && model.engine().info().has_vision && format.images,
+                           options_.local_images, policy.reserve};
   policy.load_image = [images, &model](const ImageSource& source) {
     return load_image(source, images, model.engine().tokenizer());
   };

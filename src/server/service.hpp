@@ -26,9 +26,6 @@ struct ServiceOptions {
   std::size_t max_waiting = 64;
   std::uint64_t max_body_bytes = 64 * mib;  ///< all requests in flight may hold twice this
 
-  GenerateOptions defaults;  ///< for what a request does not set
-  bool thinking = true;
-  bool vision = false;
   bool local_images = false;
 
   // These are called from any thread, and may be empty.
@@ -58,7 +55,7 @@ struct Route {
 /// Admits requests, routes them, and runs those that generate. Thread-safe once its routes have been added.
 class Service {
  public:
-  /// With the routes of OpenAI and Anthropic, /health and /metrics.
+  /// With the routes of OpenAI, Anthropic and Ollama, the page, /health and /metrics.
   Service(ModelSource& models, ServiceOptions options);
 
   /// The first that matches wins.
@@ -74,8 +71,10 @@ class Service {
   ModelSource& models() { return models_; }
   ServerCounts counts();
 
+  using BodyTest = std::function<bool(const Field& body)>;
   /// Answers a request with a reply of the model that it names.
-  void generate(Call& call, const Dialect& dialect);
+  /// Returns false, having neither answered nor loaded anything, if `wants_reply` says so of the body.
+  bool generate(Call& call, const Dialect& dialect, const BodyTest& wants_reply = {});
   /// Answers with what `answer` makes of the body, within the limits on bodies.
   void answer_json(Call& call, const std::function<OrderedJson(const Field& body)>& answer);
   using Question = std::function<OrderedJson(const Field& body, const ServedModel&, const RequestPolicy&)>;
@@ -92,8 +91,11 @@ class Service {
   void answer_failure(Call& call, const Route* route, const std::exception& cause);
   ApiError report(Call& call, const std::exception& cause) const;
 
-  /// Calls `use` with the body, and returns the model, which the caller keeps for as long as it needs it.
-  std::shared_ptr<ServedModel> read_request(Call& call, Quota::Share& memory, const BodyUser& use);
+  /// Calls `use` with the body, and returns the model, which the caller keeps for as long as it needs it. Null if
+  /// `is_wanted` refuses the body.
+  std::shared_ptr<ServedModel> read_request(Call& call, Quota::Share& memory, const BodyUser& use,
+                                            const BodyTest& is_wanted = {});
+  void take_place(Quota::Share& place) const;
   /// Parsing takes several times a body's size, so large ones take turns.
   std::unique_lock<std::mutex> turn_to_parse(const std::string& body);
   RequestPolicy policy_for(const ServedModel& model, Quota::Share& memory) const;
@@ -103,7 +105,8 @@ class Service {
   ModelSource& models_;
   ServiceOptions options_;
   std::vector<Route> routes_;
-  Quota places_;  ///< among the running and waiting
+  Quota places_;          ///< among the running and waiting
+  Quota awaiting_model_;  ///< some of those
   Quota bodies_;
   Quota replies_;
   std::mutex large_body_mutex_;

@@ -26,6 +26,16 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """Two models, which answer differently."""
+    folder = tmp_path_factory.mktemp("store")
+    for seed, name in enumerate(["one", "two"]):
+        config = Path(__file__).with_name("tiny-config.json")
+        subprocess.run([BINARY, "synth", config, folder / f"{name}.waste", "--seed", str(seed)], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def server(model):
     """With --batch 1 an answer cannot depend on how much of its prompt was reused."""
     with Server(model, "--batch", "1", "--ctx", "512", "--max-body", "64K") as running:

@@ -48,7 +48,7 @@ class Server:
         environment = {name: value for name, value in os.environ.items() if name != "WASTE_API_KEY"}
         environment["XDG_CACHE_HOME"] = self.directory.name  # so that no server starts warm from another
         with self.log.open("w") as log:
-            command = [BINARY, "serve", model, "--port", "0", "--threads", "1", *flags]
+            command = [BINARY, "serve", *([model] if model else []), "--port", "0", "--threads", "1", *flags]
             self.process = subprocess.Popen(command, stderr=log, env=environment)
         self.port = int(eventually(self._announced_port)[1])
         self.url = f"http://127.0.0.1:{self.port}"

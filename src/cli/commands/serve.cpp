@@ -5,14 +5,13 @@
 
 #include "cli/commands/command.hpp"
 #include "cli/commands/version.hpp"
-#include "cli/flags/engine_flags.hpp"
-#include "cli/flags/sampling_flags.hpp"
+#include "cli/flags/serve_flags.hpp"
+#include "cli/flags/user_settings.hpp"
 #include "cli/inference/engine_run.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "io/system.hpp"
-#include "server/service.hpp"
+#include "server/store_models.hpp"
 #include "support/fail.hpp"
-#include "support/strings.hpp"
 
 namespace waste::cli {
 namespace {
@@ -22,101 +21,98 @@ std::string default_model_id(const std::filesystem::path& model) {
   return (path.extension() == ".waste" ? path.stem() : path.filename()).string();
 }
 
+/// The budget is the whole process's, whether given or automatic.
+void set_aside_server_memory(EngineFlags& engine, const server::ServiceOptions& service) {
+  EngineOptions& options = engine.options;
+  const std::uint64_t floor = plan(engine.model, engine.planned()).floor_bytes + service.request_memory_bytes();
+  options.host_bytes = service.request_memory_bytes();
+  if (options.budget_bytes > 0 && options.budget_bytes < floor) {
+    fail(ErrorCode::out_of_memory,
+         "a budget of {} is below this server's floor of {}; raise --budget or lower --parallel, --ctx or --max-body",
+         format_size(options.budget_bytes), format_size(floor));
+  }
+}
+
+std::unique_ptr<server::ServedModel> served_model(const Engine& engine, const EngineOptions& options,
+                                                  const ServeFlags& flags, Console& console) {
+  server::ModelSettings settings = flags.model;
+  settings.sessions = options.sessions;
+  settings.pipeline = options.pipeline;
+  settings.vision = settings.vision || flags.service.local_images;
+  auto model = std::make_unique<server::ServedModel>(engine, std::move(settings));
+  try {
+    engine.tokenizer().chat_format();
+  } catch (const Error& error) {
+    console.note(fmt::format("only /v1/completions will work: {}", error.what()));
+  }
+  return model;
+}
+
 class ServeCommand final : public Command {
   void declare(Flags& flags) override {
     flags_ = &flags;
-    engine_.options.snapshots = true;
-    engine_.options.sessions = service_.parallel;
-    engine_.declare(flags);
-    flags.group("Memory");
-    flags.add_count("--ctx", "Context positions; 0 is the default", engine_.options.context);
-
-    flags.group("Server");
-    flags.add_text("--host", "HOST", "The address to listen on (default 127.0.0.1)", host_);
-    flags.add_count("--port", "The port; 0 takes a free one", port_, 0, 65535);
-    flags.add_text("--model-id", "NAME", "The name reported (default: the directory's, less .waste)", model_id_);
-    declare_access(flags);
-    declare_limits(flags);
-    flags.add("--no-thinking", "", "Think only when a request asks",
-              [this](const std::string&) { service_.thinking = false; });
-    flags.add_switch("--vision", "Accept images", service_.vision);
-    flags.add_switch("--allow-local-images", "Also accept them as paths of this machine's files; implies --vision",
-                     service_.local_images);
-    flags.add_switch("--plan", "Print the memory plan and exit", plan_only_);
-    flags.group("Generation");
-    declare_sampling(flags, service_.defaults);
-    flags.group("Options");
-  }
-
-  void declare_access(Flags& flags) {
-    server::AccessPolicy& access = service_.access;
-    // A header cannot carry white space at its ends, and a key read from a file often has some.
-    const Setter set_key = [&access](const std::string& key) { access.api_key = trim(key); };
-    flags.add("--api-key", "KEY", "Require this key of clients", set_key);
-    flags.add_switch("--no-api-key", "Serve anyone who can reach a --host other than loopback", keyless_);
-    flags.add("--cors", "ORIGIN", "Let web pages of this origin, or * for any, call the server; repeatable",
-              [&access](const std::string& text) {
-                const std::string origin(trim(text, "/"));
-                const std::size_t scheme_end = origin.find("://");
-                const bool valid =
-                    scheme_end != origin.npos && origin.find_first_of("/,*", scheme_end + 3) == origin.npos;
-                if (!valid && origin != "*" && origin != "null")
-                  throw UsageError("expected an origin such as http://localhost:3000, or *");
-                access.origins.push_back(origin);
-              });
-    flags.add("--allow-host", "NAME", "Answer to this name too, as behind a proxy; repeatable",
-              [&access](const std::string& name) {
-                if (name.empty() || name.find_first_of("/,*") != name.npos) throw UsageError("expected one host name");
-                access.hosts.push_back(name);
-              });
-  }
-
-  void declare_limits(Flags& flags) {
-    constexpr std::size_t most_requests = 1024;
-    flags.add_count("--parallel", "Requests that run at once", engine_.options.sessions, 1, max_sessions);
-    flags.add_count("--max-waiting", "Requests that may wait; more get 429", service_.max_waiting, 0, most_requests);
-    flags.add("--max-body", "SIZE", "Largest request; more gets 413 (default 64M, or 1/256 of the budget if less)",
-              [this](const std::string& text) {
-                service_.max_body_bytes = parse_bytes(text);
-                if (service_.max_body_bytes < kib || service_.max_body_bytes > gib)
-                  throw UsageError("expected 1K to 1G");
-              });
-    flags.add_count("--max-tokens", "Longest reply to a request that sets no limit (default: the context's rest)",
-                    service_.defaults.max_tokens, 1);
+    given_.declare(flags);
   }
 
   void run(Console& console) override {
-    if (std::error_code ignored; !std::filesystem::is_directory(engine_.model, ignored)) {
-      throw UsageError(fmt::format("{} is not a container directory", engine_.model.string()));
-    }
+    const bool serves_store = flags_->operands().front().values.empty();
     complete_options(console);
-    if (service_.vision) check_vision(engine_.model);
-    set_aside_server_memory();
-    if (plan_only_) return print_server_plan(console);
+    serves_store ? check_store_flags() : prepare_model();
+    if (given_.plan_only) return print_server_plan(console);
 
-    server::HttpServer http(host_, static_cast<std::uint16_t>(port_));  // first, so that a taken port fails at once
+    server::HttpServer http(given_.host,
+                            static_cast<std::uint16_t>(given_.port));  // first, so that a taken port fails at once
     settle_access(http);
     io::bound_allocator_slack();
     const Interrupt interrupt;
-    with_engine(engine_, console, interrupt.token(),
-                [&](const Engine& engine) { serve(engine, http, interrupt, console); });
+    if (serves_store) return serve_store(http, interrupt, console);
+    with_engine(given_.engine, console, interrupt.token(), [&](const Engine& engine) {
+      Console unheard;  // with_engine() has said what there is to say of the options
+      unheard.silence();
+      server::OneModel model(served_model(engine, given_.engine.resolve(unheard), given_, console));
+      serve(model, given_.model.id, http, interrupt, console);
+    });
   }
 
   void complete_options(Console& console) {
-    if (model_id_.empty()) model_id_ = default_model_id(engine_.model);
-    service_.engine_name = version_line();
-    service_.parallel = engine_.options.sessions;
-    service_.vision = service_.vision || service_.local_images;
-    service_.on_failure = [&console](std::string_view message) { console.error(message); };
-    service_.on_request = [&console](std::string_view line) { console.report(line); };
-    service_.show_prompt = [&console] { return console.progress("prompt", Console::Unit::items); };
+    server::ServiceOptions& service = given_.service;
+    service.engine_name = version_line();
+    service.parallel = given_.engine.options.sessions;
+    service.on_failure = [&console](std::string_view message) { console.error(message); };
+    service.on_request = [&console](std::string_view line) { console.report(line); };
+    service.show_prompt = [&console] { return console.progress("prompt", Console::Unit::items); };
+
+    const std::uint64_t budget = given_.engine.options.budget_bytes;
+    const std::uint64_t ceiling = budget > 0 ? budget : io::memory_status().usable_bytes / 4 * 3;
+    if (ceiling > 0 && !flags_->given("--max-body")) {
+      service.max_body_bytes = std::clamp(ceiling / 256, mib, service.max_body_bytes);
+    }
+  }
+
+  void check_store_flags() const {
+    for (const char* name : {"--plan", "--model-id", "--mirror", "--usage", "--stats-json", "--trace"}) {
+      if (flags_->typed(name)) throw UsageError(fmt::format("{} is for one model; give a MODEL", name));
+    }
+  }
+
+  void prepare_model() {
+    const std::filesystem::path& path = given_.engine.model;
+    if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+      throw UsageError(fmt::format("{} is not a container directory", path.string()));
+    }
+    if (flags_->typed("--keep-alive")) throw UsageError("--keep-alive is for serving the store; a MODEL stays loaded");
+    if (given_.model.id.empty()) given_.model.id = default_model_id(path);
+    given_.model.modified = std::chrono::system_clock::now();
+    if (given_.model.vision || given_.service.local_images) check_vision(path);
+    set_aside_server_memory(given_.engine, given_.service);
   }
 
   void settle_access(const server::HttpServer& http) {
-    server::AccessPolicy& access = service_.access;
-    if (keyless_ && !access.api_key.empty()) throw UsageError("--no-api-key cannot go with --api-key or WASTE_API_KEY");
-    if (http.is_loopback()) return access.hosts.push_back(host_);
-    if (access.api_key.empty() && !keyless_) {
+    server::AccessPolicy& access = given_.service.access;
+    if (given_.keyless && !access.api_key.empty())
+      throw UsageError("--no-api-key cannot go with --api-key or WASTE_API_KEY");
+    if (http.is_loopback()) return access.hosts.push_back(given_.host);
+    if (access.api_key.empty() && !given_.keyless) {
       throw UsageError(
           fmt::format("anyone who can reach {} could use the model; set --api-key or WASTE_API_KEY to a key that is "
                       "not empty, or give --no-api-key",
@@ -125,70 +121,74 @@ class ServeCommand final : public Command {
     access.any_host = true;
   }
 
-  /// The budget is the whole process's, whether given or automatic.
-  void set_aside_server_memory() {
-    EngineOptions& options = engine_.options;
-    const MemoryPlan alone = plan(engine_.model, engine_.planned());
-    const std::uint64_t ceiling = options.budget_bytes > 0 ? options.budget_bytes : alone.usable_ram_bytes / 4 * 3;
-    if (ceiling > 0 && !flags_->given("--max-body")) {
-      service_.max_body_bytes = std::clamp(ceiling / 256, mib, service_.max_body_bytes);
-    }
-    options.host_bytes = service_.request_memory_bytes();
-    const std::uint64_t floor = alone.floor_bytes + options.host_bytes;
-    if (options.budget_bytes > 0 && options.budget_bytes < floor) {
-      fail(ErrorCode::out_of_memory,
-           "a budget of {} is below this server's floor of {}; raise --budget or lower --parallel, --ctx or --max-body",
-           format_size(options.budget_bytes), format_size(floor));
-    }
-  }
-
   void print_server_plan(Console& console) const {
-    const MemoryPlan memory = plan(engine_.model, engine_.resolve(console));
+    const MemoryPlan memory = plan(given_.engine.model, given_.engine.resolve(console));
     for (const auto& [name, bytes] : {std::pair{"budget", memory.budget_bytes},
                                       {"  floor", memory.floor_bytes},
-                                      {"  requests", engine_.options.host_bytes},
+                                      {"  requests", given_.engine.options.host_bytes},
                                       {"  trunk", memory.trunk_bytes - memory.streamed_trunk_bytes},
                                       {"  sessions", memory.state_bytes},
                                       {"  snapshots", memory.snapshot_bytes},
-                                      {"  scratch", memory.scratch_bytes - engine_.options.host_bytes},
+                                      {"  scratch", memory.scratch_bytes - given_.engine.options.host_bytes},
                                       {"  expert cache", memory.expert_cache_bytes}}) {
       console.print(fmt::format("{:<16}{:>11}\n", name, format_size(bytes)));
     }
   }
 
-  void serve(const Engine& engine, server::HttpServer& http, const Interrupt& interrupt, Console& console) const {
-    engine.check(service_.defaults);
-    server::OneModel model(std::make_shared<server::ServedModel>(engine, model_id_, service_.parallel));
-    try {
-      engine.tokenizer().chat_format();
-    } catch (const Error& error) {
-      console.note(fmt::format("only /v1/completions will work: {}", error.what()));
-    }
-    server::Service service(model, service_);
+  void serve_store(server::HttpServer& http, const Interrupt& interrupt, Console& console) const {
+    const store::Store folder = open_store(*flags_);
+    server::StoreModels::Options options;
+    options.open = [&](const store::Entry& entry, const std::stop_token& stop) {
+      return open_stored(entry, stop, console);
+    };
+    options.on_note = [&console](std::string_view line) { console.note(line); };
+    options.keep_alive = given_.keep_alive;
+    server::StoreModels models(folder, std::move(options));
+    const std::size_t count = models.list().size();
+    if (count == 0) console.note("the store is empty; `waste-pipe models` lists those that `waste-pipe pull` can add");
+    serve(models, fmt::format("the {} model{} of {}", count, count == 1 ? "" : "s", folder.directory().string()), http,
+          interrupt, console);
+  }
+
+  std::unique_ptr<server::ServedModel> open_stored(const store::Entry& entry, const std::stop_token& stop,
+                                                   Console& console) const {
+    Flags table;
+    ServeFlags own;
+    own.declare(table);
+    apply_for_model(*flags_, entry.path, table, console);
+    own.engine.model = entry.path;
+    own.model.id = entry.name;
+    own.model.modified = entry.modified;
+    set_aside_server_memory(own.engine, given_.service);
+    const EngineOptions options = own.engine.resolve(console);
+    const Engine engine(entry.path, options, stop);
+    console.note(fmt::format("loaded {} in a budget of {}, with a context of {}", entry.name,
+                             format_size(engine.plan().budget_bytes), engine.plan().context));
+    return served_model(engine, options, own, console);
+  }
+
+  void serve(server::ModelSource& models, std::string_view what, server::HttpServer& http, const Interrupt& interrupt,
+             Console& console) const {
+    server::Service service(models, given_.service);
     const std::stop_callback on_signal(interrupt.token(), [&] {
       if (Interrupt::caught() == SIGINT) return service.cancel_all();
       console.note("finishing the requests in flight; a second signal ends them");
     });
-    console.note(fmt::format("serving {} at {}", model_id_, http.url()));
+    console.note(fmt::format("serving {} at {}", what, http.url()));
     constexpr std::size_t spare_connections = 192;  // idle ones, and those of /health and /metrics
     http.run([&](server::Exchange& exchange) { service.handle(exchange); },
-             service_.parallel + service_.max_waiting + spare_connections, interrupt.token());
+             given_.service.parallel + given_.service.max_waiting + spare_connections, interrupt.token());
   }
 
   const Flags* flags_ = nullptr;
-  EngineFlags engine_;
-  server::ServiceOptions service_;
-  std::string model_id_;
-  std::string host_ = "127.0.0.1";
-  std::size_t port_ = 8000;
-  bool keyless_ = false;
-  bool plan_only_ = false;
+  ServeFlags given_;
 };
 
 }  // namespace
 
 CommandEntry serve_command() {
-  return command_entry<ServeCommand>("serve", "Answer OpenAI and Anthropic clients over HTTP");
+  return command_entry<ServeCommand>(
+      "serve", "Serve a model, or the store, to a browser and to OpenAI, Anthropic and Ollama clients");
 }
 
 }  // namespace waste::cli

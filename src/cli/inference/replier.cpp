@@ -83,7 +83,10 @@ std::size_t Replier::max_tokens() const {
   return form_ != Form::chat || options_.ignore_end_token ? continuation_tokens : GenerateOptions().max_tokens;
 }
 
-void Replier::check(const Engine& engine) const { engine.check(options_); }
+void Replier::check(const Engine& engine) const {
+  engine.check(options_);
+  if (form_ == Form::chat) asked_.applied_to({}, engine.tokenizer().chat_format());
+}
 
 std::vector<Message> Replier::opening() const {
   if (system_.empty()) return {};
