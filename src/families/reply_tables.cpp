@@ -105,8 +105,8 @@ std::vector<CallSyntax> call_syntaxes() {
        .name_end = "{",
        .close = "<tool_call|>",
        .quote = "<|\"|>"},
-      // Granite 3.1 is told to write the control token, and writes the ordinary text.
-      {.open = "<|tool_call|>", .other_open = "<tool_call>"},
+      // Granite 3.1 is told to write the control token, and writes the ordinary text, or just the list.
+      {.open = "<|tool_call|>", .other_open = "<tool_call>", .bare_list_open = "[{\"name\":"},
       // Mistral, older and newer
       {.open = "[TOOL_CALLS]", .ids = CallIds::nine_characters},
       {.body = CallBody::json, .open = "[TOOL_CALLS]", .name_end = "[ARGS]"},

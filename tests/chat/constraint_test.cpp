@@ -164,6 +164,24 @@ TEST_CASE("a call that the model opens by itself is held to the tools, and none 
       reply_to({.tools = {other_tool, strict_tool}, .allowed_tools = {strict_tool.name}}, sound).calls.at(0));
 }
 
+TEST_CASE("a list of calls without its marker is a call if it names a tool, and is held to it") {
+  const text::Vocabulary vocabulary = marker_vocabulary(true);
+  const auto& table = chat::reply_tables().calls;
+  const chat::CallSyntax& calls = *std::ranges::find(table, "<|tool_call|>", &chat::CallSyntax::open);
+  const auto reply_to = [&](const Conversation& conversation, const std::string& script) {
+    return drawn_reply(vocabulary, table_syntax(vocabulary, calls, conversation), 1, script);
+  };
+  const std::string sound = R"([{"name": "other", "arguments": {"n":1}}])";
+  CHECK(reply_to({.tools = {other_tool}}, sound).calls == Calls{{"", "other", R"({"n":1})"}});
+  check_strict_call(
+      reply_to({.tools = {strict_tool}, .parallel_calls = false}, R"([{"name": "set.light", "arguments": {"m": 2}}])")
+          .calls.at(0));
+  CHECK(reply_to({.tools = {other_tool}, .tool_choice = ToolChoice::none}, sound).calls.empty());
+  CHECK(reply_to({}, sound).content == sound);
+  const std::string people = R"([{"name": "Ada"}, {"name": "other"}])";
+  CHECK(reply_to({.tools = {other_tool}}, people).content == people);
+}
+
 TEST_CASE("a schema applies after the reasoning, which a budget closes") {
   const text::Vocabulary vocabulary = marker_vocabulary(GENERATE(true, false));
   const Conversation conversation{.schema = R"({"const": {"a": 1}})"};

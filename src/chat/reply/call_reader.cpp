@@ -336,11 +336,7 @@ std::vector<ToolCall> read_calls_begun(std::string_view body, const CallSyntax& 
 }
 
 ReadCalls read_calls(std::string_view body, bool is_closed, const CallSyntax& syntax, const ToolSchemas& schemas) {
-  if (syntax.body == CallBody::json_call) {
-    ReadCalls read = read_json_calls(spelled_out(body), is_closed);
-    const bool is_other_json = syntax.is_bare && !read.calls.empty() && !schemas.contains(read.calls[0].name);
-    return is_other_json ? ReadCalls() : read;
-  }
+  if (syntax.body == CallBody::json_call) return read_json_calls(spelled_out(body), is_closed);
   const std::string name = take_name(body, syntax);
   if (name.empty()) return {};
   body = trim(body);

@@ -55,6 +55,8 @@ struct CallSyntax {
   std::string answer_channel{};
   std::string speaker{};    ///< in a header, after `section_open`
   std::string type_open{};  ///< in a header, before the word "json"
+  /// The start of a list of calls that has no marker. It counts only at the start of a reply, before a tool's name.
+  std::string bare_list_open{};
   CallIds ids = CallIds::any;
   bool after_newline = false;  ///< newlines before the calls are markup
   bool is_bare = false;        ///< `open` is the start of the JSON, and counts only at the start of a reply

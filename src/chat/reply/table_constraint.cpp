@@ -93,7 +93,7 @@ class TableConstraintWriter {
     if (calls_.is_bare) {
       for (const CallableTool& tool : demands_.callable) {
         const std::string rest = rules_.add(after_json_name(tool));
-        for (const std::string& opening : bare_openings(tool.name)) openings.emplace_back(opening, rest);
+        for (const std::string& opening : bare_openings(calls_.open, tool.name)) openings.emplace_back(opening, rest);
       }
       return openings;
     }
@@ -110,26 +110,35 @@ class TableConstraintWriter {
     for (const std::string* open : {&calls_.open, &calls_.other_open}) {
       if (!open->empty()) openings.emplace_back(marked(*open), rules_.add(sequence({call, more})));
     }
+    if (calls_.bare_list_open.empty() || !demands_.allow_text()) return openings;
+    const std::string list_end = rules_.add(rest_of_list(json_object_call(call_tails())));
+    for (const CallableTool& tool : demands_.callable) {
+      const std::string rest = rules_.add(sequence({after_json_name(tool), list_end}));
+      for (const std::string& opening : bare_openings(calls_.bare_list_open, tool.name)) {
+        openings.emplace_back(opening, rest);
+      }
+    }
     return openings;
   }
 
   /// Other JSON is text, so a bare call begins only once it has named a tool.
-  std::vector<std::string> bare_openings(const std::string& name) const {
+  static std::vector<std::string> bare_openings(const std::string& open, const std::string& name) {
     const std::string quoted = write_json(OrderedJson(name));
-    return {fmt::format("{} {}", calls_.open, quoted), calls_.open + quoted};
+    return {fmt::format("{} {}", open, quoted), open + quoted};
   }
 
   /// What the parser would take for the start of a call that is not allowed.
   std::vector<std::string> barred_markers() const {
     std::vector<std::string> barred;
-    if (calls_.is_bare) {
-      for (const std::string& name : demands_.barred)
-        std::ranges::copy(bare_openings(name), std::back_inserter(barred));
-      return barred;
+    if (const std::string& bare = calls_.is_bare ? calls_.open : calls_.bare_list_open; !bare.empty()) {
+      for (const std::string& name : demands_.barred) {
+        std::ranges::copy(bare_openings(bare, name), std::back_inserter(barred));
+      }
     }
+    if (calls_.is_bare) return barred;
     const std::string open = marked(calls_.open);
     const bool has_section = !calls_.section_open.empty();
-    if (has_section && open.find(grammar::mark_begins) != std::string::npos) barred = {open};
+    if (has_section && open.find(grammar::mark_begins) != std::string::npos) barred.push_back(open);
     if (demands_.callable.empty()) barred.push_back(has_section ? marked(calls_.section_open) : open);
     if (demands_.callable.empty()) barred.push_back(marked(calls_.other_open));
     return barred;
@@ -144,9 +153,8 @@ class TableConstraintWriter {
                      arguments(tool), rules_.space(), literal("}")});
   }
 
-  /// What stands between `open` and `close`.
-  std::string call_body() {
-    const std::string space = rules_.space();
+  /// For each tool, a call from its name on.
+  std::vector<std::string> call_tails() {
     std::vector<std::string> each;
     each.reserve(demands_.callable.size());
     for (const CallableTool& tool : demands_.callable) {
@@ -154,17 +162,33 @@ class TableConstraintWriter {
                          ? sequence({literal(write_json(OrderedJson(tool.name))), after_json_name(tool)})
                          : after_name_open(tool));
     }
+    return each;
+  }
+
+  std::string json_object_call(const std::vector<std::string>& tails) {
+    return rules_.add(
+        sequence({literal("{"), rules_.space(), literal("\"name\":"), maybe(literal(" ")), one_of(tails)}));
+  }
+
+  /// What follows the first call of a list.
+  std::string rest_of_list(const std::string& call) {
+    const std::string space = rules_.space();
+    const std::string more =
+        grammar::repeated(sequence({literal(","), space, call}), 0, demands_.parallel_calls ? grammar::unbounded : 0);
+    return sequence({more, space, literal("]")});
+  }
+
+  /// What stands between `open` and `close`.
+  std::string call_body() {
+    const std::string space = rules_.space();
     if (calls_.body != CallBody::json_call) {
       const bool follows_on_a_line = calls_.body == CallBody::pairs && !calls_.name_open.empty();
       return sequence({follows_on_a_line ? space : "", marker(calls_.name_open), maybe(literal(calls_.name_prefix)),
-                       one_of(each), calls_.close.empty() ? "" : space});
+                       one_of(call_tails()), calls_.close.empty() ? "" : space});
     }
-    const std::string call =
-        rules_.add(sequence({literal("{"), space, literal("\"name\":"), maybe(literal(" ")), one_of(each)}));
+    const std::string call = json_object_call(call_tails());
     if (!calls_.close.empty()) return sequence({space, call, space});
-    const std::string more =
-        grammar::repeated(sequence({literal(","), space, call}), 0, demands_.parallel_calls ? grammar::unbounded : 0);
-    return sequence({space, one_of({sequence({literal("["), space, call, more, space, literal("]")}), call})});
+    return sequence({space, one_of({sequence({literal("["), space, call, rest_of_list(call)}), call})});
   }
 
   std::string after_name_open(const CallableTool& tool) {

@@ -103,8 +103,11 @@ class TableParser final : public ReplyParser {
       return enter(ReplyPlace::section);
     }
     for (const std::string* open : {&calls_.open, &calls_.other_open}) {
-      if (call_at(*open, calls_.section_open.empty() && !(calls_.is_bare && has_text_))) return begin_call(*open);
+      if (call_at(*open, calls_.section_open.empty() && !(calls_.is_bare && has_text_))) {
+        return begin_call(*open, calls_.is_bare);
+      }
     }
+    if (call_at(calls_.bare_list_open, !has_text_)) begin_call(calls_.bare_list_open, true);
   }
 
   /// A closing marker of ordinary text may be part of a value. In a section it counts only before the next call or the
@@ -147,11 +150,12 @@ class TableParser final : public ReplyParser {
     after_marker_ = true;
   }
 
-  void begin_call(const std::string& marker) {
+  void begin_call(const std::string& marker, bool is_bare = false) {
     if (!calls_.after_newline) release_newlines();
     place_ = ReplyPlace::call;
-    body_ = calls_.is_bare ? marker : "";
-    opened_by_ = calls_.is_bare || has_mark(marker) ? "" : marker;
+    is_bare_ = is_bare;
+    body_ = is_bare ? marker : "";
+    opened_by_ = is_bare || has_mark(marker) ? "" : marker;
   }
 
   ReadCalls read(bool is_closed) const {
@@ -160,7 +164,9 @@ class TableParser final : public ReplyParser {
       body = body.substr(0, body.rfind(calls_.close));
       is_closed = true;
     }
-    return read_calls(body, is_closed, calls_, setup_->schemas);
+    ReadCalls found = read_calls(body, is_closed, calls_, setup_->schemas);
+    const bool is_other_json = is_bare_ && !found.calls.empty() && !setup_->schemas.contains(found.calls[0].name);
+    return is_other_json ? ReadCalls() : found;
   }
 
   void end_call(bool is_closed) {
@@ -218,6 +224,7 @@ class TableParser final : public ReplyParser {
   std::size_t newlines_ = 0;  ///< held back until text follows them
   std::string body_;          ///< of a call or a header
   std::string opened_by_;     ///< the call's marker, if that is ordinary text
+  bool is_bare_ = false;      ///< the call has no marker, and may yet prove to be text
 };
 
 void begin_after(std::span<const Token> prompt, const text::Vocabulary& vocabulary, ParserSetup& setup) {
