@@ -24,25 +24,34 @@ std::array<kernels::KeysAndValues, 3> window_runs(std::span<const Position> posi
 }  // namespace
 
 AttentionTiling::AttentionTiling(std::span<const Position> positions, std::size_t caches, std::size_t heads_per_cache)
-    : caches_(caches), heads_per_cache_(heads_per_cache) {
-  for (std::size_t row = 0, run = 0; row < positions.size(); ++row) {
-    if (positions[row].state != positions[run].state) run = row;
-    if ((row - run) % Compute::tile_rows == 0) pieces_.push_back({row, 0, run});
-    most_tokens_ = std::max(most_tokens_, ++pieces_.back().tokens);
+    : positions_(positions), caches_(caches), heads_per_cache_(heads_per_cache) {
+  for (Piece piece{}; piece.first_row + piece.tokens < positions.size(); ++pieces_) {
+    piece = piece_after(piece);
+    most_tokens_ = std::max(most_tokens_, piece.tokens);
   }
   heads_ = std::min(heads_per_cache, Compute::tile_rows / most_tokens_);
 }
 
+AttentionTiling::Piece AttentionTiling::piece_after(const Piece& last) const {
+  const std::size_t first = last.first_row + last.tokens;
+  const State* state = positions_[first].state;
+  const std::size_t end = std::min(first + Compute::tile_rows, positions_.size());
+  std::size_t row = first + 1;
+  while (row < end && positions_[row].state == state) ++row;
+  return {first, row - first, positions_[last.run_first_row].state == state ? last.run_first_row : first};
+}
+
 void AttentionTiling::divide_heads(std::size_t tiles, std::size_t least_heads) {
-  const std::size_t shares = divide_up(tiles, pieces_.size() * caches_);
+  const std::size_t shares = divide_up(tiles, pieces_ * caches_);
   heads_ = std::min(heads_, std::max<std::size_t>(least_heads, divide_up(heads_per_cache_, shares)));
 }
 
 AttentionTile AttentionTiling::tile(std::size_t index, std::size_t worker) const {
   const std::size_t head_tiles = divide_up(heads_per_cache_, heads_);
   const std::size_t head = index % head_tiles * heads_;
-  const Piece& piece = pieces_[index / head_tiles % pieces_.size()];
-  const std::size_t cache = index / head_tiles / pieces_.size();
+  Piece piece{};
+  for (std::size_t passed = 0; passed <= index / head_tiles % pieces_; ++passed) piece = piece_after(piece);
+  const std::size_t cache = index / head_tiles / pieces_;
   return {worker,
           cache,
           cache * heads_per_cache_ + head,

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "model/step.hpp"
 
@@ -38,7 +37,7 @@ class AttentionTiling {
   /// and to no fewer than `least_heads`.
   void divide_heads(std::size_t tiles, std::size_t least_heads);
 
-  std::size_t size() const { return pieces_.size() * caches_ * divide_up(heads_per_cache_, heads_); }
+  std::size_t size() const { return pieces_ * caches_ * divide_up(heads_per_cache_, heads_); }
   std::size_t most_heads() const { return heads_; }
   std::size_t most_queries() const { return heads_ * most_tokens_; }
   AttentionTile tile(std::size_t index, std::size_t worker) const;
@@ -49,7 +48,11 @@ class AttentionTiling {
     std::size_t first_row, tokens, run_first_row;
   };
 
-  std::vector<Piece> pieces_;
+  /// Found anew each time, so that a step allocates nothing.
+  Piece piece_after(const Piece& last) const;
+
+  std::span<const Position> positions_;
+  std::size_t pieces_ = 0;
   std::size_t most_tokens_ = 1;
   std::size_t caches_;
   std::size_t heads_per_cache_;
