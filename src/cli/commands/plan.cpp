@@ -57,7 +57,8 @@ void print_plan(const store::Prospect& prospect, const MemoryPlan& memory, Conso
   row("container", prospect.container_bytes(), "on disk");
   row("trunk", memory.trunk_bytes);
   row("experts", info.expert_bytes, fmt::format("on disk; a token uses {}", format_size(memory.token_expert_bytes)));
-  row("state", memory.state_bytes, "at full context");
+  row("state", memory.state_bytes, memory.context_bytes == 0 ? "at full context" : "set aside");
+  if (memory.context_bytes != 0) row("more state", memory.context_bytes, "taken from the cache as the context fills");
   row("scratch", memory.scratch_bytes, fmt::format("for batches of {}", memory.batch));
   if (memory.snapshot_bytes != 0) row("snapshots", memory.snapshot_bytes);
   row("minimum cache", memory.min_expert_cache_bytes);
