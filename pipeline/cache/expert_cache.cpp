@@ -68,6 +68,7 @@ Slot* ExpertCache::victim(const Eviction& eviction) {
 }
 
 void ExpertCache::assign(Slot& slot, ExpertId id, bool for_generation) {
+  const bool wins_place = slot.for_generation && usage_.score(id) > usage_.score(slot.id);
   if (slot.state != Slot::State::free) {
     unlink(slot);
   } else if (index(slot) < resident_) {
@@ -79,7 +80,7 @@ void ExpertCache::assign(Slot& slot, ExpertId id, bool for_generation) {
   slot = {.id = id, .state = Slot::State::loading};
   slot_of_[usage_.key(id)] = &slot;
   ++cached_by_bank_[id.bank];
-  if (for_generation) adopt_for_generation(slot);
+  if (for_generation || wins_place) adopt_for_generation(slot);
 }
 
 void ExpertCache::unlink(Slot& slot) {

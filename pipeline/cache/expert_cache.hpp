@@ -28,7 +28,7 @@ struct Slot {
   ExpertId id;
   State state = State::free;
   Hold hold = Hold::none;       ///< set by ExpertCache::hold()
-  bool for_generation = false;  ///< read for it, or used by it since
+  bool for_generation = false;  ///< read for it, used by it since, or won from it by a higher score
   std::uint8_t drive = 0;       ///< where the record came from
 };
 

@@ -72,6 +72,7 @@ class TrunkStream::Ring final : Feed {
   struct Buffer {
     State state = State::free;
     std::optional<std::uint64_t> position;  ///< empty for a read that is no longer wanted
+    bool is_early = false;
     std::exception_ptr failure;
     std::size_t drive = 0;
   };
@@ -109,8 +110,12 @@ class TrunkStream::Ring final : Feed {
       if (buffer != buffers_.end() && buffer->state == State::loaded) {
         const auto failure = buffer->failure;
         if (!failure) return static_cast<std::size_t>(buffer - buffers_.begin());
+        // A read made ahead may have failed long ago, on a file that has since been mended.
+        const bool is_stale = buffer->is_early;
         restart_at(wanted_ % extents_.size());
-        std::rethrow_exception(failure);
+        if (!is_stale) std::rethrow_exception(failure);
+        begun_ = true;
+        dispatcher_.pump();
       }
       if (cancelled && cancelled()) throw Cancelled();
       monitor_.starved.set(true);
@@ -130,7 +135,7 @@ class TrunkStream::Ring final : Feed {
     if (buffer == buffers_.end()) return std::nullopt;
     const auto index = static_cast<std::size_t>(buffer - buffers_.begin());
     const Extent& extent = extents_[unread_ % extents_.size()];
-    *buffer = {State::loading, unread_++};
+    *buffer = {State::loading, unread_++, urgency != Urgency::demand};
     const std::size_t lead = extent.offset % io::block_bytes;
     return Request{
         .copies = &file_,

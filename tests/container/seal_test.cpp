@@ -38,7 +38,7 @@ TEST_CASE("version 2 needs its seal, and refuses what later releases add") {
       {"/tables", "tables is from a later release"},
       {"/expert_quant/rotation", "expert_quant.rotation is from a later release"},
       {"/layers/1/expert_quant", "expert_quant is from a later release"},
-      {"/trunk/0/input", "input is from a later release"},
+      {"/trunk/0/input", "input is not hadamard128, which this release reads; upgrade"},
   }));
   const Copy copy("v2-nibble.waste");
   edit_manifest(copy.path(), [path = Json::json_pointer(pointer)](Json& manifest) { manifest[path] = 1; });

@@ -72,6 +72,16 @@ TEST_CASE("a trunk stream survives failed reads and cancellation") {
   disk.hold(FakeDisk::all());
 }
 
+TEST_CASE("a read ahead that failed is made again when its extent is wanted") {
+  StreamCase streamed(3);
+  FakeDisk& disk = streamed.rig.disk;
+  disk.fail([](const FakeDisk::Entry& read) { return read.number > 0; });
+  CHECK(streamed.delivers(0));
+  REQUIRE(disk.await_reads(1 + 3 * 3));  // three tries for each buffer
+  disk.fail({});
+  CHECK(streamed.delivers(1));
+}
+
 TEST_CASE("a trunk stream refuses what it could never give") {
   StreamCase streamed(1);
   CHECK_THROWS_AS(streamed.stream.acquire(5), std::invalid_argument);
