@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
+#include <memory>
 
 namespace waste::server {
 namespace {
@@ -44,8 +45,9 @@ void parse_logit_bias(const Field& field, std::vector<LogitBias>& biases) {
   }
   for (const auto& [key, bias] : field.members()) {
     Token token = -1;
-    const char* end = key.data() + key.size();
-    if (std::from_chars(key.data(), end, token).ptr != end || token < 0) field.refuse("must have token ids as keys");
+    const char* end = std::to_address(key.end());
+    if (std::from_chars(std::to_address(key.begin()), end, token).ptr != end || token < 0)
+      field.refuse("must have token ids as keys");
     biases.push_back({token, parse_bias(bias)});
   }
 }

@@ -20,7 +20,7 @@ std::string python_text(const OrderedJson& value) {
 /// Its description as whole lines of comment, of which the empty ones stay empty.
 std::string description_comment(const OrderedJson& schema, std::string_view indent) {
   const OrderedJson& description = member(schema, "description");
-  if (!description.is_string() || description == "") return {};
+  if (!description.is_string() || description.get_ref<const std::string&>().empty()) return {};
   std::string comment;
   const std::string text = description.get<std::string>() + '\n';
   for (std::size_t start = 0; start < text.size();) {

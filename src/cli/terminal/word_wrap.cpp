@@ -28,6 +28,7 @@ std::string WordWrap::feed(std::string_view text) {
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t start = at;
     UChar32 character = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
     U8_NEXT_OR_FFFD(text.data(), at, text.size(), character);
     const std::string_view bytes = text.substr(start, at - start);
 

@@ -102,13 +102,13 @@ bool MemoryPool::obtain(Loan& loan, std::uint64_t bytes, const std::stop_token& 
     std::uint64_t busy_bytes = 0;
     for (Borrower* other : borrowers_) {
       if (other == &asker || other->unplanned_bytes_ == 0) continue;
-      if (other->is_giving_back_ || other->is_closed_) {
-        busy_bytes += other->unplanned_bytes_;
-      } else if (other->uses_ == 0 || other->is_waiting_) {
+      const bool is_letting_go = other->is_giving_back_ || other->is_closed_;
+      if (!is_letting_go && (other->uses_ == 0 || other->is_waiting_)) {
         idle_bytes += other->unplanned_bytes_;
         const auto standing = [](const Borrower* each) { return std::pair(each->is_waiting_, each->last_use_); };
         if (longest_idle == nullptr || standing(other) < standing(longest_idle)) longest_idle = other;
-      } else if (other->user_ != std::this_thread::get_id()) {  // one further up this thread's stack cannot finish
+      } else if (is_letting_go || other->user_ != std::this_thread::get_id()) {
+        // One further up this thread's stack cannot finish, and so does not count.
         busy_bytes += other->unplanned_bytes_;
       }
     }

@@ -10,7 +10,7 @@ namespace {
 /// Empty for text.
 std::string schema_of_format(const Field& format) {
   if (format.is(Field::Type::object)) return write_json(format.json());
-  if (!format || format.json() == "") return {};
+  if (!format || (format.is(Field::Type::string) && format.string().empty())) return {};
   if (format.json() != "json") format.refuse(R"(must be "json" or a JSON Schema)");
   return R"({"type":"object"})";
 }

@@ -53,7 +53,8 @@ Message parse_openai_message(const Field& message, const RequestPolicy& policy, 
     if (message["tool"]) turn.name = message["tool"].string();
   } else {
     append_content(turn, content, policy, is_last ? UnusableImage::refuse : UnusableImage::replace);
-    if (content.json() == "") turn.parts.emplace_back();  // which puts a template's own system message out of use
+    // An empty text puts a template's own system message out of use.
+    if (content.is(Field::Type::string) && content.string().empty()) turn.parts.emplace_back();
     if (role == "system") parse_openai_tools(message["tools"], turn.tools, forms);
   }
   return turn;

@@ -117,7 +117,7 @@ class ResponsesResponder final : public Responder {
     notice["error"] = cause;
     OrderedJson body = response("failed");
     body["error"] = cause;
-    std::string events = event("error", std::move(notice));
+    std::string events = event("error", notice);
     return events += lifecycle("failed", with_settings(body));
   }
 
