@@ -87,7 +87,9 @@ TEST_CASE("borrowers that all want more than is left take turns, and a stop ends
   const MemoryPool::Borrower::Use in_use = busy.borrower.use();
   REQUIRE(busy.take(110));
   std::optional<Error> error;
-  std::jthread([&](const std::stop_token& stop) { error = error_from([&] { asker.take(20, stop); }); });
+  std::jthread asking([&](const std::stop_token& stop) { error = error_from([&] { asker.take(20, stop); }); });
+  asking.request_stop();
+  asking.join();
   CHECK((error && error->code() == ErrorCode::cancelled));
 }
 

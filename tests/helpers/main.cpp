@@ -29,7 +29,7 @@ void waste::test::skip(std::string_view reason) {
   any_skipped = true;
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   constexpr int skipped = 77;
   if (argc > 1 && std::string_view(argv[1]) == "[conformance]" && std::getenv("WASTE_CONFORMANCE_DIR") == nullptr) {
     std::puts("skipped: WASTE_CONFORMANCE_DIR is not set");
@@ -40,4 +40,7 @@ int main(int argc, char** argv) {
   const int result = Catch::Session().run(argc, argv);
   const bool one_tag = argc > 1 && argv[1][0] == '[';
   return result == 0 && any_skipped && one_tag ? skipped : result;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
