@@ -1,6 +1,7 @@
 #pragma once
 // The files of a container that say how its conversations are written. Errors name the file.
 
+#include <ctime>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -20,6 +21,7 @@ struct ChatTemplate {
   std::string source;                                 ///< Jinja; empty if the container has none
   std::string source_for_tools;                       ///< where a list of templates has one named tool_use
   std::map<std::string, std::string> special_tokens;  ///< bos_token and its like
+  std::optional<std::tm> now{};                       ///< for strftime_now(); by default the local time
 };
 
 ChatTemplate read_chat_template(const std::filesystem::path& container);

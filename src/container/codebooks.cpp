@@ -1,6 +1,7 @@
 #include "container/codebooks.hpp"
 
 #include "container/bytes.hpp"
+#include "io/file.hpp"
 #include "kernels/half.hpp"
 #include "kernels/numbers/finite.hpp"
 #include "support/checksum.hpp"
@@ -79,6 +80,14 @@ std::vector<float> decode_codebooks(const kernels::ExpertFormat& format, const B
       values.push_back(kernels::load_half(entries.data(), at));
   }
   return values;
+}
+
+std::vector<float> read_codebook_block(const kernels::ExpertFormat& format, const Bank& bank,
+                                       const std::filesystem::path& path) {
+  if (!format.has_codebooks()) return {};
+  std::vector<std::byte> block(codebook_block_bytes(format));
+  io::File(path).read(codebook_block_offset(format, bank), block);
+  return decode_codebooks(format, bank, block, path.string());
 }
 
 }  // namespace waste::container

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -24,5 +25,9 @@ std::vector<std::byte> encode_codebooks(const kernels::ExpertFormat& format, con
 /// Throws, naming `source` and the layer, on a wrong size, header or checksum, or a value that is not finite.
 std::vector<float> decode_codebooks(const kernels::ExpertFormat& format, const Bank& bank,
                                     std::span<const std::byte> block, std::string_view source);
+
+/// The same, of the block in a file.
+std::vector<float> read_codebook_block(const kernels::ExpertFormat& format, const Bank& bank,
+                                       const std::filesystem::path& path);
 
 }  // namespace waste::container

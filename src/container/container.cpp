@@ -67,12 +67,7 @@ Container::Container(std::filesystem::path directory)
 }
 
 std::vector<float> Container::read_codebooks(const Bank& bank) const {
-  const kernels::ExpertFormat& format = manifest_.record.format;
-  std::vector<std::byte> block(codebook_block_bytes(format));
-  if (block.empty()) return {};
-  const io::File file(directory_ / codebooks_file);
-  file.read(codebook_block_offset(format, bank), block);
-  return decode_codebooks(format, bank, block, file.path().string());
+  return read_codebook_block(manifest_.record.format, bank, directory_ / codebooks_file);
 }
 
 void Container::load_block_checksums(const TrunkTensor& tensor, const io::File& trunk, bool read_all,

@@ -4,11 +4,13 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "convert/encoder/error_limits.hpp"
 #include "convert/layout.hpp"
 #include "convert/read_ahead.hpp"
 #include "convert/workers.hpp"
 #include "families/families.hpp"
 #include "io/file.hpp"
+#include "kernels/rotation/rotation.hpp"
 #include "kernels/trunk/trunk_kernels.hpp"
 #include "model/quantization.hpp"
 #include "support/fail.hpp"
@@ -19,20 +21,7 @@ namespace {
 using checkpoint::Block;
 using container::matrix_kinds;
 using encoder::Distortion;
-
-/// About twice the error of a sound encoding. Unrelated weights are 1.4 apart.
-double error_limit(const kernels::ExpertFormat& format) {
-  if (!format.has_codebooks()) return 0;
-  const double bits =
-      static_cast<double>(format.stages) * std::log2(format.entries) / static_cast<double>(format.vec_dim);
-  return std::min(0.9, 3 * std::exp2(-bits) + 0.03);
-}
-
-double error_limit(kernels::TrunkFormat format) {
-  if (!kernels::RowFormat{format}.is_quantised()) return 0;
-  if (format == kernels::TrunkFormat::q8g) return 0.03;
-  return format == kernels::TrunkFormat::q4g ? 0.35 : 0.6;
-}
+using encoder::error_limit;
 
 class Comparer {
  public:
@@ -50,6 +39,10 @@ class Comparer {
     for_each_task(parts.size(), options_.stop, [&](std::size_t i) {
       const std::span decoded = std::span(decoded_).subspan(starts[i], step.blocks[i].weights());
       decode(step, i, decoded);
+      const bool rotated = step.bank != nullptr ? manifest_.record.format.rotated : step.tensors[i]->row.rotated;
+      for (std::size_t at = 0; at < decoded.size() && rotated; at += step.blocks[i].cols) {
+        kernels::undo_rotation(decoded.subspan(at, step.blocks[i].cols));
+      }
       parts[i] = measure(step.blocks[i], fetched, decoded);
     });
     for (std::size_t i = 0; i < parts.size(); ++i) {

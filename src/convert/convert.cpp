@@ -16,6 +16,12 @@
 namespace waste::convert {
 namespace {
 
+/// Calibration keeps what it needs of whole experts in memory.
+bool reads_last_output(const Step& step, Step::Kind last) {
+  if (step.kind == Step::Kind::header) return true;
+  return step.is_calibrated && (step.kind != Step::Kind::experts || last != Step::Kind::experts);
+}
+
 /// Encodes each step while the next are read and the last is written. Returns expert weights per second.
 double run_steps(Job& job, StepWriter& writer) {
   ReadAhead reader(job.checkpoint, job.remaining(), job.source.downloads());
@@ -25,12 +31,14 @@ double run_steps(Job& job, StepWriter& writer) {
   Stopwatch expert_time;
   std::uint64_t expert_weights = 0;
   Journal journal = job.journal;
+  Step::Kind last = Step::Kind::trunk;
   for (const Step& step : job.remaining()) {
     progress.report(step);
     std::vector<std::byte>& bytes = buffers[journal.steps_done % buffers.size()];
     const checkpoint::FetchedBlocks& fetched = reader.next();
-    if (step.kind == Step::Kind::header && writing.valid()) writing.get();
-    (step.phase() == Phase::trunk ? journal.trunk : journal.experts) +=
+    if (reads_last_output(step, last) && writing.valid()) writing.get();
+    last = step.kind;
+    (step.kind == Step::Kind::trunk ? journal.trunk : journal.experts) +=
         job.encoder.encode(step, fetched, job.destination(), bytes);
     for (const ShardUse& use : job.shards) {
       std::uint32_t& crc = journal.shards[use.shard->file].crc;
@@ -40,7 +48,7 @@ double run_steps(Job& job, StepWriter& writer) {
     ++journal.steps_done;
     if (writing.valid()) writing.get();
     writing = std::async(std::launch::async, [&writer, &bytes, journal] { writer.write(bytes, journal); });
-    if (step.kind == Step::Kind::trunk) expert_time = {};
+    if (step.phase() == Phase::trunk) expert_time = {};
     if (step.encodes_experts()) expert_weights += step.weights();
     progress.finish(step);
   }
@@ -67,6 +75,7 @@ void note_start(const Job& job, const Product& product) {
         millions < 999 ? fmt::format("{:.3g} million", millions) : fmt::format("{:.1f} billion", millions / 1e3);
     job.options.on_note(fmt::format("using {} for {} weights; --bits and --trunk-bits choose others", widths, size));
   }
+  if (job.journal.steps_done == 0 && !product.cost.empty()) job.options.on_note("these widths cost " + product.cost);
 }
 
 }  // namespace

@@ -16,10 +16,11 @@
 #include "convert/encoder/expert_encoder.hpp"
 #include "kernels/experts/expert_format.hpp"
 #include "support/sizes.hpp"
+#include "waste/tokenizer.hpp"
 
 namespace waste::convert {
 
-// What one step may take of the converter's 2 GiB; the rest is for the tensor index and the encoder's tables.
+// What one step may take of the converter's 4 GiB; the rest is for the tensor index and for calibration.
 inline constexpr std::uint64_t fetch_limit_bytes = 640 * mib;
 inline constexpr std::uint64_t encode_limit_bytes = 768 * mib;
 
@@ -34,6 +35,15 @@ enum class Phase {
 using PhaseProgress = std::function<void(Phase, std::uint64_t done, std::uint64_t total)>;
 using checkpoint::Notes;
 
+/// What the model is run on as it is converted, to learn which errors its products can bear.
+struct Calibration {
+  enum class Source { built_in, none, text, tokens };
+
+  Source source = Source::built_in;
+  std::string text;
+  std::vector<std::vector<Token>> tokens;  ///< sequences of ids of the model, none empty
+};
+
 struct Options {
   std::string source;  ///< as for checkpoint::open_source()
   std::filesystem::path output;
@@ -43,6 +53,9 @@ struct Options {
   std::optional<std::size_t> trunk_bits;  ///< 3, 4 or 8, or 16 to keep each matrix in the checkpoint's own type
   bool as_published = false;              ///< in place of `format`, keep the experts in the checkpoint's own
   encoder::Recipe recipe = encoder::Recipe::beam;
+  /// Neither applies to the greedy recipe, nor rotation to vq experts and their trunk.
+  Calibration calibration;
+  bool rotation = true;
   bool without_tokenizer = false;
 
   bool force = false;       ///< replace a finished container, or an unfinished one that cannot be resumed
@@ -67,6 +80,9 @@ struct Product {
   std::string format;  ///< as container::format_label()
   std::size_t expert_bits = 0;
   std::size_t trunk_bits = 0;
+  bool rotated = false;
+  std::size_t calibration_tokens = 0;
+  std::string cost;  ///< as describe_width_cost(); empty unless it is rotated and calibrated, as that assumes
   std::uint64_t container_bytes = 0;
   std::string source;  ///< as in container::Provenance
   std::string commit;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "convert/calibration/cost.hpp"
 #include "convert/convert.hpp"
 #include "convert/job.hpp"
 #include "convert/space.hpp"
@@ -14,6 +15,7 @@ constexpr std::size_t trial_weights = std::size_t{4} << 20;
 
 /// The start of a step: enough to time, and little to download.
 Step shortened(Step step) {
+  step.is_calibrated = false;  // which would need the earlier steps
   if (step.kind == Step::Kind::codebooks) return step;
   const std::size_t unit = step.kind == Step::Kind::experts ? container::matrix_kinds : 1;
   while (step.blocks.size() > unit && step.weights() > trial_weights) step.blocks.resize(step.blocks.size() - unit);
@@ -32,7 +34,7 @@ double estimate_seconds(Job& job, std::uint64_t read_bytes) {
   std::vector<std::byte> bytes;
   std::array<double, 4> seconds_per_weight{};
   double read_bytes_per_s = 1;
-  double encoding_s = 0;
+  double encoding_s = estimate_calibration_seconds(job);
   for (const Step& step : job.remaining()) {
     if (step.kind == Step::Kind::header) continue;
     double& pace = seconds_per_weight[static_cast<std::size_t>(step.kind)];

@@ -3,18 +3,20 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "container/codebooks.hpp"
 #include "container/sealed_files.hpp"
 #include "convert/agreement.hpp"
+#include "convert/calibration/sequences.hpp"
 #include "convert/container_files.hpp"
 #include "convert/expert_blocks.hpp"
 #include "convert/resume.hpp"
 #include "convert/sidecar_trial.hpp"
-#include "io/file.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/width_cost.hpp"
 
 namespace waste::convert {
 namespace {
@@ -27,8 +29,9 @@ Options with_listeners(Options options) {
 
 /// Journals hold these words, and they are compared.
 std::string describe_settings(const Job& job) {
-  return fmt::format("{} experts{} and a {}-bit trunk", container::format_label(job.format),
-                     job.options.recipe == encoder::Recipe::greedy ? " from the greedy encoder" : "", job.trunk_bits);
+  return fmt::format("{} experts{} and a {}-bit trunk{}", container::format_label(job.format),
+                     job.options.recipe == encoder::Recipe::greedy ? " from the greedy encoder" : "", job.trunk_bits,
+                     job.method.words);
 }
 
 std::uint32_t layout_checksum(const Job& job) {
@@ -87,7 +90,7 @@ void require_undamaged_chat_file(const std::filesystem::path& directory) {
   if (sealed != old.sealed_files.end()) container::check_sealed_file(directory / chat_file, sealed->second);
 }
 
-void add_sidecars(Job& job) {
+TriedTokenizer add_sidecars(Job& job) {
   const Options& options = job.options;
   job.sidecars = make_sidecars(job.source.get(), job.model, job.manifest, !options.without_tokenizer, options.on_note);
   Sidecars in_force = job.sidecars;
@@ -97,7 +100,34 @@ void add_sidecars(Job& job) {
     job.sidecars.erase(name);
     in_force[name] = read_file(job.output.path() / name, checkpoint::max_config_bytes);
   }
-  try_sidecars(in_force, job.model.spec, job.manifest, job.source.get(), options.on_note);
+  return try_sidecars(in_force, job.model.spec, job.manifest, job.source.get(), options.on_note);
+}
+
+void add_calibration(Job& job, const TriedTokenizer& tokenizer) {
+  if (!job.method.calibrates) return;
+  const Calibration& wanted = job.options.calibration;
+  if (wanted.source == Calibration::Source::tokens) {
+    job.calibration = wanted.tokens;
+  } else if (tokenizer.vocabulary) {
+    job.calibration = calibration_sequences(wanted.text, *tokenizer.vocabulary, tokenizer.format.get(), job.model.spec,
+                                            job.model.inventory);
+  }
+  if (wanted.source == Calibration::Source::text && (wanted.text.empty() || job.calibration.empty())) {
+    fail(ErrorCode::invalid_argument, "--calibration needs {}", tokenizer.vocabulary ? "some text" : "a tokenizer");
+  }
+  if (job.calibration.empty()) return job.options.on_note("with no tokenizer there is no calibration, so more is lost");
+  if (wanted.source == Calibration::Source::text &&
+      job.calibration_tokens() == calibration_capacity(job.model.spec, job.model.inventory)) {
+    job.options.on_note(
+        fmt::format("only the first {} tokens of the calibration text are used", job.calibration_tokens()));
+  }
+  job.encoder.calibrate_on(job.calibration, job.model.spec);
+}
+
+container::Manifest manifest_for(const Job& job) {
+  container::Manifest manifest = lay_out_container(job.model, job.checkpoint, job.format, job.trunk_bits);
+  if (job.method.rotates) return with_rotations(std::move(manifest), job.model.spec);
+  return manifest;
 }
 
 }  // namespace
@@ -115,14 +145,16 @@ Job::Job(const Options& given, OutputDirectory& directory, const Journal* earlie
       checkpoint(open_checkpoint(*with_reclaimed, model.quantization, model.spec, model.flat.prefix)),
       format(options.as_published ? published_format(checkpoint, model.flat.prefix, model.inventory)
                                   : options.format.value_or(kernels::ExpertFormat::nibble(defaults.experts))),
-      manifest(lay_out_container(model, checkpoint, format, trunk_bits)),
+      method(choose_method(options, format, trunk_bits, earlier != nullptr && earlier->plain_defaults)),
+      manifest(manifest_for(*this)),
       encoder(manifest, options.recipe, options.stop),
       steps(plan_steps(checkpoint, manifest, model.inventory, options.step_weights, encoder.sample_weights(),
-                       options.expert_memory_bytes)),
+                       options.expert_memory_bytes, method.calibrates ? &model.spec : nullptr)),
       shards(find_shard_uses(checkpoint, steps)),
       journal{.settings = describe_settings(*this),
               .layout = layout_checksum(*this),
               .default_widths = defaults,
+              .plain_defaults = earlier != nullptr && earlier->plain_defaults,
               .origin = source.get().origin(),
               .replaces = output.holds_container()} {
   require_steps_fit(steps, manifest);
@@ -151,12 +183,14 @@ std::vector<std::string> Job::needed_for_checking() const {
   return files;
 }
 
+std::size_t Job::calibration_tokens() const {
+  std::size_t count = 0;
+  for (const std::vector<Token>& sequence : calibration) count += sequence.size();
+  return count;
+}
+
 void Job::restore_codebooks(const container::Bank& bank) {
-  if (encoder.sample_weights() == 0) return;
-  const io::File file(destination() / container::codebooks_file);
-  std::vector<std::byte> block(container::codebook_block_bytes(format));
-  file.read(container::codebook_block_offset(format, bank), block);
-  encoder.restore_codebooks(container::decode_codebooks(format, bank, block, file.path().string()));
+  encoder.restore_codebooks(container::read_codebook_block(format, bank, destination() / container::codebooks_file));
 }
 
 std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
@@ -173,7 +207,7 @@ std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
         gone[0], gone.size() == 1 ? "" : fmt::format(" and {} more", gone.size() - 1)));
   }
   if (job->options.reclaim) require_reclaimable(source, job->shards);
-  add_sidecars(*job);
+  add_calibration(*job, add_sidecars(*job));
   // Once a shard is gone, finishing is the only way to keep its weights.
   if (std::ranges::all_of(job->shards, &ShardUse::present)) {
     require_every_tensor_used(job->checkpoint, job->model.spec, job->manifest, job->steps, job->options);
@@ -183,10 +217,17 @@ std::unique_ptr<Job> plan_job(const Options& options, OutputDirectory& output) {
 
 Product describe_product(const Job& job) {
   const kernels::ExpertFormat& format = job.format;
+  std::string cost;
+  if (job.method.rotates && !job.calibration.empty()) {
+    cost = describe_width_cost(format.has_codebooks() ? format.bits_per_weight() : 0, job.trunk_bits);
+  }
   return {.architecture = job.manifest.architecture,
           .format = container::format_label(format),
           .expert_bits = format.bits_per_weight(),
           .trunk_bits = job.trunk_bits,
+          .rotated = job.method.rotates,
+          .calibration_tokens = job.calibration_tokens(),
+          .cost = cost,
           .container_bytes = job.manifest.total_bytes(),
           .source = job.manifest.source.name,
           .commit = job.manifest.source.commit};

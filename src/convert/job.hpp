@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "convert/layout.hpp"
+#include "convert/method.hpp"
 #include "convert/output_directory.hpp"
 #include "convert/read_ahead.hpp"
 #include "convert/reclaim.hpp"
@@ -29,6 +30,7 @@ struct Job {
   const std::string* reclaimed_source(const Step& step) const;
   /// The reclaimed shards without which some finished work cannot be checked. While there are any, no more are deleted.
   std::vector<std::string> needed_for_checking() const;
+  std::size_t calibration_tokens() const;
   /// Gives the encoder the codebooks of `bank` that an earlier run wrote.
   void restore_codebooks(const container::Bank& bank);
 
@@ -41,12 +43,14 @@ struct Job {
   std::unique_ptr<checkpoint::Source> with_reclaimed;
   checkpoint::Checkpoint checkpoint;
   kernels::ExpertFormat format;
+  Method method;
   container::Manifest manifest;
   StepEncoder encoder;
   std::vector<Step> steps;
   std::vector<ShardUse> shards;
   Journal journal;
   Sidecars sidecars;
+  std::vector<std::vector<Token>> calibration;  ///< empty if there is none
 };
 
 /// The job that continues the work in `output`, or else begins it, with every check made that needs no encoding.

@@ -38,6 +38,7 @@ std::string format_journal(const Journal& journal) {
       {"output_crcs", journal.output_crcs},
       {"trunk", {journal.trunk.squared_error, journal.trunk.squared_norm}},
       {"experts", {journal.experts.squared_error, journal.experts.squared_norm}}};
+  if (journal.plain_defaults) state["plain_defaults"] = true;
   if (!journal.unchecked.empty()) state["unchecked"] = journal.unchecked;
   return Json{{"version", journal_version}, {"state", state}, {"crc", checksum_of(state)}}.dump(
              -1, ' ', false, Json::error_handler_t::replace) +
@@ -55,6 +56,7 @@ Journal parse_journal(std::string_view text, std::string_view source) {
     Journal journal{.settings = state.at("settings"),
                     .layout = state.at("layout"),
                     .default_widths = first_default_widths,
+                    .plain_defaults = is_first || state.value("plain_defaults", false),
                     .steps_done = state.at("steps_done"),
                     .trunk = {state.at("trunk").at(0), state.at("trunk").at(1)},
                     .experts = {state.at("experts").at(0), state.at("experts").at(1)}};

@@ -25,6 +25,7 @@ struct Journal {
   std::uint32_t layout = 0;  ///< a checksum of the manifest and of where each step reads
   /// What a width that is not given meant when the work began, so that the same command resumes it in any release.
   model::Widths default_widths;
+  bool plain_defaults = false;  ///< likewise: whether it began when nothing was rotated or calibrated unasked
   checkpoint::Origin origin;
   bool replaces = false;  ///< whether the work is beside a container that is still in force
   std::map<std::string, ShardSeen> shards;

@@ -19,7 +19,7 @@ std::uint64_t largest_fetch(std::span<const Step> steps) {
 void require_steps_fit(std::span<const Step> steps, const container::Manifest& manifest) {
   for (const Step& step : steps) {
     if (fits_in_memory(step, manifest, encode_limit_bytes)) continue;
-    fail(ErrorCode::unsupported, "{} is too large to convert within 2 GiB of memory", step.blocks[0].name);
+    fail(ErrorCode::unsupported, "{} is too large to convert within 4 GiB of memory", step.blocks[0].name);
   }
 }
 

@@ -79,9 +79,13 @@ void try_end_tokens(const std::filesystem::path& directory, const Json& config, 
 
 /// Why the chat format that the files describe cannot be used. Empty if it can, or if they describe none.
 std::string try_chat_format(const Sidecars& files, const std::filesystem::path& directory,
-                            const text::Vocabulary& vocabulary) {
+                            const text::Vocabulary& vocabulary, std::unique_ptr<const chat::Format>& format) {
+  std::tm date{};
+  date.tm_year = 125;
+  date.tm_mday = 1;
+  date.tm_wday = 3;
   try {
-    chat::load_format(directory, vocabulary);
+    format = chat::load_format(directory, vocabulary, date);
     return {};
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unsupported) throw;
@@ -105,8 +109,8 @@ void try_tower(const std::filesystem::path& directory, const container::Manifest
 
 }  // namespace
 
-void try_sidecars(const Sidecars& files, const model::ModelSpec& spec, const container::Manifest& manifest,
-                  const checkpoint::Source& source, const Notes& note) {
+TriedTokenizer try_sidecars(const Sidecars& files, const model::ModelSpec& spec, const container::Manifest& manifest,
+                            const checkpoint::Source& source, const Notes& note) {
   const TrialDirectory trial;
   for (const auto& [name, bytes] : files) trial.add(name, bytes);
   const auto in_users_terms = [&](std::string line) {
@@ -121,12 +125,15 @@ void try_sidecars(const Sidecars& files, const model::ModelSpec& spec, const con
     return replace_all(line, trial.path().string(), source.name());
   };
   try {
-    const auto vocabulary = try_vocabulary(trial.path(), spec.vocab);
+    TriedTokenizer tried;
+    tried.vocabulary = try_vocabulary(trial.path(), spec.vocab);
+    const auto& vocabulary = tried.vocabulary;
     try_end_tokens(trial.path(), *manifest.config, spec.vocab, vocabulary ? &*vocabulary : nullptr);
     text::read_published_sampling(trial.path());
     if (files.contains("vision.json")) try_tower(trial.path(), manifest, spec);
-    const std::string no_chat = vocabulary ? try_chat_format(files, trial.path(), *vocabulary) : "";
+    const std::string no_chat = vocabulary ? try_chat_format(files, trial.path(), *vocabulary, tried.format) : "";
     if (!no_chat.empty()) note("the container will continue text but not chat: " + in_users_terms(no_chat));
+    return tried;
   } catch (const Error& error) {
     throw Error(error.code(), in_users_terms(error.what()));
   }

@@ -1,11 +1,14 @@
 #include "convert/steps.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <string>
 #include <utility>
 
 #include "container/codebooks.hpp"
 #include "convert/expert_blocks.hpp"
 #include "convert/layout.hpp"
+#include "convert/method.hpp"
 
 namespace waste::convert {
 namespace {
@@ -18,15 +21,12 @@ constexpr std::size_t sampled_experts = 16;
 /// A few rows of a transposed matrix take all of it.
 constexpr std::size_t sampled_transposed_experts = 4;
 
-void add_trunk_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& checkpoint,
-                     const container::Manifest& manifest, std::size_t step_weights) {
-  std::vector<const container::TrunkTensor*> in_file_order;
-  in_file_order.reserve(manifest.trunk.size());
-  for (const auto& tensor : manifest.trunk) in_file_order.push_back(&tensor);
-  std::ranges::sort(in_file_order, {}, &container::TrunkTensor::code_offset);
+using Tensors = std::vector<const container::TrunkTensor*>;
 
+void add_trunk_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& checkpoint, const Tensors& tensors,
+                     std::size_t step_weights) {
   std::size_t room = 0;
-  for (const auto* tensor : in_file_order) {
+  for (const auto* tensor : tensors) {
     const Block block = find_trunk_block(checkpoint, tensor->name, tensor->shape);
     for (std::size_t row = 0; row < block.rows;) {
       if (room < block.cols) {
@@ -74,6 +74,36 @@ void add_band_steps(std::vector<Step>& steps, const Step& whole, std::size_t ste
   steps.push_back({.kind = Step::Kind::header, .bank = whole.bank, .first_expert = whole.first_expert});
 }
 
+struct StepSizes {
+  std::size_t step_weights = 0;
+  std::size_t sample_weights = 0;
+  std::uint64_t expert_memory_bytes = 0;
+};
+
+void add_bank_steps(std::vector<Step>& steps, const checkpoint::Checkpoint& checkpoint,
+                    const container::Manifest& manifest, const model::BankNeed& need, StepSizes sizes) {
+  const container::Bank& bank = *manifest.find_bank(need.layer);
+  const std::vector<Block> blocks = find_expert_blocks(checkpoint, manifest.prefix, need);
+  if (!manifest.record.format.has_codebooks()) {
+    for (const Block& block : blocks) require_kept(manifest.record.format, checkpoint, block);
+  }
+  if (sizes.sample_weights > 0) {
+    steps.push_back(
+        {.kind = Step::Kind::codebooks, .blocks = sample_blocks(blocks, sizes.sample_weights), .bank = &bank});
+  }
+  const std::size_t per_step = std::max<std::size_t>(1, sizes.step_weights / (matrix_kinds * blocks[0].weights()));
+  for (std::size_t first = 0; first < bank.experts; first += per_step) {
+    const auto part =
+        std::span(blocks).subspan(first * matrix_kinds, std::min(per_step, bank.experts - first) * matrix_kinds);
+    Step step{.kind = Step::Kind::experts, .blocks = {part.begin(), part.end()}, .bank = &bank, .first_expert = first};
+    if (part.size() > matrix_kinds || fits_in_memory(step, manifest, sizes.expert_memory_bytes)) {
+      steps.push_back(std::move(step));
+    } else {
+      add_band_steps(steps, step, sizes.step_weights);
+    }
+  }
+}
+
 std::vector<Placement> place_in_record(const Step& step, const container::RecordLayout& layout) {
   std::vector<Placement> pieces;
   const auto add = [&](std::size_t offset, std::size_t bytes) {
@@ -101,31 +131,41 @@ std::uint64_t Step::weights() const {
 
 std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
                              const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights,
-                             std::uint64_t expert_memory_bytes) {
+                             std::uint64_t expert_memory_bytes, const model::ModelSpec* calibrated) {
+  Tensors trunk;
+  trunk.reserve(manifest.trunk.size());
+  for (const auto& tensor : manifest.trunk) trunk.push_back(&tensor);
+  std::ranges::sort(trunk, {}, &container::TrunkTensor::code_offset);
+  std::vector<Tensors> by_layer(calibrated != nullptr ? calibrated->layers.size() : 0);
+  for (std::size_t layer = 0; layer < by_layer.size(); ++layer) {
+    const std::string scope = manifest.prefix + calibrated->layer_scope + "." + std::to_string(layer) + ".";
+    const auto is_late = [&](const auto* tensor) { return is_coarse(*tensor) && tensor->name.starts_with(scope); };
+    std::ranges::copy_if(trunk, std::back_inserter(by_layer[layer]), is_late);
+    std::erase_if(trunk, is_late);
+  }
+
   std::vector<Step> steps;
-  add_trunk_steps(steps, checkpoint, manifest, step_weights);
-  for (const container::Bank& bank : manifest.banks) {
-    const model::BankNeed& need = *std::ranges::find(inventory.banks, bank.layer, &model::BankNeed::layer);
-    const std::vector<Block> blocks = find_expert_blocks(checkpoint, manifest.prefix, need);
-    if (!manifest.record.format.has_codebooks()) {
-      for (const Block& block : blocks) require_kept(manifest.record.format, checkpoint, block);
-    }
-    if (sample_weights > 0) {
-      steps.push_back({.kind = Step::Kind::codebooks, .blocks = sample_blocks(blocks, sample_weights), .bank = &bank});
-    }
-    const std::size_t per_step = std::max<std::size_t>(1, step_weights / (matrix_kinds * blocks[0].weights()));
-    for (std::size_t first = 0; first < bank.experts; first += per_step) {
-      const auto part =
-          std::span(blocks).subspan(first * matrix_kinds, std::min(per_step, bank.experts - first) * matrix_kinds);
-      Step step{
-          .kind = Step::Kind::experts, .blocks = {part.begin(), part.end()}, .bank = &bank, .first_expert = first};
-      if (part.size() > matrix_kinds || fits_in_memory(step, manifest, expert_memory_bytes)) {
-        steps.push_back(std::move(step));
-      } else {
-        add_band_steps(steps, step, step_weights);
+  add_trunk_steps(steps, checkpoint, trunk, step_weights);
+  const std::size_t early_steps = steps.size();
+  std::size_t next_layer = 0;
+  const auto add_matrices_below = [&](std::size_t end_layer, const container::TrunkTensor* left_out) {
+    for (; next_layer < std::min(end_layer, by_layer.size()); ++next_layer) {
+      for (const auto* tensor : by_layer[next_layer]) {
+        if (tensor != left_out) add_trunk_steps(steps, checkpoint, {tensor}, step_weights);
       }
     }
+  };
+  for (const container::Bank& bank : manifest.banks) {
+    const model::BankNeed& need = *std::ranges::find(inventory.banks, bank.layer, &model::BankNeed::layer);
+    const container::TrunkTensor* after = manifest.find_tensor(manifest.prefix + need.next_matrix);
+    add_matrices_below(bank.layer + 1, after);
+    add_bank_steps(steps, checkpoint, manifest, need, {step_weights, sample_weights, expert_memory_bytes});
+    if (calibrated != nullptr && after != nullptr && is_coarse(*after)) {
+      add_trunk_steps(steps, checkpoint, {after}, step_weights);
+    }
   }
+  add_matrices_below(SIZE_MAX, nullptr);
+  for (Step& step : std::span(steps).subspan(early_steps)) step.is_calibrated = calibrated != nullptr;
   return steps;
 }
 

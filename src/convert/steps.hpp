@@ -12,6 +12,7 @@
 #include "container/manifest.hpp"
 #include "convert/convert.hpp"
 #include "model/inventory.hpp"
+#include "model/spec.hpp"
 
 namespace waste::convert {
 
@@ -33,17 +34,22 @@ struct Step {
   std::size_t matrix = 0;     ///< of a band: gate, up or down
   std::size_t first_row = 0;  ///< of a band, in its matrix
 
-  Phase phase() const { return kind == Kind::trunk ? Phase::trunk : Phase::experts; }
+  /// Whether it depends on all that earlier steps wrote. Such a trunk step has one tensor.
+  bool is_calibrated = false;
+
+  Phase phase() const { return kind == Kind::trunk && !is_calibrated ? Phase::trunk : Phase::experts; }
   bool encodes_experts() const { return kind == Kind::experts || kind == Kind::band; }
   std::uint64_t weights() const;
   std::uint64_t source_bytes() const { return checkpoint::FetchedBlocks::size_of(blocks); }
 };
 
 /// The trunk in file order, then for each layer its codebooks and its experts. With no `sample_weights` there are no
-/// codebook steps. Throws if the checkpoint lacks what the manifest needs.
+/// codebook steps. Throws if the checkpoint lacks what the manifest needs. For a `calibrated` model, each layer's
+/// coarse matrices come with its experts instead, in the order that a token meets them.
 std::vector<Step> plan_steps(const checkpoint::Checkpoint& checkpoint, const container::Manifest& manifest,
                              const model::Inventory& inventory, std::size_t step_weights, std::size_t sample_weights,
-                             std::uint64_t expert_memory_bytes = encode_limit_bytes);
+                             std::uint64_t expert_memory_bytes = encode_limit_bytes,
+                             const model::ModelSpec* calibrated = nullptr);
 
 /// Whether the step's blocks can be fetched at once, and encoded in `encode_bytes`.
 bool fits_in_memory(const Step& step, const container::Manifest& manifest, std::uint64_t encode_bytes);

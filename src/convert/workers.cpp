@@ -28,6 +28,9 @@ void with_workers(std::size_t threads, const std::function<void()>& body) {
   tbb::task_arena(static_cast<int>(workers)).execute(body);
 }
 
+std::size_t worker_count() { return static_cast<std::size_t>(tbb::this_task_arena::max_concurrency()); }
+std::size_t worker_index() { return static_cast<std::size_t>(tbb::this_task_arena::current_thread_index()); }
+
 void for_each_task(std::size_t count, const std::stop_token& stop, const std::function<void(std::size_t)>& task) {
   // An exception left to oneTBB would cancel the loops inside the other tasks, which would then go on with half-made
   // results.

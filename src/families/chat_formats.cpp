@@ -46,7 +46,8 @@ std::unique_ptr<Format> template_format(const std::filesystem::path& container, 
 
 }  // namespace
 
-std::unique_ptr<const Format> load_format(const std::filesystem::path& container, const text::Vocabulary& vocabulary) {
+std::unique_ptr<const Format> load_format(const std::filesystem::path& container, const text::Vocabulary& vocabulary,
+                                          std::optional<std::tm> now) {
   const auto markup = read_chat_json(container / "chat.json");
   if (markup) require_markers(*markup, vocabulary, container / "chat.json");
   if (markup ? *markup == stock_k3_markup() : vocabulary.control_token(xtml::end_of_message).has_value()) {
@@ -54,6 +55,7 @@ std::unique_ptr<const Format> load_format(const std::filesystem::path& container
   }
   if (!markup || *markup == stock_kimi_linear_markup()) {
     ChatTemplate files = read_chat_template(container);
+    files.now = now;
     if (files.source.empty() && vocabulary.control_token("<|im_middle|>")) return make_kimi_linear_format(vocabulary);
     return template_format(container, vocabulary, std::move(files));
   }

@@ -2,8 +2,10 @@
 // The families' chat formats. A vocabulary and its template choose one, not a model_type: fine-tunes change the format.
 // Each throws ErrorCode::unsupported if the vocabulary lacks its control tokens.
 
+#include <ctime>
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "chat/turn_format.hpp"
 
@@ -11,7 +13,9 @@ namespace waste::chat {
 
 /// The container's format: a chat.json that is not stock, K3's, its template, or Kimi-Linear's, in that order. Throws
 /// ErrorCode::unsupported, with the reason, if it has none that can be used, and other codes for a damaged file.
-std::unique_ptr<const Format> load_format(const std::filesystem::path& container, const text::Vocabulary& vocabulary);
+/// A template that asks the time is told `now`, or else the local time.
+std::unique_ptr<const Format> load_format(const std::filesystem::path& container, const text::Vocabulary& vocabulary,
+                                          std::optional<std::tm> now = {});
 
 /// K3's markup for images. Empty if the vocabulary lacks its control tokens.
 ImageMarkup media_block_markup(const text::Vocabulary& vocabulary);

@@ -28,13 +28,12 @@ inline std::uint64_t count_weights(const Inventory& inventory) {
   return weights;
 }
 
-/// What `convert` chooses. A small model loses most to each bit, and its bits cost least: at 3 and 4, Granite's 1.3
-/// billion weights gain 36% in perplexity, and at 6 and 8 0.3%. The steps between it and 40 billion are interpolated.
+/// What `convert` chooses. A small model loses most to each bit, and its bits cost least. At 5 and 8, Granite's 1.3
+/// billion weights stay within 3% in perplexity even without calibration, which is worth most of a bit more.
 constexpr Widths default_widths(std::uint64_t weights) {
   constexpr std::uint64_t billion = 1'000'000'000;
   if (weights < billion) return {8, 8};
-  if (weights < 4 * billion) return {6, 8};
-  if (weights < 16 * billion) return {5, 8};
+  if (weights < 4 * billion) return {5, 8};
   if (weights < 40 * billion) return {4, 8};
   return {3, 4};
 }

@@ -239,7 +239,9 @@ TEST_CASE("the command that began a conversion with a journal of version 1 finis
   convert({.source = root / "whole",
            .output = root / "expected",
            .format = kernels::ExpertFormat::nibble(3),
-           .trunk_bits = 4});
+           .trunk_bits = 4,
+           .calibration = {Calibration::Source::none},
+           .rotation = false});
 
   std::string notes;
   Options same{.source = root / "source", .output = root / "out", .reclaim = true};

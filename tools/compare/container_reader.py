@@ -13,6 +13,7 @@ Floats: TypeAlias = NDArray[np.float32]
 
 TRUNK_CODE_BITS = {2: 8, 3: 4, 7: 3}
 BLOCK_ROWS = 64
+ROTATION_SIGNS = 0x13198A2E03707344_243F6A8885A308D3
 
 
 def round_up(value: int, unit: int) -> int:
@@ -23,6 +24,18 @@ def bit_fields(data: NDArray[np.uint8], count: int, width: int) -> NDArray[np.in
     """The first `count` fields of each string of bytes along the last axis, from the lowest bit up."""
     bits = np.unpackbits(data, axis=-1, bitorder="little")[..., : count * width]
     return bits.reshape(*data.shape[:-1], count, width) @ (1 << np.arange(width))
+
+
+def undo_rotation(weights: Floats, settings: dict[str, Any]) -> Floats:
+    if settings.get("input") is None:
+        return weights
+    blocks = []
+    while weights.shape[-1] > 0:
+        size = min(128, 2 ** (weights.shape[-1].bit_length() - 1))
+        signs = [[(-1) ** ((i & j).bit_count() + (ROTATION_SIGNS >> j) % 2) for j in range(size)] for i in range(size)]
+        blocks.append(weights[..., :size] @ np.array(signs) / math.sqrt(size))
+        weights = weights[..., size:]
+    return np.concatenate(blocks, axis=-1).astype(np.float32)
 
 
 def decode_tensor(trunk: bytes, entry: dict[str, Any]) -> Floats:
@@ -36,7 +49,7 @@ def decode_tensor(trunk: bytes, entry: dict[str, Any]) -> Floats:
     codes = fields.astype(np.int8) if bits == 8 else fields - 2 ** (bits - 1)
     scales = np.frombuffer(trunk, "<f2", rows * padded // group, entry["scale_off"]).reshape(rows, -1)
     weights = codes.astype(np.float32) * scales.astype(np.float32).repeat(group, axis=1)
-    return weights[:, : shape[-1]].reshape(shape)
+    return undo_rotation(weights[:, : shape[-1]].reshape(shape), entry)
 
 
 class Container:
@@ -92,4 +105,5 @@ class Container:
             cells = codes.reshape(blocks, positions, BLOCK_ROWS, -1).transpose(0, 2, 1, 3)
         indices = bit_fields(cells.reshape(blocks * BLOCK_ROWS, positions, -1)[:rows], self.stages, self.index_bits)
         vectors = codebooks[np.arange(self.stages), indices].sum(axis=2)
-        return vectors.reshape(rows, cols) * scales.view("<f2").astype(np.float32)[:, None]
+        weights = vectors.reshape(rows, cols) * scales.view("<f2").astype(np.float32)[:, None]
+        return undo_rotation(weights, self.manifest["expert_quant"])

@@ -54,7 +54,7 @@ TemplateInput template_input(const Conversation& conversation, const InputStyle&
 }
 
 TemplateRunner::TemplateRunner(const std::string& source, const ChatTemplate& files)
-    : source_(source), template_(source, files.file) {
+    : source_(source), template_(source, files.file), now_(files.now) {
   for (const auto& [name, spelling] : files.special_tokens) special_tokens_[name] = spelling;
 }
 
@@ -83,7 +83,7 @@ jinja::Text TemplateRunner::run(const TemplateInput& input, const jinja::Limits&
   for (auto at = ours.cbegin(); at != ours.cend(); ++at) {
     variables.push_back({at.key(), at.value(), jinja::Origin::trusted, {}});
   }
-  return template_.render(variables, {limits, std::nullopt});
+  return template_.render(variables, {limits, now_});
 }
 
 }  // namespace waste::chat

@@ -45,6 +45,7 @@ class TemplateRunner {
  private:
   std::string source_;
   jinja::Template template_;
+  std::optional<std::tm> now_;
   OrderedJson special_tokens_ = OrderedJson::object();
 };
 

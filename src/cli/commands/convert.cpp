@@ -1,6 +1,8 @@
 #include "convert/convert.hpp"
 
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
 
 #include "checkpoint/source.hpp"
 #include "cli/commands/command.hpp"
@@ -8,6 +10,8 @@
 #include "cli/flags/format_flags.hpp"
 #include "cli/terminal/interrupt.hpp"
 #include "support/fail.hpp"
+#include "support/files.hpp"
+#include "support/text_file.hpp"
 
 namespace waste::cli {
 namespace {
@@ -19,6 +23,8 @@ Json product_json(const convert::Product& product, const Json& own) {
                {"format", product.format},
                {"bits", product.expert_bits},
                {"trunk_bits", product.trunk_bits},
+               {"rotated", product.rotated},
+               {"calibration_tokens", product.calibration_tokens},
                {"container_bytes", product.container_bytes},
                {"source", if_known(product.source)},
                {"commit", if_known(product.commit)}};
@@ -27,7 +33,16 @@ Json product_json(const convert::Product& product, const Json& own) {
 }
 
 std::string product_label(const convert::Product& product) {
-  return fmt::format("{}, {} experts, {}-bit trunk", product.architecture, product.format, product.trunk_bits);
+  const std::string calibrated =
+      product.calibration_tokens > 0 ? fmt::format(", calibrated on {} tokens", product.calibration_tokens) : "";
+  return fmt::format("{}, {} experts, {}-bit trunk{}", product.architecture, product.format, product.trunk_bits,
+                     calibrated);
+}
+
+convert::Calibration read_calibration(const std::string& file) {
+  if (file == "none") return {convert::Calibration::Source::none};
+  std::string text = decode_text(read_file(file == "-" ? "/dev/stdin" : file, 64 * mib), file);
+  return {convert::Calibration::Source::text, std::move(text)};
 }
 
 class ConvertCommand final : public Command {
@@ -39,6 +54,10 @@ class ConvertCommand final : public Command {
     format_.declare(flags, "by the model's size; 3 for vq3r", "by the model's size");
     flags.add_choice("--encoder", "greedy is WASTE's less accurate recipe, as a baseline (default beam)",
                      options_.recipe, {{"beam", encoder::Recipe::beam}, {"greedy", encoder::Recipe::greedy}});
+    flags.add_text("--calibration", "FILE|none",
+                   "Text like that which the model will see (default: a built-in mixture)", calibration_file_);
+    flags.add_switch("--no-rotation", "Store the weights unrotated, which loses more, as a baseline",
+                     without_rotation_);
     flags.add_switch("--no-tokenizer", "Leave out a tokenizer that cannot be used; the container takes only --ids",
                      options_.without_tokenizer);
     flags.add_count("--threads", "Encoding threads; 0 is every core that may be used", options_.threads);
@@ -62,6 +81,8 @@ class ConvertCommand final : public Command {
     if (options_.reclaim && checkpoint::is_hub_name(options_.source)) {
       throw UsageError("--reclaim is for a directory; a download is never kept on disk");
     }
+    options_.rotation = !without_rotation_;
+    if (calibration_file_) options_.calibration = read_calibration(*calibration_file_);
     const Interrupt interrupt;
     options_.stop = interrupt.token();
     options_.on_note = [&console](std::string_view line) { console.note(line); };
@@ -124,6 +145,7 @@ class ConvertCommand final : public Command {
     if (!product.commit.empty()) row("commit", product.commit);
     row(downloads ? "download" : "to read", format_size(forecast.read_bytes));
     row("container", format_size(product.container_bytes));
+    if (!product.cost.empty()) row("widths cost", product.cost);
     row("space needed", format_size(forecast.needed_bytes));
     row("free space", format_size(forecast.free_bytes) + (fits ? "" : ", which is not enough"));
     row("estimated time", format_duration(forecast.seconds));
@@ -133,6 +155,8 @@ class ConvertCommand final : public Command {
 
   convert::Options options_;
   FormatFlags format_;
+  std::optional<std::string> calibration_file_;
+  bool without_rotation_ = false;
   bool dry_run_ = false;
   bool json_ = false;
 };

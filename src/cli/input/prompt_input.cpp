@@ -27,6 +27,13 @@ void PromptInput::read(EngineFlags& engine, bool is_markup, Console& console) {
   engine.set_aside(copies * total_bytes(message_.images));
 }
 
+void PromptInput::read_at_any_length(Console& console) {
+  if (is_ids() && text_.given()) throw UsageError("--ids is the prompt; give it without PROMPT or --file");
+  if (!image_files_.empty()) throw UsageError("an image cannot be scored; leave out --image");
+  message_.role = "user";
+  if (!is_ids()) message_.text = text_.read(console);
+}
+
 std::string PromptInput::read_text(const EngineFlags& engine, bool is_markup, Console& console) {
   // The engine loads a tokenizer of its own, so this one is loaded only for a text of more bytes than positions.
   std::optional<ContextLimit> limit;

@@ -24,6 +24,9 @@ class PromptInput {
   /// of images out of the budget.
   void read(EngineFlags& engine, bool is_markup, Console& console);
 
+  /// In place of read(): the same without images, and with no regard for the context.
+  void read_at_any_length(Console& console);
+
   const Message& message() const { return message_; }
   Prompt ids_prompt() const { return {.tokens = ids_, .images = message_.images}; }
   StandardInput& standard_input() { return text_.standard_input(); }

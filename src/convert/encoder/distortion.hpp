@@ -12,6 +12,7 @@ struct Distortion {
 
   /// ‖W − Ŵ‖ / ‖W‖
   double relative() const { return squared_norm > 0 ? std::sqrt(squared_error / squared_norm) : 0; }
+  bool is_within(double limit) const { return squared_error <= limit * limit * squared_norm; }
 
   Distortion& operator+=(const Distortion& other) {
     squared_error += other.squared_error;

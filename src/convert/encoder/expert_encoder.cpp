@@ -8,7 +8,10 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
+#include "convert/encoder/error_limits.hpp"
+#include "convert/encoder/expert_feedback.hpp"
 #include "convert/encoder/fitting.hpp"
 #include "convert/encoder/half_scale.hpp"
 #include "convert/encoder/noise.hpp"
@@ -195,7 +198,7 @@ std::vector<float> ExpertEncoder::fit(kernels::ConstRows sample) const {
 }
 
 Distortion ExpertEncoder::encode(std::span<const float> codebooks, kernels::ConstRows weights,
-                                 std::span<std::byte> codes, std::span<std::byte> scales) const {
+                                 std::span<std::byte> codes, std::span<std::byte> scales, const Metric* metric) const {
   const kernels::ExpertFormat& format = state_->format;
   if (codebooks.size() != format.codebook_values() || weights.width % vec_dim != 0 ||
       codes.size() != format.code_bytes(weights.count, weights.width) ||
@@ -206,11 +209,25 @@ Distortion ExpertEncoder::encode(std::span<const float> codebooks, kernels::Cons
   const std::size_t indices_per_row = weights.width / vec_dim * format.stages;
   std::vector<std::uint8_t> indices(weights.count * indices_per_row);
   std::vector<Distortion> distortions(weights.count);
-  tbb::parallel_for(tbb::blocked_range<std::size_t>(0, weights.count, 8), [&](const auto& rows) {
+  std::optional<FeedbackSearch> feedback;
+  const std::size_t widest_beam = format.entries == 16 ? max_beam : state_->beam();
+  if (metric != nullptr) feedback.emplace(format, codebooks, *metric, widest_beam, state_->isa);
+  const std::size_t rows_per_task = feedback ? tile_rows : 8;
+  tbb::parallel_for(std::size_t{0}, weights.count, rows_per_task, [&](std::size_t first) {
+    const std::size_t count = std::min(rows_per_task, weights.count - first);
+    const auto indices_from = [&](std::size_t row) { return std::span(indices).subspan(row * indices_per_row); };
+    std::array<float, tile_rows> row_scales{};
+    if (feedback) {
+      feedback->encode(weights.rows(first, count), indices_from(first), row_scales,
+                       std::span(distortions).subspan(first));
+    }
     RowEncoder encoder(books, state_->recipe, state_->beam(), state_->isa, weights.width);
-    for (std::size_t row = rows.begin(); row < rows.end(); ++row) {
-      const auto row_indices = std::span(indices).subspan(row * indices_per_row, indices_per_row);
-      store_scale(scales.data(), row, encoder.encode(weights[row], row_indices, distortions[row]));
+    for (std::size_t row = first; row < first + count; ++row) {
+      float& scale = row_scales[row - first];
+      if (!feedback || !distortions[row].is_within(error_limit(format))) {
+        scale = encoder.encode(weights[row], indices_from(row).first(indices_per_row), distortions[row]);
+      }
+      store_scale(scales.data(), row, scale);
     }
   });
   kernels::pack_indices(format, weights.count, weights.width, indices, codes);

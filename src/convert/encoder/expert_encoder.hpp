@@ -12,6 +12,8 @@
 
 namespace waste::encoder {
 
+struct Metric;
+
 enum class Recipe {
   beam,    ///< refitted codebooks, beam search and unbiased row scales
   greedy,  ///< WASTE's: k-means a stage at a time, the nearest entry, rows scaled by their largest value
@@ -19,8 +21,8 @@ enum class Recipe {
 
 /// Residual vector quantisation of expert matrices, for the vq and nibble encodings. Make one for a whole model.
 /// Thread-safe; the work runs on the calling thread's oneTBB arena. The bytes that come out depend on the arguments
-/// alone, never on the threads or the instruction set. A weight that is not finite, or too large for an f16 scale,
-/// throws.
+/// alone: never on the threads, and on the instruction set only with a metric. A weight that is not finite, or too
+/// large for an f16 scale, throws.
 class ExpertEncoder {
  public:
   /// Throws unless the format has vectors of 8, at most 16 stages, and 16, 32, 64, 128 or 256 entries.
@@ -35,9 +37,10 @@ class ExpertEncoder {
   /// the checkpoint has them, drawn evenly from a layer's experts; any number from one up will do.
   std::vector<float> fit(kernels::ConstRows sample) const;
 
-  /// Fills the format's code_bytes() and scale_bytes() for one matrix.
+  /// Fills the format's code_bytes() and scale_bytes() for one matrix. With a `metric` of its inputs, it keeps
+  /// the products near by error feedback, where otherwise it keeps the weights near.
   Distortion encode(std::span<const float> codebooks, kernels::ConstRows weights, std::span<std::byte> codes,
-                    std::span<std::byte> scales) const;
+                    std::span<std::byte> scales, const Metric* metric = nullptr) const;
 
  private:
   struct State;

@@ -25,7 +25,7 @@ inline Vector& vector_at(std::span<float> values, std::size_t index) {
 
 /// Codebooks in the form that the search reads.
 struct SearchBooks {
-  /// `codebooks` is [stage][entry][vec_dim], of values that f16 holds exactly. `entry_count` is a power of two.
+  /// `codebooks` is [stage][entry][vec_dim], and `entry_count` is a power of two.
   SearchBooks(std::span<const float> codebooks, std::size_t entry_count);
 
   static constexpr std::size_t terms_per_entry = vec_dim + 1;
@@ -45,7 +45,8 @@ struct SearchJob {
   std::span<float> residuals;       ///< each vector less its entries
 };
 
-/// Runs on the calling thread. A vector's result depends neither on the others nor on `isa`.
+/// Runs on the calling thread. A vector's result does not depend on the others, nor on `isa` if f16 holds the
+/// codebooks exactly.
 void search(const SearchJob& job, kernels::Isa isa);
 
 void search_avx2(const SearchJob& job);

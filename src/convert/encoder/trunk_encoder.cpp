@@ -6,6 +6,8 @@
 #include <cmath>
 #include <vector>
 
+#include "convert/encoder/error_limits.hpp"
+#include "convert/encoder/feedback.hpp"
 #include "convert/encoder/half_scale.hpp"
 #include "kernels/simd/portable/simd.hpp"
 #include "support/sizes.hpp"
@@ -136,6 +138,68 @@ class CodeWriter {
   std::size_t pending_bits_ = 0;
 };
 
+/// Some rows' codes, padded to whole groups, and their scales.
+struct QuantisedRows {
+  QuantisedRows(const kernels::RowFormat& format, std::size_t rows)
+      : codes(rows, format.groups() * format.group), scales(rows, format.groups()), distortions(rows) {}
+
+  Floats codes;
+  Floats scales;
+  std::vector<Distortion> distortions;
+};
+
+QuantisedRows round_rows(const kernels::RowFormat& format, kernels::ConstRows weights) {
+  QuantisedRows rounded(format, weights.count);
+  GroupQuantiser quantiser(format);
+  for (std::size_t row = 0; row < weights.count; ++row) {
+    for (std::size_t group = 0; group < format.groups(); ++group) {
+      const auto rest = weights[row].subspan(group * format.group);
+      rounded.scales[row][group] =
+          quantiser.quantise(rest.first(std::min(format.group, rest.size())), rounded.distortions[row]);
+      std::ranges::copy(quantiser.codes().first(format.group), &rounded.codes[row][group * format.group]);
+    }
+  }
+  return rounded;
+}
+
+/// Chooses the codes again, on the scales that rounding found.
+void feed_back(const kernels::RowFormat& format, const Metric& metric, kernels::ConstRows weights,
+               QuantisedRows& rows) {
+  const Grid grid = grid_of(format.format);
+  QuantisedRows fed(format, weights.count);
+  const Floats chosen(weights.count, weights.width);
+  const std::vector<float> gains = choose_with_feedback(metric, weights, chosen, [&](const BlockChoice& block) {
+    const std::size_t width = block.factor.width;
+    for (std::size_t i = width; i-- > 0;) {
+      const std::size_t column = block.first_column + i;
+      const std::size_t group = column / format.group;
+      for (std::size_t row = 0; row < weights.count; ++row) {
+        float* targets = &block.targets[row * width];
+        const float scale = rows.scales[row][group];
+        const float exact = scale == 0 ? 0 : targets[i] / (block.factor[i][i] * scale);
+        const float code = (std::clamp(exact, grid.least_code, grid.greatest_code) + 0x1.8p23F) - 0x1.8p23F;
+        fed.codes[row][column] = code;
+        block.chosen[row][i] = code * scale;
+        for (std::size_t k = 0; k < i; ++k) targets[k] -= code * scale * block.factor[i][k];
+      }
+    }
+  });
+  for (std::size_t row = 0; row < weights.count; ++row) {
+    Distortion lost{0, rows.distortions[row].squared_norm};
+    for (std::size_t group = 0; group < format.groups(); ++group) {
+      const float scale = fed.scales[row][group] = storable_scale(double{rows.scales[row][group]} * gains[row]);
+      for (std::size_t col = group * format.group; col < std::min(weights.width, (group + 1) * format.group); ++col) {
+        const double error = weights[row][col] - fed.codes[row][col] * scale;
+        lost.squared_error += error * error;
+      }
+    }
+    if (!lost.is_within(error_limit(format.format))) continue;
+    std::ranges::copy(fed.codes[row], rows.codes[row].begin());
+    std::ranges::copy(fed.scales[row], rows.scales[row].begin());
+    rows.distortions[row] = lost;
+  }
+}
+
 Distortion copy_rows(kernels::NumberType type, kernels::ConstRows weights, std::span<std::byte> codes) {
   Distortion distortion;
   for (std::size_t row = 0; row < weights.count; ++row) {
@@ -152,7 +216,7 @@ Distortion copy_rows(kernels::NumberType type, kernels::ConstRows weights, std::
 }  // namespace
 
 Distortion quantise_rows(const kernels::RowFormat& format, kernels::ConstRows weights, std::span<std::byte> codes,
-                         std::span<std::byte> scales) {
+                         std::span<std::byte> scales, const Metric* metric) {
   if (weights.width != format.cols || codes.size() < weights.count * format.code_bytes() ||
       scales.size() < weights.count * format.scale_bytes()) {
     fail(ErrorCode::invalid_argument, "the buffers are not those of {} rows of {}", weights.count, weights.width);
@@ -161,18 +225,20 @@ Distortion quantise_rows(const kernels::RowFormat& format, kernels::ConstRows we
   if (!format.is_quantised()) return copy_rows(format.number_type(), weights, codes);
 
   std::vector<Distortion> distortions(weights.count);
-  tbb::parallel_for(tbb::blocked_range<std::size_t>(0, weights.count, 8), [&](const auto& rows) {
-    GroupQuantiser quantiser(format);
-    for (std::size_t row = rows.begin(); row < rows.end(); ++row) {
+  const std::size_t rows_per_task = metric != nullptr ? tile_rows : 8;
+  tbb::parallel_for(std::size_t{0}, weights.count, rows_per_task, [&](std::size_t first) {
+    const kernels::ConstRows part = weights.rows(first, std::min(rows_per_task, weights.count - first));
+    QuantisedRows rows = round_rows(format, part);
+    if (metric != nullptr) feed_back(format, *metric, part, rows);
+    for (std::size_t row = first; row < first + part.count; ++row) {
       std::byte* row_codes = &codes[row * format.code_bytes()];
       CodeWriter writer(row_codes, grid_of(format.format).bits);
-      for (std::size_t group = 0; group < format.groups(); ++group) {
-        const auto rest = weights[row].subspan(group * format.group);
-        const float scale = quantiser.quantise(rest.first(std::min(format.group, rest.size())), distortions[row]);
-        store_scale(scales.data(), row * format.groups() + group, scale);
-        writer.append(quantiser.codes().first(format.group));
-      }
+      writer.append(rows.codes[row - first]);
       writer.pad_to(row_codes + format.code_bytes());
+      for (std::size_t group = 0; group < format.groups(); ++group) {
+        store_scale(scales.data(), row * format.groups() + group, rows.scales[row - first][group]);
+      }
+      distortions[row] = rows.distortions[row - first];
     }
   });
   return total(distortions);

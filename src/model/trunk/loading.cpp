@@ -17,16 +17,20 @@ void read_vector(const container::Container& container, const io::File& file, co
   file.read(tensor.code_offset, codes);
   if (!scales.empty()) file.read(tensor.scale_offset, scales);
   container.check_tensor(tensor, crc32(codes), crc32(scales));
-  std::vector<float> values(tensor.elements());
-  dequantise({tensor.row, tensor.rows, codes.data(), scales.data()}, values);
+  decode_vector({tensor.row, tensor.rows, codes.data(), scales.data()}, vector, out);
+}
+
+}  // namespace
+
+void decode_vector(const kernels::TrunkMatrix& stored, const Vector& vector, std::span<float> out) {
+  std::vector<float> values(stored.rows * stored.row.cols);
+  dequantise(stored, values);
 
   const std::size_t last = vector.transposed ? vector.need.shape.back() : 1;
   for (std::size_t i = 0; i < out.size(); ++i) out[i % last * (out.size() / last) + i / last] = values[i];
   if (vector.offset == 0) return;
   for (float& value : out) value += vector.offset;
 }
-
-}  // namespace
 
 void dequantise(const kernels::TrunkMatrix& matrix, std::span<float> out) {
   kernels::trunk_kernels(kernels::Isa::portable)

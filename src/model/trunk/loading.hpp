@@ -28,6 +28,9 @@ std::uint64_t loaded_bytes(const TrunkBinding& trunk);
 [[nodiscard]] io::Memory load_trunk(const TrunkBinding& trunk, const container::Container& container,
                                     const io::File& file, pipeline::Executor& executor, LoadProgress progress = {});
 
+/// Fills `out` with the values that `vector` is to have, given its tensor.
+void decode_vector(const kernels::TrunkMatrix& stored, const Vector& vector, std::span<float> out);
+
 void dequantise(const kernels::TrunkMatrix& matrix, std::span<float> out);
 
 }  // namespace waste::model

@@ -1,1 +1,1 @@
-waste_test(convert_commands waste_test_command waste_test_checkpoints)
+waste_test(convert_commands waste_convert waste_test_command waste_test_checkpoints)

@@ -60,7 +60,7 @@ TEST_CASE("--format source and --trunk-bits 16 lose nothing, and synth takes the
 TEST_CASE("plan assumes the widths that convert chooses, which narrow as the model grows") {
   const Folders folders;
   const auto [experts, widths] = GENERATE(table<int, std::string>(
-      {{4, "nibble-8 experts, Q8G"}, {32, "nibble-6 experts, Q8G"}, {1280, "nibble-3 experts, Q4G"}}));
+      {{4, "nibble-8 experts, Q8G"}, {32, "nibble-5 experts, Q8G"}, {1280, "nibble-3 experts, Q4G"}}));
   // With 32 experts, this has about the size of Granite 1B.
   const Json config = {{"model_type", "granitemoe"}, {"vocab_size", 1000},           {"hidden_size", 1024},
                        {"num_hidden_layers", 24},    {"num_attention_heads", 16},    {"num_key_value_heads", 8},
