@@ -258,6 +258,7 @@ class NodeMaker {
     for (const OrderedJson* term : terms) {
       read_once(shape.pattern, *term, "pattern");
       read_once(shape.format, *term, "format");
+      if (member(*term, "format") == "lark") read_once(shape.lark, *term, "description");
     }
     if (holder(terms, "enum") != nullptr || holder(terms, "const") != nullptr) return;
     if (const auto [keyword, complaint] = prepare_string(shape); keyword != nullptr) {

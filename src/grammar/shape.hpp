@@ -39,6 +39,7 @@ struct Shape {
   std::size_t most = unbounded;
   std::string pattern{};  ///< of a string, or of the names of an object's other properties
   std::string format{};
+  std::string lark{};  ///< the grammar of a string whose format is "lark"
 
   std::vector<std::size_t> first_items{};
   std::vector<Property> properties{};

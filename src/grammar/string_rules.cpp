@@ -6,9 +6,11 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
+#include "grammar/lark_rules.hpp"
 #include "support/strings.hpp"
 
 namespace waste::grammar {
@@ -154,9 +156,23 @@ std::string rest_of_string(Rules& rules) {
   return rules.add_recursive(fmt::format(R"("\"" | {} SELF | "\\" {} SELF)", plain_character, escape_rule(rules)));
 }
 
+Complaint lark_complaint(const Shape& string) try {
+  if (!string.pattern.empty() || string.least > 0 || string.most != unbounded) {
+    return {"format", "cannot be enforced together with a pattern or a length; put those in the grammar"};
+  }
+  Rules alone;
+  const std::string root = lark_rule(alone, string.lark, Spelling::json_string);
+  const std::string objection = objection_to(alone.finish(root, "format"));
+  if (!objection.empty()) throw std::runtime_error(objection);
+  return {};
+} catch (const std::runtime_error& error) {
+  return {"format", fmt::format("has a Lark grammar that cannot be enforced: {}", trim(error.what()))};
+}
+
 }  // namespace
 
 Complaint prepare_string(Shape& string) {
+  if (string.format == "lark") return lark_complaint(string);
   if (!string.format.empty()) {
     const StringFormat* format = format_named(string.format);
     if (!string.pattern.empty() && format != nullptr && !format->rule.empty()) {
@@ -188,6 +204,7 @@ Complaint prepare_string(Shape& string) {
 
 std::string json_string_rule(Rules& rules, const Shape& string) {
   const std::string quote = literal("\"");
+  if (!string.lark.empty()) return sequence({quote, lark_rule(rules, string.lark, Spelling::json_string), quote});
   if (!string.format.empty()) return sequence({quote, format_rule(rules, string.format), quote});
   if (!string.pattern.empty()) {
     return sequence({quote, pattern_rule(rules, string.pattern, repeated(character_rule(rules), 0, unbounded)), quote});
@@ -201,6 +218,7 @@ std::string json_string_rule(Rules& rules, const Shape& string) {
 }
 
 std::string raw_string_rule(Rules& rules, const Shape& string, const std::string& end) {
+  if (!string.lark.empty()) return lark_rule(rules, string.lark, Spelling::raw);
   if (!string.format.empty()) return format_rule(rules, string.format);
   const std::string any_text = rules.text_without({std::string(1, mark_begins), end[0] == mark_begins ? "" : end});
   if (!string.pattern.empty()) return pattern_rule(rules, string.pattern, any_text);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "grammar/guide.hpp"
+#include "grammar/lark_rules.hpp"
 #include "grammar/value_rules.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/text/vocabularies.hpp"
@@ -58,6 +59,23 @@ TEST_CASE("strings are whole characters, and keep to their length, pattern or fo
                {R"("a b")"});
 }
 
+TEST_CASE("a string keeps to its Lark grammar, escaped in JSON and raw elsewhere") {
+  const std::string lark = R"(start: "*** Begin" LF line+ mark{0,2}
+line: ("+" | "\"") /(.*)/ LF
+mark: /[\^é]/
+%import common.LF)";
+  const std::string json = OrderedJson{{"type", "string"}, {"format", "lark"}, {"description", lark}}.dump();
+  check_values(json, {R"("*** Begin\n+a \"好\"\t\\\n")", R"("*** Begin\n\"\n+\n^é")"},
+               {R"("*** Begin\n")", R"("*** Begin\n+a\nb\n")", R"("*** Begin\n+a"b\n")", "\"*** Begin\n+\n\"",
+                R"("*** Begin\n+\n^^^")", R"("*** Begin\n+\nx")"});
+
+  grammar::Rules rules;
+  const std::string raw = rules.finish(grammar::lark_rule(rules, lark, grammar::Spelling::raw), "tools");
+  CHECK(grammar::can_begin(raw, "*** Begin\n+a \"b\" \\\n^"));
+  CHECK_FALSE(grammar::can_begin(raw, "*** Begin\\n"));
+  CHECK_FALSE(grammar::can_begin(raw, "*** Begin\n+\x01"));
+}
+
 TEST_CASE("arrays and objects keep to their members") {
   check_values(R"({"items": {"type": "null"}, "minItems": 1, "maxItems": 2})", {"[null]", "[null, null]"},
                {"[]", "[null, null, null]", "[1]"});
@@ -102,6 +120,10 @@ TEST_CASE("what cannot be enforced is refused by its keyword and place") {
       {R"({"pattern": "[a"})", "\"pattern\""},
       {R"({"pattern": "a+b+", "maxLength": 5})", "\"maxLength\""},
       {R"({"format": "colour"})", "\"format\""},
+      {R"({"format": "lark"})", "Lark grammar"},
+      {R"({"format": "lark", "description": "start: missing"})", "missing"},
+      {R"({"format": "lark", "description": "start: /a+/i"})", "ignores case"},
+      {R"({"format": "lark", "description": "start: \"a\"", "maxLength": 5})", "a length"},
       {R"({"type": "object", "minProperties": 2})", "\"minProperties\""},
       {R"({"type": "text"})", "\"type\""},
       {R"({"minLength": "2"})", "\"minLength\""},

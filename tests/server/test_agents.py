@@ -42,6 +42,26 @@ def test_chat_completions(scripted, streamed):
     assert (second.finish_reason, second.message.content) == ("stop", ANSWER)
 
 
+def test_a_history_in_clines_shapes(scripted):
+    call = {"id": "1", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}
+    picture = {"type": "image_url", "image_url": {"url": "data:image/webp;base64,UklGRg=="}}
+    messages = [
+        {"role": "developer", "content": "Be brief."},
+        {"role": "user", "content": [{"type": "text", "text": QUESTION}, {"type": "text", "text": "<details/>"}]},
+        {"role": "assistant"},
+        {"role": "assistant", "content": None, "tool_calls": [call], "reasoning_details": [{"type": "reasoning.text"}]},
+        {"role": "tool", "tool_call_id": "1", "content": ""},
+        {"role": "user", "content": [picture]},
+        {"role": "user", "content": [{"type": "text", "text": "<details/>"}]},
+    ]
+    ask = {"tools": [CHAT_TOOL], "tool_choice": "auto", "parallel_tool_calls": True, "reasoning_effort": "medium"}
+    *_, end, last = scripted.openai().chat.completions.create(
+        model="any", messages=messages, stream=True, stream_options={"include_usage": True}, **ask
+    )
+    assert end.choices[0].finish_reason in ("stop", "tool_calls")
+    assert last.usage.prompt_tokens_details.cached_tokens < last.usage.prompt_tokens
+
+
 def test_the_older_functions(scripted):
     completions = scripted.openai().chat.completions
     messages = [{"role": "user", "content": QUESTION}]
@@ -205,8 +225,9 @@ def test_a_tool_choice_and_a_strict_schema_overrule_the_model_on_each_protocol(s
         assert called(scripted, route, tools=tools, tool_choice={"type": "none"}) == []
 
 
-def test_a_custom_tool_gets_its_text(scripted):
-    grammar = {"type": "grammar", "syntax": "regex", "definition": "Oslo|Rome"}
+@pytest.mark.parametrize(("syntax", "definition"), [("regex", "Oslo|Rome"), ("lark", 'start: "Oslo" | "Rome"')])
+def test_a_custom_tool_gets_its_text(scripted, syntax, definition):
+    grammar = {"type": "grammar", "syntax": syntax, "definition": definition}
     tools = [{"type": "custom", "name": "get_weather", "format": grammar}]
     with scripted.openai().responses.stream(model="any", input=QUESTION, tools=tools) as stream:
         pieces = [event.delta for event in stream if event.type == "response.custom_tool_call_input.delta"]

@@ -63,8 +63,8 @@ add_library(waste_xgrammar STATIC ${xgrammar_hot} ${xgrammar_cold})
 # Without the project's warnings and sanitizers, all the builds by one compiler share its objects.
 set_target_properties(waste_xgrammar PROPERTIES CXX_STANDARD 17 UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF
                                                 COMPILE_OPTIONS "-w;$<IF:$<CONFIG:Debug>,-O0,-O2;-g0>")
-target_compile_definitions(waste_xgrammar PRIVATE XGRAMMAR_ENABLE_CPPTRACE=0 XGRAMMAR_ENABLE_INTERNAL_CHECK=0
-                                                  XGRAMMAR_LOG_CUSTOMIZE=1)
+set(xgrammar_definitions XGRAMMAR_ENABLE_CPPTRACE=0 XGRAMMAR_ENABLE_INTERNAL_CHECK=0 XGRAMMAR_LOG_CUSTOMIZE=1)
+target_compile_definitions(waste_xgrammar PRIVATE ${xgrammar_definitions})
 target_include_directories(waste_xgrammar SYSTEM PUBLIC ${xgrammar_root}/include ${xgrammar_root}/3rdparty/dlpack/include
                            PRIVATE ${xgrammar_root}/3rdparty/picojson)
 # The library prints nothing, so xgrammar's messages go to two functions of ours.

@@ -29,7 +29,9 @@ Tool custom_tool(const Field& details, std::string name) {
   if (grammar["syntax"].json() == "regex") {
     input["pattern"] = fmt::format("^(?:{})$", grammar["definition"].string());
   } else if (grammar["definition"]) {
-    input["description"] = fmt::format("Text that follows this grammar:\n{}", grammar["definition"].string());
+    if (grammar["syntax"].json() != "lark") grammar["syntax"].refuse("must be lark or regex");
+    input["format"] = "lark";
+    input["description"] = fmt::format("// Text that follows this grammar:\n{}", grammar["definition"].string());
   }
   tool.parameters = write_json({{"type", "object"},
                                 {"properties", {{"input", std::move(input)}}},

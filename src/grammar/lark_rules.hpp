@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "grammar/rules.hpp"
+
+namespace waste::grammar {
+
+enum class Spelling { json_string, raw };
+
+/// The texts of a Lark grammar, as the inside of a JSON string or as they are, in which case they hold no mark. Throws
+/// std::runtime_error, with the reason, for a grammar that is broken or that depends on more than its characters.
+std::string lark_rule(Rules& rules, const std::string& lark, Spelling spelling);
+
+}  // namespace waste::grammar
