@@ -70,12 +70,12 @@ void BankPass::take(const pipeline::Layer& layer) {
 
 void BankPass::study_inputs() {
   if (layer_metric_) return;
-  encoder::Covariance& all = layer_covariance_.emplace(inputs_.width);
+  encoder::Covariance& all = layer_covariance_.emplace(inputs_.width, layout_.format.rotated);
   all.add(inputs_);
   all.shrink();
-  encoder::Covariance copy(inputs_.width);
+  encoder::Covariance copy(inputs_.width, layout_.format.rotated);
   copy.shrink_towards(all);
-  layer_metric_ = std::make_shared<encoder::Metric>(std::move(copy).factorise(layout_.format.rotated));
+  layer_metric_ = std::make_shared<encoder::Metric>(std::move(copy).factorise());
 }
 
 std::shared_ptr<const encoder::Metric> BankPass::input_metric(std::size_t expert) const {
@@ -84,10 +84,10 @@ std::shared_ptr<const encoder::Metric> BankPass::input_metric(std::size_t expert
   std::vector<encoder::Sample> samples(routes.size());
   for (std::size_t i = 0; i < routes.size(); ++i)
     samples[i] = {inputs_[routes[i].token].data(), sample_weight(routes[i].weight)};
-  encoder::Covariance own(inputs_.width);
+  encoder::Covariance own(inputs_.width, layout_.format.rotated);
   own.add(samples);
   own.shrink_towards(*layer_covariance_);
-  return std::make_shared<encoder::Metric>(std::move(own).factorise(layout_.format.rotated));
+  return std::make_shared<encoder::Metric>(std::move(own).factorise());
 }
 
 std::shared_ptr<const encoder::Metric> BankPass::activation_metric(std::size_t expert,
@@ -95,10 +95,10 @@ std::shared_ptr<const encoder::Metric> BankPass::activation_metric(std::size_t e
   std::vector<encoder::Sample> samples(activations.count);
   for (std::size_t i = 0; i < samples.size(); ++i)
     samples[i] = {activations[i].data(), sample_weight(routes_[expert][i].weight)};
-  encoder::Covariance own(activations.width);
+  encoder::Covariance own(activations.width, layout_.format.rotated);
   own.add(samples);
   own.shrink();
-  return std::make_shared<encoder::Metric>(std::move(own).factorise(layout_.format.rotated));
+  return std::make_shared<encoder::Metric>(std::move(own).factorise());
 }
 
 void BankPass::multiply(std::size_t expert, const std::byte* record, std::size_t kind,

@@ -158,10 +158,9 @@ R"~(첫째 날에는 오래된 절과 거리를 구경하고, 둘째 날에는 �
 document(R"~(Northern Lights is the third studio album by the Canadian band Low Meadow, released on 14 September 2004. It was recorded
 in Montreal over five weeks, following the departure of the group's original drummer. The album received generally
 positive reviews from critics, who praised its songwriting, although some felt that the second half was too long. It
-debuted at number 12 and sold 85,000 copies in the United States. The singer, Anna Whitlock, later appeared in a
-television series and in two films, one of which she also directed. In a 2011 interview, she described the period as the
-most difficult of her career: "We were broke, and nobody was speaking to anybody." That year she starred in a play in
-London, for which she was nominated for an award as best supporting actress.)~"),
+debuted at number 12 and sold 85,000 copies in the United States. The lead single, a
+slow ballad built on piano and strings, was certified gold in Australia. In a 2011 interview, the singer described the tour as
+the most difficult of her career: "We were broke, and nobody was speaking to anybody." The group split up soon afterwards.)~"),
 
 exchange({R"~(Réponds de façon concise.)~",
 R"~(Pourquoi la Révolution industrielle a-t-elle commencé en Angleterre ?)~",
@@ -259,12 +258,11 @@ public static void main(String[] args) throws IOException {
     System.out.println(lines.size());
 })~"),
 
-document(R"~(When the emperor died in 762, the provinces were already in revolt. His successor, then nineteen years old, relied on a
-chancellor whom later historians blamed for nearly every misfortune of the reign. Little is known of the poet's early life.
-He failed the examinations twice, held a minor post in the capital, and fled south with his family when the city fell. Most
-of his surviving works date from these years of wandering; they describe famine, conscription and the deaths of friends in a
-plain style that was not admired until the eleventh century. According to one scholar, his influence on the literature of
-the following dynasties "can hardly be overstated". The army, numbering perhaps 40,000 men, crossed the river in the
+document(R"~(When the king died in 1327, the treasury was empty and the barons were divided. His widow, acting as regent, borrowed from
+Italian bankers against the tax on wool, a bargain that the merchants bitterly resented. Plague reached the ports twenty years
+later, and killed perhaps a third of the population. Labour became scarce and wages rose, despite a series of laws intended to
+hold them down; many villages were abandoned, and their fields turned over to sheep. Whether this hastened the end of serfdom
+or merely coincided with it remains, in the words of one survey, "an open question". The army, numbering perhaps 40,000 men, crossed the river in the
 spring, but was defeated near the northern pass and forced to withdraw.)~"),
 
 tool_use({R"~(run_shell)~",
@@ -352,6 +350,216 @@ The adult bird is about 14 cm long, with brown upperparts and a pale throat. It 
 western Asia, and feeds mainly on insects. The female lays four to six eggs, which hatch after thirteen days. The church,
 which stands on a hill to the west of the village, has a nave of three bays and a tower that was rebuilt in 1620. The
 game's story follows a young soldier, whom the player controls in a series of missions.)~"),
+
+document(R"~(Helen Okafor (born 3 May 1974) is a Nigerian economist and former minister of transport. After studying in Lagos, she
+joined the central bank, and from 2002 to 2006 led its inquiry into rural lending. Her book on the subject was described by
+one reviewer as "patient, angry and entirely convincing". She has since taught at several universities.
+
+HMS Valorous was one of four armoured cruisers laid down in 1899. She displaced 9,800 long tons, carried fourteen 6-inch
+guns and had a top speed of 23 knots. Assigned to the Mediterranean Fleet, she escorted convoys until she was torpedoed by a
+German submarine in November 1916, with the loss of 212 officers and ratings.
+
+State Route 48 is a highway that runs 31 miles from the county line to an interchange with Interstate 70. It was paved in
+1928, and widened to four lanes after the opening of the airport.)~"),
+
+document(R"~(#!/usr/bin/env python3
+"""Fit a small classifier and report its accuracy."""
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+from sklearn.linear_model import SGDClassifier
+from sklearn.model_selection import train_test_split
+
+
+def evaluate(model, features, labels, batch_size=256):
+    correct = 0
+    for start in range(0, len(labels), batch_size):
+        predicted = model.predict(features[start:start + batch_size])
+        correct += int((predicted == labels[start:start + batch_size]).sum())
+    return correct / max(1, len(labels))
+
+
+def main(argv):
+    options = json.loads(Path(argv[1]).read_text(encoding='utf-8'))
+    frame = pd.read_csv(options['path']).dropna()
+    x_train, x_val, y_train, y_val = train_test_split(
+        frame.drop(columns=['label']), frame['label'], test_size=0.2, random_state=42)
+    model = SGDClassifier(loss='log_loss', alpha=options.get('alpha', 0.0001))
+    for step in range(options['steps']):
+        model.partial_fit(x_train, y_train, classes=[0, 1])
+        if step % 10 == 0:
+            print('step {:4d}  accuracy {:.3f}'.format(step, evaluate(model, x_val, y_val)))
+
+
+if __name__ == '__main__':
+    sys.exit(main(sys.argv)))~"),
+
+exchange({R"~(Tu es un assistant utile.)~",
+R"~(Ma fille de six ans ne veut plus aller à l'école. Comment réagir ?)~",
+R"~(Essayez d'abord de comprendre ce qui l'inquiète, sans la presser. Parlez-en ensuite avec sa maîtresse, qui aura
+peut-être remarqué une dispute ou une difficulté.)~",
+R"~(Meu computador desliga sozinho quando estou jogando. O que pode ser?)~",
+R"~(Provavelmente ele está esquentando demais. Limpe as ventoinhas, verifique a temperatura do processador e, se o problema
+continuar, teste outra fonte de alimentação.)~",
+R"~(Vorrei cambiare lavoro, ma ho paura di sbagliare.)~",
+R"~(È comprensibile. Prima di dare le dimissioni, metti da parte qualche risparmio e parla con chi svolge già quel mestiere.)~"}),
+
+document(R"~(Photosynthesis takes place in chloroplasts, where light splits water and the energy released is stored as sugar. The
+enzyme that fixes carbon dioxide is remarkably slow, and plants compensate by making enormous quantities of it. In hot, dry
+regions, some grasses have evolved a pump that concentrates the gas.
+
+Granite forms when magma cools deep beneath the surface. Over millions of years, erosion strips away the overlying
+sediment, and glaciers carve the exposed rock into steep valleys. A star ten times as massive as the Sun burns its hydrogen
+far more quickly, and its iron core eventually collapses.
+
+The patient, a 67-year-old man with type 2 diabetes, presented with chest pain and shortness of breath. He was given aspirin
+(300 mg) and admitted for observation. The court held that the statute did not apply retroactively, and the defendant's
+appeal was dismissed. Parliament amended the law the following year, despite opposition from the bishops.)~"),
+
+document(R"~(/*
+ * Licensed under the terms in the file LICENSE.
+ */
+#include <iostream>
+#include <memory>
+#include <vector>
+
+namespace geo {
+
+struct Mesh : public Shape {
+  Mesh(int64_t rows, int64_t cols) : Shape("mesh"), heights(rows * cols, 0.0f) {}
+
+  // Returns nullptr if the ray misses.
+  std::shared_ptr<Hit> intersect(const Ray& ray, double max_distance) const override {
+    for (const auto& face : faces) {
+      auto t = face.plane().distance(ray.origin, ray.direction);
+      if (t > 0 && t < max_distance) return std::make_shared<Hit>(t, face.normal());
+    }
+    std::cout << "no hit after " << faces.size() << " faces" << std::endl;
+    return nullptr;
+  }
+
+  std::vector<float> heights;
+};
+
+}  // namespace geo
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
+	user, err := s.store.Find(r.Context(), r.URL.Query().Get("id"))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	json.NewEncoder(w).Encode(user)
+})~"),
+
+exchange({R"~(请用用户的语言回答。)~",
+R"~(下周要在公司做报告，我应该怎么准备？)~",
+R"~(先想清楚听众最关心什么，把结论放在开头。每页只讲一个重点，多用图表，少写文字。最后找同事练习两遍，注意控制时间。)~",
+R"~(初めて一人暮らしをします。何から買えばいいでしょうか。)~",
+R"~(まずは布団とカーテン、それから冷蔵庫が必要です。ほかの家具は、実際に生活してみてから少しずつそろえると無駄がありません。)~",
+R"~(У меня сломалась стиральная машина, она не сливает воду.)~",
+R"~(Отключите её от сети и проверьте фильтр внизу корпуса. Если он чистый, скорее всего, придётся вызвать мастера.)~"}),
+
+document(R"~(Cheese has been made in the valley since at least the fourteenth century, when it was accepted as payment of rent. The
+milk is warmed in copper vats, and the curd is cut, pressed and rubbed with salt; each wheel is then turned by hand for up to
+eighteen months. Although production nearly ceased after the war, it was revived by a cooperative of eleven farms. The local
+dialect, which is closely related to those spoken across the border, has no written standard and is rarely taught. Its verbs
+distinguish events that the speaker witnessed from those merely reported, a feature that linguists have attributed to contact
+with traders. A festival is held every August, with processions, wrestling and music played on a kind of bagpipe.
+
+The temple was dedicated to a goddess of the harvest, whose cult spread throughout the kingdom. Excavations have uncovered
+pottery, bronze coins and the remains of a wooden palisade, suggesting that the hill was occupied continuously from the Iron
+Age until the Norman conquest.)~"),
+
+document(R"~(class Layer:
+    """A dense layer with optional dropout.
+
+    Args:
+        n_in (int): size of each input sample
+        n_out (int): size of each output sample
+    """
+
+    def __init__(self, n_in, n_out, rate=0.5, seed=None):
+        self.rng = np.random.default_rng(seed)
+        self.weight = self.rng.normal(0, n_in ** -0.5, size=(n_in, n_out))
+        self.bias = np.zeros(n_out)
+        self.rate = rate
+
+    def __call__(self, inputs, training=False):
+        hidden = np.maximum(inputs @ self.weight + self.bias, 0)
+        if training:
+            hidden *= self.rng.random(hidden.shape) > self.rate  # TODO: rescale
+        return hidden
+
+
+@pytest.mark.parametrize("shape", [(1, 4), (16, 4)])
+def test_output_shape(shape):
+    assert Layer(4, 3)(np.ones(shape)).shape == (shape[0], 3)
+
+
+@click.command()
+@click.option("--output", "-o", default="report.txt", help="where to write the results")
+@click.option("--verbose", is_flag=True, help="print progress while running")
+def cli(output, verbose):
+    with open(output, "w") as f:
+        f.write("\n".join(str(row) for row in load_rows() if row is not None)))~"),
+
+document(R"~(honestly i wasnt expecting much for $40 , but these headphones are great . battery lasts all week !! only complaint is
+the case , which cracked after a month ... 4 / 5 would buy again
+
+From: Priya Nair <priya@example.com>
+Subject: RE: Q3 budget -- action needed by Friday
+
+Hi all, attached is the revised forecast. Could you confirm your team's numbers before we meet? Thanks, Priya
+
+CHAPTER IV.
+
+It was not until the candles had been lighted that Mr. Harcourt, who had sat some time in silence, begged leave to observe
+that he had never in his life been so ill used; whereupon the whole company fell to disputing.
+
+Contents [edit]
+1 History
+1.1 Early years (1890 – 1914)
+2 Reception
+3 See also
+References: Smith, J. A., & Lee, K. (2019). Sleep and memory. Journal of Cognition, 12(4), pp. 331–348.)~"),
+
+exchange({R"~(Antworte kurz.)~",
+R"~(Unsere Heizung wird nicht richtig warm. Was sollen wir tun?)~",
+R"~(Entlüftet zunächst die Heizkörper und schaut nach, ob der Wasserdruck stimmt. Bleibt es kalt, sollte sich ein Fachmann
+die Pumpe ansehen.)~",
+R"~(¿Cuál es la diferencia entre un virus y una bacteria?)~",
+R"~(Las bacterias son células capaces de vivir por sí mismas, mientras que los virus necesitan entrar en otra célula para
+reproducirse. Por eso los antibióticos no sirven contra la gripe.)~",
+R"~(Wat kan ik dit weekend met de kinderen doen als het regent?)~",
+R"~(Je kunt samen koekjes bakken, naar het zwembad gaan of een museum bezoeken.)~"}),
+
+document(R"~(The episode was written by the show's creator and first aired on NBC on October 7, 1999, when it was watched by 11.2
+million viewers. In it, the detectives investigate a disappearance in a small mining town, while Carter struggles to tell his
+wife the truth. Filming took place in Vancouver, and the producers later admitted that the ending had been rewritten twice.
+
+He signed with the club as a teenager and made his league debut against Leeds, but a knee injury kept him out for most of the
+following season. In 312 appearances he scored 47 goals, and was named captain before retiring to become a manager.
+
+At dawn the 2nd Battalion attacked the ridge under heavy artillery fire. Casualties were severe, and by noon the brigade had
+been ordered to dig in and await reinforcements. The senator, a Democrat, won re-election with 54 percent of the vote, having
+campaigned against the treaty and for higher tariffs.)~"),
+
+exchange({R"~(You are a helpful assistant.)~",
+R"~(A bag has 5 red and 3 blue balls. Two are drawn. What is the chance that both are red?)~",
+R"~(Let me think. The first is red with probability 5/8. Wait, are they replaced? The question doesn't say so, so I'll
+assume not. Then 4 of the remaining 7 are red, and P = (5/8) × (4/7) = 20/56.
+
+**Answer:** $\boxed{5/14}$, or about 35.7%.)~",
+R"~(Now a bash loop that compresses every log older than a week.)~",
+R"~(```bash
+set -euo pipefail
+find "${LOG_DIR:-/var/log/app}" -name '*.log' -mtime +7 | while read -r file; do
+  gzip -9 "$file" || echo "failed: $file" >&2
+done
+```)~"}),
   };
   // clang-format on
 }

@@ -8,6 +8,9 @@
 namespace waste::convert {
 namespace {
 
+/// Every later token attends to the first, so an error in its key or value is not averaged away as others' are.
+constexpr float first_token_emphasis = 6;
+
 std::size_t total_length(const std::vector<std::vector<Token>>& sequences) {
   std::size_t sum = 0;
   for (const std::vector<Token>& sequence : sequences) sum += sequence.size();
@@ -62,11 +65,11 @@ const encoder::Metric& Calibrator::metric_for(const container::TrunkTensor& tens
   metric_ = {};
   sharing_.clear();
   wanted_ = &tensor;
-  encoder::Covariance& covariance = covariance_.emplace(tensor.row.cols);
+  encoder::Covariance& covariance = covariance_.emplace(tensor.row.cols, tensor.row.rotated);
   while (run_sublayer() != End::at_tensor) {
   }
   covariance.shrink();
-  metric_ = std::move(covariance).factorise(tensor.row.rotated);
+  metric_ = std::move(covariance).factorise();
   return metric_;
 }
 
@@ -126,7 +129,7 @@ Calibrator::End Calibrator::run_sequence(const model::Sublayer& sublayer, std::s
 void Calibrator::multiply(kernels::ConstRows x, std::span<const model::Product> products) {
   const auto tensor_of = [&](const model::Product& product) { return &trunk_.tensor_of(product.matrix); };
   if (covariance_ && std::ranges::count(products, wanted_, tensor_of) > 0) {
-    covariance_->add(x);
+    covariance_->add(x, first_token_emphasis);
     sharing_.resize(products.size());
     std::ranges::transform(products, sharing_.begin(), tensor_of);
     throw Halt{End::at_tensor};  // NOLINT(hicpp-exception-baseclass): it is no error

@@ -48,7 +48,7 @@ double estimate_calibration_seconds(const Job& job) {
     if (index < job.journal.steps_done || !step.is_calibrated || !has_feedback) continue;
     for (std::size_t i = 0; i < step.blocks.size(); ++i) {
       const checkpoint::Block& block = step.blocks[i];
-      work += static_cast<double>(block.weights()) * panel_of(block.cols);
+      work += static_cast<double>(block.weights()) * (panel_of(block.cols) / 2 + 128);
       if (step.kind == Step::Kind::trunk) {
         if (block.first_row == 0) work += metric_work(block.cols, tokens) / 2;  // about two matrices share an input
         continue;

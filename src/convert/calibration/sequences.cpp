@@ -14,8 +14,8 @@ constexpr std::size_t longest_sequence = 512;
 constexpr std::size_t most_calibration_tokens = 65536;
 constexpr std::uint64_t activation_bytes = 1536 * mib;
 /// Beyond these the built-in text costs more time than it wins.
-constexpr std::size_t most_built_in_tokens = 8192;
-constexpr std::size_t built_in_tokens_per_column = 8;
+constexpr std::size_t most_built_in_tokens = 10240;
+constexpr std::size_t built_in_tokens_per_column = 10;
 
 std::vector<Token> as_plain_text(std::string_view text, const text::Vocabulary& vocabulary) {
   std::vector<Token> tokens(vocabulary.start_tokens().begin(), vocabulary.start_tokens().end());

@@ -10,11 +10,12 @@
 
 namespace waste::encoder {
 
+inline double exact_bits(const kernels::ExpertFormat& format) {
+  return static_cast<double>(format.stages) * std::log2(format.entries) / static_cast<double>(format.vec_dim);
+}
+
 inline double error_limit(const kernels::ExpertFormat& format) {
-  if (!format.has_codebooks()) return 0;
-  const double bits =
-      static_cast<double>(format.stages) * std::log2(format.entries) / static_cast<double>(format.vec_dim);
-  return std::min(0.9, 3 * std::exp2(-bits) + 0.03);
+  return format.has_codebooks() ? std::min(0.9, 3 * std::exp2(-exact_bits(format)) + 0.03) : 0;
 }
 
 inline double error_limit(kernels::TrunkFormat format) {

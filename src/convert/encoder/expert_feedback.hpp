@@ -24,13 +24,15 @@ class FeedbackSearch {
 
  private:
   float divisor_for(std::span<const float> row) const;
+  double gain_for(std::span<const float> row, std::span<const float> chosen) const;
 
   const kernels::ExpertFormat& format_;
   std::span<const float> codebooks_;
   const Metric& metric_;
   std::size_t beam_;
   kernels::Isa isa_;
-  std::vector<SearchBooks> books_;  ///< for each vector of a row, the codebooks as the metric sees them there
+  std::vector<SearchBooks> books_;    ///< for each vector of a row, the codebooks as the metric sees them there
+  std::vector<float> input_squares_;  ///< for each column; empty if rotation has made them alike
 };
 
 }  // namespace waste::encoder

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <functional>
 #include <span>
-#include <vector>
 
 #include "convert/encoder/metric.hpp"
 
@@ -20,10 +19,13 @@ struct BlockChoice {
   kernels::Rows chosen;       ///< to be filled, so that chosen · factor is near the targets
 };
 
-/// Fills `chosen` through `choose`, from the last block to the first, on the calling thread. Returns for each row the
-/// factor that gives it, in the metric, the length along `weights` that they have: quantising shrinks every row a
-/// little, and those biases add up through a model. No row's result depends on the others.
-std::vector<float> choose_with_feedback(const Metric& metric, kernels::ConstRows weights, kernels::Rows chosen,
-                                        const std::function<void(const BlockChoice&)>& choose);
+/// Fills `chosen` through `choose`, from the last block to the first, on the calling thread. No row's result depends on
+/// the others.
+///
+/// The nearest code is on average shorter than its target, and `choose` must stretch it to make up for that. Such a
+/// bias adds up through a model where noise does not, and no scale can undo it afterwards: feedback removes it from the
+/// inputs' main directions, and leaves it in the rest.
+void choose_with_feedback(const Metric& metric, kernels::ConstRows weights, kernels::Rows chosen,
+                          const std::function<void(const BlockChoice&)>& choose);
 
 }  // namespace waste::encoder

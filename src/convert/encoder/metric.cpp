@@ -4,7 +4,8 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
-#include <numeric>
+#include <array>
+#include <cmath>
 #include <utility>
 
 #include "kernels/float_kernels.hpp"
@@ -20,6 +21,8 @@ constexpr double prior_samples_per_column = 0.5;
 /// A column's own mean square is trusted half at this many samples, and never wholly.
 constexpr double samples_for_a_variance = 64;
 constexpr double least_share_of_typical = 0.25;
+/// Times the median. A model's first token can be thousands of times longer, and its error matters in proportion.
+constexpr float longest_sample = 32;
 /// Of the trace. It keeps the condition number within what a factorisation in f32 can take.
 constexpr float damping = 2e-6F;
 
@@ -45,23 +48,19 @@ bool factorise_upper(kernels::Rows square) {
     if (cholesky.info() != Eigen::Success || !cholesky.matrixLLT().diagonal().allFinite()) return false;
     corner = cholesky.matrixU();
     if (rest == 0) break;
+    const Floats inverse(size, size);
+    as_eigen(inverse) = cholesky.matrixL().solve(Eigen::MatrixXf::Identity(corner.rows(), corner.cols()));
     const kernels::Rows beside = square.rows(0, size).columns(size, rest);
     tbb::parallel_for(std::size_t{0}, rest, columns_per_task, [&](std::size_t first) {
-      auto part = as_eigen(beside.columns(first, std::min(columns_per_task, rest - first)));
-      cholesky.matrixL().solveInPlace(part);
+      const kernels::Rows part = beside.columns(first, std::min(columns_per_task, rest - first));
+      const Floats solved(size, part.width);
+      add_product(inverse, part, solved);
+      for (std::size_t row = 0; row < size; ++row) std::ranges::copy(solved[row], part[row].begin());
     });
     square = square.rows(size, rest).columns(size, rest);
     add_gram(-1, beside, square);
   }
   return true;
-}
-
-void rotate_both_sides(kernels::Rows square) {
-  const kernels::Rotation rotate = kernels::rotation_kernel(best_isa());
-  for (const Transposition how : {Transposition::mirror_upper, Transposition::whole}) {
-    transpose(square, how);
-    tbb::parallel_for(std::size_t{0}, square.count, [&](std::size_t row) { rotate(square[row], square[row].data()); });
-  }
 }
 
 void scale_upper(float factor, kernels::Rows square) {
@@ -71,11 +70,17 @@ void scale_upper(float factor, kernels::Rows square) {
   }
 }
 
-/// A mean that a few massive values do not sway.
-double typical_of(std::vector<float> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
+/// The lower one. `values` is not empty.
+float median_of(std::vector<float> values) {
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
   std::ranges::nth_element(values, middle);
-  const float most = *middle > 0 ? 20 * *middle : std::ranges::max(values);
+  return *middle;
+}
+
+/// A mean that a few massive values do not sway.
+double typical_of(const std::vector<float>& values) {
+  const float median = median_of(values);
+  const float most = median > 0 ? 20 * median : std::ranges::max(values);
   double sum = 0;
   for (const float value : values) sum += std::min(value, most);
   return sum > 0 ? sum / static_cast<double>(values.size()) : 1;
@@ -88,7 +93,7 @@ std::size_t panel_width(std::size_t width) {
                                round_up(divide_up(width, divide_up(width, widest_panel)), kernels::rotation_block));
 }
 
-Covariance::Covariance(std::size_t width) : width_(width) {
+Covariance::Covariance(std::size_t width, bool rotated) : width_(width), rotated_(rotated), squares_(width) {
   const std::size_t panel = panel_width(width);
   for (std::size_t first = 0; first < width; first += panel) {
     panels_.emplace_back(std::min(panel, width - first), std::min(panel, width - first));
@@ -97,28 +102,46 @@ Covariance::Covariance(std::size_t width) : width_(width) {
 
 void Covariance::add(std::span<const Sample> samples) {
   const kernels::FloatKernels& floats = kernels::float_kernels(best_isa());
-  const Floats weighted(std::min(samples_at_once, samples.size()), width_);
-  while (!samples.empty()) {
-    std::size_t count = 0;
-    for (; count < weighted.count && !samples.empty(); samples = samples.subspan(1)) {
-      floats.scale(samples[0].weight, {samples[0].values, width_}, weighted[count]);
-      if (!(floats.dot(weighted[count], weighted[count]) < 1e30F)) continue;
-      const double square = double{samples[0].weight} * samples[0].weight;
+  std::vector<Sample> finite;
+  std::vector<float> lengths;
+  for (const Sample& sample : samples) {
+    const float square = floats.dot({sample.values, width_}, {sample.values, width_});
+    if (!(square * sample.weight * sample.weight < 1e30F)) continue;
+    finite.push_back(sample);
+    lengths.push_back(std::sqrt(square));
+  }
+  if (finite.empty()) return;
+  const float longest = longest_sample * median_of(lengths);
+
+  const Floats weighted(std::min(samples_at_once, finite.size()), width_);
+  for (std::size_t done = 0; done < finite.size(); done += weighted.count) {
+    const std::size_t count = std::min(weighted.count, finite.size() - done);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Sample& sample = finite[done + i];
+      const float length = lengths[done + i];
+      const std::span<float> row = weighted[i];
+      floats.scale(sample.weight * (longest > 0 && length > longest ? longest / length : 1), {sample.values, width_},
+                   row);
+      Eigen::Map<Eigen::RowVectorXf>(squares_.data(), std::ssize(squares_)) +=
+          as_eigen(weighted.rows(i, 1)).cwiseAbs2();
+      if (sample.emphasis != 1) floats.scale(sample.emphasis, row, row);
+      if (rotated_) kernels::rotation_kernel(best_isa())(row, row.data());
+      const double square = double{sample.weight} * sample.weight;
       squared_weights_ += square;
       fourth_powers_ += square * square;
-      ++count;
     }
     std::size_t first = 0;
     for (const Floats& panel : panels_) {
-      if (count > 0) add_gram(1, weighted.rows(0, count).columns(first, panel.width), panel);
+      add_gram(1, weighted.rows(0, count).columns(first, panel.width), panel);
       first += panel.width;
     }
   }
 }
 
-void Covariance::add(kernels::ConstRows samples) {
+void Covariance::add(kernels::ConstRows samples, float emphasis_of_first) {
   std::vector<Sample> rows(samples.count);
-  for (std::size_t row = 0; row < rows.size(); ++row) rows[row].values = samples[row].data();
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    rows[row] = {samples[row].data(), 1, row == 0 ? emphasis_of_first : 1};
   add(rows);
 }
 
@@ -126,13 +149,20 @@ double Covariance::effective_samples() const {
   return squared_weights_ > 1e-30 ? squared_weights_ * squared_weights_ / fourth_powers_ : 0;
 }
 
-std::vector<float> Covariance::diagonal() const {
-  std::vector<float> values;
-  values.reserve(width_);
+void Covariance::add_unrelated(std::span<const float> squares) {
   for (const Floats& panel : panels_) {
-    for (std::size_t i = 0; i < panel.count; ++i) values.push_back(panel[i][i]);
+    for (std::size_t row = 0; row < panel.count; ++row) {
+      const std::size_t first = row / kernels::rotation_block * kernels::rotation_block;
+      std::array<float, kernels::rotation_block> values{};
+      const auto block = std::span(values).first(std::min(values.size(), panel.width - first));
+      block[row - first] = 1;
+      if (rotated_) kernels::undo_rotation(block);
+      for (std::size_t i = 0; i < block.size(); ++i) block[i] *= squares[first + i];
+      if (rotated_) kernels::rotation_kernel(best_isa())(block, block.data());
+      for (std::size_t i = 0; i < block.size(); ++i) panel[row][first + i] += block[i];
+    }
+    squares = squares.subspan(panel.width);
   }
-  return values;
 }
 
 float Covariance::make_room_for_prior() {
@@ -145,17 +175,13 @@ float Covariance::make_room_for_prior() {
 
 void Covariance::shrink() {
   const double samples = effective_samples();
-  std::vector<float> squares = diagonal();
+  std::vector<float> squares = squares_;
   for (float& square : squares) square = samples > 0 ? static_cast<float>(square / squared_weights_) : 0;
   const double typical = typical_of(squares);
   const double doubt = std::max(least_share_of_typical, samples_for_a_variance / (samples_for_a_variance + samples));
   const float share = make_room_for_prior();
-  std::size_t column = 0;
-  for (const Floats& panel : panels_) {
-    for (std::size_t i = 0; i < panel.count; ++i, ++column) {
-      panel[i][i] += static_cast<float>(share * (doubt * typical + (1 - doubt) * squares[column]));
-    }
-  }
+  for (float& square : squares) square = static_cast<float>(share * (doubt * typical + (1 - doubt) * square));
+  add_unrelated(squares);
 }
 
 void Covariance::shrink_towards(const Covariance& prior) {
@@ -168,17 +194,18 @@ void Covariance::shrink_towards(const Covariance& prior) {
   }
 }
 
-Metric Covariance::factorise(bool rotated) && {
-  const std::vector<float> squares = diagonal();
-  const double mean = std::accumulate(squares.begin(), squares.end(), 0.0) / static_cast<double>(width_);
+Metric Covariance::factorise() && {
+  double mean = 0;
+  for (const Floats& panel : panels_) {
+    for (std::size_t i = 0; i < panel.count; ++i) mean += panel[i][i] / static_cast<double>(width_);
+  }
   for (Floats& panel : panels_) {
     scale_upper(static_cast<float>(1 / mean), panel);
     float trace = 0;
     for (std::size_t i = 0; i < panel.count; ++i) trace += panel[i][i];
     for (std::size_t i = 0; i < panel.count; ++i) panel[i][i] += damping * trace;
-    if (rotated) rotate_both_sides(panel);
     if (factorise_upper(panel)) {
-      transpose(panel, Transposition::move_upper);
+      move_to_lower(panel);
       continue;
     }
     panel = Floats(panel.count, panel.width);

@@ -24,34 +24,38 @@ std::size_t panel_width(std::size_t width);
 struct Sample {
   const float* values = nullptr;
   float weight = 1;
+  float emphasis = 1;  ///< a further weight, which does not make it count as more of the evidence
 };
 
 /// Add samples, call one of the shrink functions once, and factorise. A sample tells little of directions that it
 /// barely has, so shrinking blends in a prior, which counts for as much as half a panel's width of samples.
 class Covariance {
  public:
-  explicit Covariance(std::size_t width);
+  /// With `rotated`, the metric is for weights and inputs that have had kernels::Rotation, and the samples have not.
+  Covariance(std::size_t width, bool rotated);
 
-  /// Samples that are not finite are left out.
+  /// Samples that are not finite are left out, and massive ones are shortened.
   void add(std::span<const Sample> samples);
-  void add(kernels::ConstRows samples);
+  void add(kernels::ConstRows samples, float emphasis_of_first = 1);
 
   /// Towards inputs that are unrelated, and the more so towards equal ones the fewer the samples.
   void shrink();
   /// `prior` has been shrunk.
   void shrink_towards(const Covariance& prior);
 
-  /// With `rotated`, for weights and inputs that have had kernels::Rotation.
-  Metric factorise(bool rotated) &&;
+  Metric factorise() &&;
 
  private:
   /// The number of equally weighted samples that would tell as much.
   double effective_samples() const;
   /// Makes the sums a mean, less the prior's share, which it returns.
   float make_room_for_prior();
-  std::vector<float> diagonal() const;
+  /// Adds the covariance of unrelated inputs that have these mean squares before any rotation.
+  void add_unrelated(std::span<const float> squares);
 
   std::size_t width_;
+  bool rotated_;
+  std::vector<float> squares_;  ///< the sums for each column, before any rotation
   std::vector<Floats> panels_;  ///< their upper triangles
   double squared_weights_ = 0;
   double fourth_powers_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/isa.hpp"
 #include "kernels/simd/portable/simd.hpp"
@@ -45,15 +46,11 @@ void add_gram(float factor, kernels::ConstRows x, kernels::Rows square) {
   });
 }
 
-void transpose(kernels::Rows square, Transposition how) {
+void move_to_lower(kernels::Rows square) {
   tbb::parallel_for(std::size_t{0}, square.count, line_floats, [&](std::size_t first) {
     for (std::size_t col = first; col < square.width; ++col) {
       const std::size_t end = std::min(first + line_floats, col);
-      for (std::size_t row = first; row < end; ++row) {
-        const float lower = square[col][row];
-        square[col][row] = square[row][col];
-        if (how != Transposition::mirror_upper) square[row][col] = how == Transposition::whole ? lower : 0;
-      }
+      for (std::size_t row = first; row < end; ++row) square[col][row] = std::exchange(square[row][col], 0.0F);
     }
   });
 }

@@ -30,12 +30,8 @@ inline constexpr std::size_t tile_rows = 96;
 /// Adds factor · xᵀx to the upper triangle of `square`, and spoils the rest.
 void add_gram(float factor, kernels::ConstRows x, kernels::Rows square);
 
-enum class Transposition {
-  whole,
-  mirror_upper,  ///< the upper triangle stays, and is copied to the lower
-  move_upper,    ///< the same, but zeros take its place
-};
-void transpose(kernels::Rows square, Transposition how);
+/// Transposes the upper triangle into the lower, and leaves zeros in its place.
+void move_to_lower(kernels::Rows square);
 
 void add_product_avx2(kernels::ConstRows a, kernels::ConstRows b, kernels::Rows c);
 void add_product_avx512(kernels::ConstRows a, kernels::ConstRows b, kernels::Rows c);

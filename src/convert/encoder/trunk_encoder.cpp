@@ -26,13 +26,14 @@ struct Grid {
   float first_reach = 0;
   float reach_step = 0;
   std::size_t reaches = 0;
+  float stretch = 1;  ///< makes up for clipping at the best reach, on Gaussian rows
 };
 
 Grid grid_of(TrunkFormat format) {
   // −128 is left out because kernels that move a code's sign to the activation cannot negate it.
   if (format == TrunkFormat::q8g) return {8, -127, 127, 123.5F, 0.5F, 8};
-  if (format == TrunkFormat::q4g) return {4, -8, 7, 7, 0.25F, 12};
-  return {3, -4, 3, 3, 0.25F, 12};
+  if (format == TrunkFormat::q4g) return {4, -8, 7, 7, 0.25F, 12, 1.008F};
+  return {3, -4, 3, 3, 0.25F, 12, 1.03F};
 }
 
 /// Quantises one group at a time, on one thread.
@@ -168,7 +169,11 @@ void feed_back(const kernels::RowFormat& format, const Metric& metric, kernels::
   const Grid grid = grid_of(format.format);
   QuantisedRows fed(format, weights.count);
   const Floats chosen(weights.count, weights.width);
-  const std::vector<float> gains = choose_with_feedback(metric, weights, chosen, [&](const BlockChoice& block) {
+  for (std::size_t row = 0; row < weights.count; ++row) {
+    std::ranges::transform(rows.scales[row], fed.scales[row].begin(),
+                           [&](double scale) { return storable_scale(scale * grid.stretch); });
+  }
+  choose_with_feedback(metric, weights, chosen, [&](const BlockChoice& block) {
     const std::size_t width = block.factor.width;
     for (std::size_t i = width; i-- > 0;) {
       const std::size_t column = block.first_column + i;
@@ -179,15 +184,15 @@ void feed_back(const kernels::RowFormat& format, const Metric& metric, kernels::
         const float exact = scale == 0 ? 0 : targets[i] / (block.factor[i][i] * scale);
         const float code = (std::clamp(exact, grid.least_code, grid.greatest_code) + 0x1.8p23F) - 0x1.8p23F;
         fed.codes[row][column] = code;
-        block.chosen[row][i] = code * scale;
-        for (std::size_t k = 0; k < i; ++k) targets[k] -= code * scale * block.factor[i][k];
+        const float value = block.chosen[row][i] = code * fed.scales[row][group];
+        for (std::size_t k = 0; k < i; ++k) targets[k] -= value * block.factor[i][k];
       }
     }
   });
   for (std::size_t row = 0; row < weights.count; ++row) {
     Distortion lost{0, rows.distortions[row].squared_norm};
     for (std::size_t group = 0; group < format.groups(); ++group) {
-      const float scale = fed.scales[row][group] = storable_scale(double{rows.scales[row][group]} * gains[row]);
+      const float scale = fed.scales[row][group];
       for (std::size_t col = group * format.group; col < std::min(weights.width, (group + 1) * format.group); ++col) {
         const double error = weights[row][col] - fed.codes[row][col] * scale;
         lost.squared_error += error * error;

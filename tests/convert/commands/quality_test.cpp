@@ -130,9 +130,9 @@ TEST_CASE("convert calibrates on its own text, a file's or none, and says which"
     return more;
   };
   const Json built_in = json_of_success(flags({}));
-  CHECK(built_in["calibration_tokens"] == 512);
+  CHECK(built_in["calibration_tokens"] == 640);
   CHECK(built_in["rotated"] == true);
-  CHECK(json_of_success(flags({"--dry-run"}))["calibration_tokens"] == 512);
+  CHECK(json_of_success(flags({"--dry-run"}))["calibration_tokens"] == 640);
   CHECK(json_of_success(flags({"--calibration", "none", "--dry-run"}))["calibration_tokens"] == 0);
   CHECK(json_of_success(flags({"--no-tokenizer", "--dry-run"}))["calibration_tokens"] == 0);
   CHECK(json_of_success(flags({"--no-rotation", "--dry-run"}))["rotated"] == false);

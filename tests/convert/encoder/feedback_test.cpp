@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "convert/encoder/error_limits.hpp"
@@ -28,10 +29,10 @@ Weights related_inputs(std::size_t count, unsigned seed) {
 }
 
 encoder::Metric metric_of(const Weights& inputs, bool rotated = false) {
-  encoder::Covariance covariance(inputs.cols);
+  encoder::Covariance covariance(inputs.cols, rotated);
   covariance.add(inputs.view());
   covariance.shrink();
-  return std::move(covariance).factorise(rotated);
+  return std::move(covariance).factorise();
 }
 
 /// Σ ‖(W − Ŵ) x‖² over inputs that no metric has seen.
@@ -72,45 +73,75 @@ TEST_CASE("a metric's factor gives back the covariance, rotated or not") {
   CHECK(worst < 0.01);  // the prior has a share of 0.3%
 }
 
-TEST_CASE("feedback cuts the error of products with unseen inputs, and few samples or none do no harm") {
-  const Weights weights(100, input_width, 1);
-  const auto format = kernels::ExpertFormat::nibble(3);
-  const encoder::ExpertEncoder experts(format);
-  const std::vector<float> codebooks = experts.fit(Weights(200, input_width, 2).view());
-  const bool is_expert = GENERATE(true, false);
-  const kernels::RowFormat row{kernels::TrunkFormat::q4g, input_width};
-  const auto error_with = [&](const encoder::Metric* metric) {
-    std::vector<std::byte> codes(is_expert ? format.code_bytes(100, input_width) : 100 * row.code_bytes());
-    std::vector<std::byte> scales(is_expert ? format.scale_bytes(100, input_width) : 100 * row.scale_bytes());
-    std::vector<float> decoded(weights.values.size());
+/// Encodes as 3-bit experts or as a 4-bit trunk, and checks the error that is reported.
+class RoundTrip {
+ public:
+  explicit RoundTrip(bool is_expert) : is_expert_(is_expert) {
+    format_.rotated = true;  // which Gaussian rows are as good as
+    if (is_expert) codebooks_ = encoder::ExpertEncoder(format_).fit(Weights(480, input_width, 2).view());
+  }
+
+  std::vector<float> decoded(const Weights& weights, const encoder::Metric* metric) const {
+    const std::size_t rows = weights.rows;
+    const kernels::RowFormat row{kernels::TrunkFormat::q4g, input_width};
+    std::vector<std::byte> codes(is_expert_ ? format_.code_bytes(rows, input_width) : rows * row.code_bytes());
+    std::vector<std::byte> scales(is_expert_ ? format_.scale_bytes(rows, input_width) : rows * row.scale_bytes());
+    std::vector<float> values(weights.values.size());
     encoder::Distortion reported;
-    if (is_expert) {
-      reported = experts.encode(codebooks, weights.view(), codes, scales, metric);
-      kernels::dequantise(format, codebooks, {100, input_width, codes.data(), scales.data()}, decoded);
+    if (is_expert_) {
+      reported = encoder::ExpertEncoder(format_).encode(codebooks_, weights.view(), codes, scales, metric);
+      kernels::dequantise(format_, codebooks_, {rows, input_width, codes.data(), scales.data()}, values);
     } else {
       reported = encoder::quantise_rows(row, weights.view(), codes, scales, metric);
       kernels::trunk_kernels(kernels::Isa::portable)
-          .dequantise({row, 100, codes.data(), scales.data()}, {decoded.data(), 100, input_width, input_width});
+          .dequantise({row, rows, codes.data(), scales.data()}, {values.data(), rows, input_width, input_width});
     }
-    CHECK(reported.relative() == Approx(weights.distortion(decoded).relative()).epsilon(1e-3));
-    CHECK(reported.is_within(is_expert ? encoder::error_limit(format) : encoder::error_limit(row.format)));
-    return product_error(weights, decoded);
-  };
-  const double plain = error_with(nullptr);
+    CHECK(reported.relative() == Approx(weights.distortion(values).relative()).epsilon(1e-3));
+    CHECK(reported.is_within(is_expert_ ? encoder::error_limit(format_) : encoder::error_limit(row.format)));
+    return values;
+  }
+
+ private:
+  bool is_expert_;
+  kernels::ExpertFormat format_ = kernels::ExpertFormat::nibble(3);
+  std::vector<float> codebooks_;
+};
+
+TEST_CASE("feedback cuts the error of products with unseen inputs, and few samples or none do no harm") {
+  const Weights weights(100, input_width, 1);
+  const RoundTrip trip(GENERATE(true, false));
+  const double plain = product_error(weights, trip.decoded(weights, nullptr));
   const auto ratio_with = [&](const Weights& inputs) {
     const encoder::Metric metric = metric_of(inputs);
-    return error_with(&metric) / plain;
+    return product_error(weights, trip.decoded(weights, &metric)) / plain;
   };
-  CHECK(ratio_with(related_inputs(1000, 1)) < 0.35);
+  // With inputs in 12 directions, later columns can make up for all errors but those of the last two blocks. Twice
+  // their share allows for the prior, and for the larger targets that those blocks get.
+  constexpr double bound = 2.0 * 16 / input_width;
+  Weights inputs = related_inputs(1000, 1);
+  CHECK(ratio_with(inputs) < bound);
+  inputs.values[0] = 1e9;  // as in a model's first token; it adds one direction, and must not drown the others
+  CHECK(ratio_with(inputs) < bound);
   CHECK(ratio_with(related_inputs(8, 1)) < 1);
 
-  Weights useless(3, input_width, 1);  // unrelated to the real inputs
+  // Unrelated to the real inputs. The tenth is the scatter of 100 rows' errors in 12 directions, and the stretch.
+  Weights useless(3, input_width, 1);
   CHECK(ratio_with(useless) < 1.1);
   useless.values[0] = std::numeric_limits<float>::quiet_NaN();
   CHECK(ratio_with(useless) < 1.1);
-  useless.values[input_width] = 1e9;  // then only its own product matters, but the weights stay within their limit
-  CHECK(std::isfinite(ratio_with(useless)));
+  useless.values[input_width] = 1e9;
+  CHECK(ratio_with(useless) < 1.1);
   CHECK(ratio_with(Weights(0, input_width, 1)) < 1.1);
+}
+
+TEST_CASE("feedback does not shrink the products with inputs unlike its samples") {
+  const Weights weights(400, input_width, 1);
+  const bool is_expert = GENERATE(true, false);
+  const encoder::Metric metric = metric_of(related_inputs(1000, 1));
+  const std::vector<float> decoded = RoundTrip(is_expert).decoded(weights, &metric);
+  const double along = std::inner_product(decoded.begin(), decoded.end(), weights.values.begin(), 0.0);
+  // The nearest codes fall short by 3% and 0.8%.
+  CHECK(along / weights.distortion(decoded).squared_norm == Approx(1).margin(is_expert ? 0.008 : 0.003));
 }
 
 }  // namespace
