@@ -12,11 +12,12 @@ namespace waste::kernels {
 /// φ(gate, up) of a gated feed-forward block.
 struct Activation {
   enum class Kind {
-    silu,            ///< SiLU(g) · u
-    situ,            ///< σ(g) · g · u, with g and u bounded by tanh
-    gelu,            ///< GELU(g) · u, in the tanh form
-    clamped_silu,    ///< min(SiLU(g), limit) · u, with |u| ≤ limit
-    clamped_inputs,  ///< g · σ(slope · g) · (u + 1), with g ≤ limit and |u| ≤ limit
+    silu,             ///< SiLU(g) · u
+    situ,             ///< σ(g) · g · u, with g and u bounded by tanh
+    gelu,             ///< GELU(g) · u, in the tanh form
+    clamped_silu,     ///< min(SiLU(g), limit) · u, with |u| ≤ limit
+    clamped_inputs,   ///< g · σ(slope · g) · (u + 1), with g ≤ limit and |u| ≤ limit
+    silu_of_clamped,  ///< SiLU(g) · u, with g ≤ limit and |u| ≤ limit
   };
   Kind kind = Kind::silu;
   float gate_beta = 1;  ///< situ: the bound on the gate

@@ -83,6 +83,9 @@ class FloatKernelsOn final : public FloatKernels {
       g = Simd::min(Simd::splat(activation.limit), g);
       return gated(activation.slope * g, g) * (clamped(u, activation.limit) + 1.0F);
     };
+    const auto silu_of_clamped = [limit = activation.limit](Vec g, Vec u) {
+      return Math::silu(Simd::min(Simd::splat(limit), g)) * clamped(u, limit);
+    };
     switch (activation.kind) {
       case Activation::Kind::silu:
         return Math::map(y, swiglu, gate.data(), up.data());
@@ -94,6 +97,8 @@ class FloatKernelsOn final : public FloatKernels {
         return Math::map(y, clamped_silu, gate.data(), up.data());
       case Activation::Kind::clamped_inputs:
         return Math::map(y, clamped_inputs, gate.data(), up.data());
+      case Activation::Kind::silu_of_clamped:
+        return Math::map(y, silu_of_clamped, gate.data(), up.data());
     }
   }
 

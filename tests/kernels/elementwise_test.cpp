@@ -92,6 +92,9 @@ TEST_CASE("the clamped activations, gated GELU and the soft cap are accurate") {
       [](double g, double u) {
         return std::fmin(g, 3) * exact_sigmoid(std::fmin(g, 3) / 2) * (std::clamp(u, -3.0, 3.0) + 1);
       });
+  check_elementwise(
+      [](auto& k, auto g, auto u) { k.activate({.kind = Activation::Kind::silu_of_clamped, .limit = 2}, g, u, u); },
+      [](double g, double u) { return std::fmin(g, 2) * exact_sigmoid(std::fmin(g, 2)) * std::clamp(u, -2.0, 2.0); });
   check_elementwise([](auto& k, auto g, auto u) { k.activate({Activation::Kind::gelu}, g, u, u); },
                     [](double g, double u) {
                       return g * exact_sigmoid(std::sqrt(8 / std::numbers::pi) * (g + 0.044715 * g * g * g)) * u;
