@@ -34,6 +34,15 @@ struct KeysAndValues {
   std::size_t count = 0;
   bool is_f16 = false;
   std::size_t first = 0;  ///< the position that `keys` and `values` point at
+  /// If set, the positions are gathered for attention: from these blocks of `block` entries, one after another.
+  const std::uint32_t* chosen = nullptr;
+  std::size_t block = 1;
+
+  /// From `keys` to a position's key, and from `values` to its value.
+  std::size_t offset_of(std::size_t position) const {
+    const std::size_t place = position - first;
+    return (chosen != nullptr ? chosen[place / block] * block + place % block : place) * stride_bytes;
+  }
 };
 
 /// What each query attends to.
@@ -113,6 +122,15 @@ class FloatKernels {
   /// those. It rounds differently from attend(), with the same independence.
   virtual void attend_span(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale,
                            std::size_t span, Rows out, std::byte* scratch) const = 0;
+
+  /// The limits of the next two, in which a key's score does not depend on the other keys.
+  static constexpr std::size_t most_index_heads = 256;
+  static constexpr std::size_t widest_index_key = 512;
+  /// out[p] = Σ weights[i] · max(0, queries[i] · key p)
+  virtual void score_keys(ConstRows queries, std::span<const float> weights, const KeysAndValues& keys,
+                          std::span<float> out, std::byte* scratch) const = 0;
+  /// The keys are `out.width` equal blocks. out[i][b] = the largest queries[i] · key in block b.
+  virtual void score_blocks(ConstRows queries, const KeysAndValues& keys, Rows out, std::byte* scratch) const = 0;
 
  protected:
   ~FloatKernels() = default;

@@ -37,7 +37,7 @@ class Attention {
 
   struct Buffers {
     float queries[query_floats];    ///< [panel][channel][query]
-    float widened[widened_floats];  ///< a block of an f16 cache
+    float widened[widened_floats];  ///< a block of an f16 cache, or of chosen entries
     float weights[max_positions * max_queries];
     float first[max_queries];       ///< place in this block that a query sees
     float end[max_queries];         ///< of those places
@@ -115,17 +115,28 @@ class Attention {
     }
   }
 
+  static bool is_copied(const KeysAndValues& cache) { return cache.is_f16 || cache.chosen != nullptr; }
+
   void widen(const KeysAndValues& cache, const std::byte* data, Range held, std::size_t width, std::size_t place) {
-    for (std::size_t p = 0; cache.is_f16 && p < held.size(); ++p) {
-      widen_halves<Simd>(data + (held.first - cache.first + p) * cache.stride_bytes, width,
-                         buffers_.widened + (place + p) * width);
+    constexpr std::size_t entries_ahead = 2;
+    for (std::size_t p = 0; is_copied(cache) && p < held.size(); ++p) {
+      if (cache.chosen != nullptr && p + entries_ahead < held.size()) {
+        prefetch(data + cache.offset_of(held.first + p + entries_ahead), width * (cache.is_f16 ? 2 : 4));
+      }
+      const std::byte* entry = data + cache.offset_of(held.first + p);
+      float* copy = buffers_.widened + (place + p) * width;
+      if (cache.is_f16) {
+        widen_halves<Simd>(entry, width, copy);
+      } else {
+        std::memcpy(copy, entry, width * sizeof(float));
+      }
     }
   }
 
   /// After widen() with the same arguments.
   ConstRows as_floats(const KeysAndValues& cache, const std::byte* data, Range held, std::size_t width,
                       std::size_t place) const {
-    if (cache.is_f16) return {buffers_.widened + place * width, held.size(), width, width};
+    if (is_copied(cache)) return {buffers_.widened + place * width, held.size(), width, width};
     return {reinterpret_cast<const float*>(data + (held.first - cache.first) * cache.stride_bytes), held.size(), width,
             cache.stride_bytes / sizeof(float)};
   }

@@ -86,9 +86,13 @@ class SpanAttention {
     ahead_ = {reinterpret_cast<const std::byte*>(&buffers_), 0};
     for (const KeysAndValues& cache : runs) {
       const Range now = positions_of(cache).within(block);
-      const auto address = [&](std::size_t position) {
-        return cache.keys + (position - cache.first) * cache.stride_bytes;
-      };
+      const auto address = [&](std::size_t position) { return cache.keys + cache.offset_of(position); };
+      if (cache.chosen != nullptr) {  // scattered entries have no order of addresses to walk
+        for (std::size_t position = now.first; position < now.end; ++position) {
+          prefetch(address(position), cache.stride_bytes);
+        }
+        continue;
+      }
       if (now.size() > 0 && block.first == all.first) prefetch(address(now.first), now.size() * cache.stride_bytes);
       const Range next = positions_of(cache).within(Range{block.end, block.end + block_size}.within(all));
       if (next.size() == 0) continue;
@@ -129,19 +133,17 @@ class SpanAttention {
       if (values && is_latent(cache, queries_.width, value_width_)) continue;
       const Range held = positions_of(cache).within(block);
       if (held.size() == 0) continue;
-      const std::size_t stride = cache.stride_bytes;
-      const std::byte* row = (values ? cache.values : cache.keys) + (held.first - cache.first) * stride;
-      const std::size_t first = held.first % block_size;
-      const std::size_t end = first + held.size();
-      if (!cache.is_f16) {
-        for (std::size_t place = first; place < end; ++place, row += stride)
-          buffers_.rows[place] = reinterpret_cast<const float*>(row);
+      const KeysAndValues run = cache;
+      const std::byte* data = values ? run.values : run.keys;
+      if (!run.is_f16) {
+        for (std::size_t position = held.first; position < held.end; ++position)
+          buffers_.rows[position % block_size] = reinterpret_cast<const float*>(data + run.offset_of(position));
         continue;
       }
-      for (std::size_t place = first; place < end; ++place, row += stride) {
-        float* widened = buffers_.widened + place * std::max(queries_.width, value_width_);
-        widen_halves<Simd>(row, values ? value_width_ : queries_.width, widened);
-        buffers_.rows[place] = widened;
+      for (std::size_t position = held.first; position < held.end; ++position) {
+        float* widened = buffers_.widened + position % block_size * std::max(queries_.width, value_width_);
+        widen_halves<Simd>(data + run.offset_of(position), values ? value_width_ : queries_.width, widened);
+        buffers_.rows[position % block_size] = widened;
       }
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/attention/attention.hpp"
+#include "kernels/attention/index_scores.hpp"
 #include "kernels/attention/span_attention.hpp"
 #include "kernels/recurrent/delta_rule.hpp"
 #include "kernels/simd/vector_math.hpp"
@@ -132,6 +133,15 @@ class FloatKernelsOn final : public FloatKernels {
   void attend_span(ConstRows queries, const Visible& visible, std::span<const KeysAndValues> runs, float scale,
                    std::size_t span, Rows out, std::byte* scratch) const override {
     SpanAttention<Simd>::attend(queries, visible, runs, scale, span, out, scratch);
+  }
+
+  void score_keys(ConstRows queries, std::span<const float> weights, const KeysAndValues& keys, std::span<float> out,
+                  std::byte* scratch) const override {
+    IndexScores<Simd>(queries, scratch).sum(weights, keys, out);
+  }
+
+  void score_blocks(ConstRows queries, const KeysAndValues& keys, Rows out, std::byte* scratch) const override {
+    IndexScores<Simd>(queries, scratch).find_largest(keys, out);
   }
 
   std::uint64_t read_memory(std::span<const std::byte> bytes) const override {

@@ -18,9 +18,11 @@ using model::Part;  // not a message's
 
 /// The families: each a pure function of its config, listed by model_type in families.cpp.
 ModelSpec deepseek_v3(const Config& c);
+ModelSpec deepseek_v32(const Config& c);
 ModelSpec gemma4(const Config& c);
 ModelSpec glm4_moe(const Config& c);
 ModelSpec glm4_moe_lite(const Config& c);
+ModelSpec glm_moe_dsa(const Config& c);
 ModelSpec gpt_oss(const Config& c);
 ModelSpec granite_moe(const Config& c);
 ModelSpec kimi(const Config& c);

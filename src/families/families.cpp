@@ -23,10 +23,12 @@ struct Family {
 constexpr std::array known_families{
     Family{"bailing_hybrid", ling3},
     Family{"deepseek_v3", deepseek_v3},
+    Family{"deepseek_v32", deepseek_v32},
     Family{"gemma4", gemma4},
     Family{"gemma4_text", gemma4},
     Family{"glm4_moe", glm4_moe},
     Family{"glm4_moe_lite", glm4_moe_lite},
+    Family{"glm_moe_dsa", glm_moe_dsa},
     Family{"gpt_oss", gpt_oss},
     Family{"granitemoe", granite_moe},
     Family{"kimi_k2", kimi_k2},

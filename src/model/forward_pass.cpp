@@ -13,6 +13,11 @@ namespace {
 /// A block's input and output.
 Buffers<2> block_ends(const Network& network) { return {{network.spec().hidden, network.spec().hidden}}; }
 
+/// Each row of the residual stream is followed by its Position::choice.
+Buffers<1> stream_buffer(const Network& network) {
+  return {{network.inventory().scratch.stream_width + network.inventory().scratch.choice_words}};
+}
+
 std::size_t step_scratch_bytes(const Network& network, std::size_t rows) {
   std::size_t floats = std::min(rows, ForwardPass::most_dense_rows) * network.inventory().scratch.block_floats;
   for (std::size_t bank = 0; bank < network.inventory().banks.size(); ++bank) {
@@ -46,7 +51,7 @@ std::uint64_t ForwardPass::bytes(const Network& network, kernels::Isa isa, std::
 }
 
 std::size_t ForwardPass::stream_bytes(const Network& network, std::size_t rows) {
-  return rows * Buffers<1>::stride(network.inventory().scratch.stream_width) * sizeof(float);
+  return rows * stream_buffer(network).floats_per_row() * sizeof(float);
 }
 
 ForwardPass::ForwardPass(const Network& network, std::size_t rows, const pipeline::Context& context,
@@ -71,7 +76,8 @@ ForwardPass::ForwardPass(const Network& network, std::size_t rows, const pipelin
 }
 
 Rows ForwardPass::stream_in(const io::Memory& memory, std::size_t rows) const {
-  return Scratch(memory.as<float>().data(), rows).take(Buffers<1>{{network_.inventory().scratch.stream_width}})[0];
+  const Rows whole = Scratch(memory.as<float>().data(), rows).take(stream_buffer(network_))[0];
+  return whole.columns(0, network_.inventory().scratch.stream_width);
 }
 
 void ForwardPass::begin(std::size_t rows, kernels::Arithmetic arithmetic, std::size_t sublayer) {
@@ -104,6 +110,10 @@ void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment
   const pipeline::TraceSpan span(tracer_, sublayer.block->kind());
   const std::size_t rows = for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
     std::ranges::copy(segment.positions, &positions_[first]);
+    for (std::size_t row = 0; row < segment.stream.count; ++row) {
+      positions_[first + row].choice =
+          reinterpret_cast<std::uint32_t*>(segment.stream[row].data() + segment.stream.width);
+    }
     for (std::size_t row = 0; sublayer.index == 0 && row < segment.stream.count; ++row) {
       const std::span<float> embedding = embedding_in(segment.stream, row);
       compute_.floats().scale(network_.spec().embedding.scale, embedding, embedding);

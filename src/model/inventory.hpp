@@ -78,6 +78,7 @@ struct BankNeed {
 /// Working memory, in floats for each row.
 struct ScratchNeed {
   std::size_t stream_width = 0;  ///< the residual stream
+  std::size_t choice_words = 0;  ///< Position::choice, which travels beside it
   std::size_t block_floats = 0;  ///< the most that any block takes
   std::size_t tile_floats = 0;   ///< the same, for each row of a worker's attention tile
 };

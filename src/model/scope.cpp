@@ -70,6 +70,10 @@ const Vector& Scope::vector(TensorNeed need, bool transposed) const {
   return weights_->vector(inventory_->trunk.emplace_back(std::move(need)), transposed);
 }
 
+void Scope::carry_choice(std::size_t words) const {
+  inventory_->scratch.choice_words = std::max(inventory_->scratch.choice_words, words);
+}
+
 std::size_t Scope::bank(BankNeed need) const {
   const auto facts = [](const RoutedExperts& experts) {
     return std::tuple(experts.count, experts.top_k, experts.width, experts.intermediate);

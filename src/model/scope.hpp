@@ -40,6 +40,8 @@ class Scope {
   const Vector& vector(TensorNeed need, bool transposed = false) const;
 
   StateShape& state() const { return inventory_->state; }
+  /// Makes Position::choice at least so long.
+  void carry_choice(std::size_t words) const;
   /// Returns the bank's number. Throws if its experts differ from an earlier bank's.
   std::size_t bank(BankNeed need) const;
 

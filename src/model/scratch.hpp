@@ -41,6 +41,9 @@ class Scratch {
     return taken;
   }
 
+  /// What is left beyond the floats that another part takes.
+  Scratch after(std::size_t floats_per_row) const { return {free_ + rows_ * floats_per_row, rows_}; }
+
  private:
   float* free_;
   std::size_t rows_;

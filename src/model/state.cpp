@@ -45,9 +45,11 @@ void State::clear() {
 
 void State::trim(std::size_t positions) {
   const auto release = [&](const Caches& caches, std::size_t length) {
-    for (std::size_t i = 0; i < caches.count && positions < length; ++i) {
-      caches_.release(static_cast<std::size_t>(entry(caches[i], positions) - caches_.data()),
-                      (length - positions) * caches.first.width * value_bytes_);
+    const std::size_t used = positions / caches.first.period;
+    const std::size_t room = length / caches.first.period;
+    for (std::size_t i = 0; i < caches.count && used < room; ++i) {
+      caches_.release(static_cast<std::size_t>(entry(caches[i], used) - caches_.data()),
+                      (room - used) * caches.first.width * value_bytes_);
     }
   };
   for (const Caches& caches : shape_.caches) release(caches, capacity_);
@@ -102,7 +104,7 @@ std::vector<std::span<std::byte>> State::parts(std::size_t count) const {
   std::vector<std::span<std::byte>> parts{recurrent_.bytes()};
   const auto add = [&](const Caches& caches, std::size_t positions) {
     for (std::size_t i = 0; i < caches.count; ++i) {
-      parts.emplace_back(entry(caches[i], 0), positions * caches.first.width * value_bytes_);
+      parts.emplace_back(entry(caches[i], 0), positions / caches.first.period * caches.first.width * value_bytes_);
     }
   };
   for (const Caches& rings : shape_.rings) add(rings, std::min(count, shape_.window()));

@@ -24,7 +24,8 @@ class State {
   /// Gives back the memory that only positions past the first `positions` would use.
   void trim(std::size_t positions);
 
-  /// Stores part of a position's entry in a cache, from value `first` on.
+  /// Stores part of a position's entry in a cache, from value `first` on. Where a cache has a period, this
+  /// and view() count its entries instead of positions.
   void store(Cache cache, std::size_t position, std::size_t first, std::span<const float> values);
   /// The same, for an entry that is kept elsewhere for now. It takes no more room than it would as floats.
   void encode(std::byte* encoded, std::size_t first, std::span<const float> values) const;

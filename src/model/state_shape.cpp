@@ -13,4 +13,9 @@ Caches StateShape::add_caches(std::size_t count, std::size_t width, std::size_t 
   return kind.back();
 }
 
+Cache StateShape::add_pooled(std::size_t width, std::size_t period) {
+  caches.push_back({{total_width(caches), width, 0, period}, 1});
+  return caches.back().first;
+}
+
 }  // namespace waste::model

@@ -8,11 +8,14 @@ namespace waste::model {
 /// Of one sequence in one step.
 inline constexpr std::size_t most_tentative_rows = 7;
 
-/// State that takes `width` values a position.
+/// State that takes an entry of `width` values for each position, or for each complete `period` of them.
 struct Cache {
-  std::size_t values_before = 0;  ///< the widths of the caches of its kind that are ahead of it, summed
+  std::size_t values_before = 0;  ///< the values a position of the caches of its kind that are ahead of it, summed
   std::size_t width = 0;
   std::size_t window = 0;  ///< if not 0, it is a ring that keeps only the last so many positions
+  std::size_t period = 1;
+
+  std::size_t values_per_position() const { return (width + period - 1) / period; }
 };
 
 /// Consecutive caches of one width, such as a layer's key heads.
@@ -21,7 +24,7 @@ struct Caches {
   std::size_t count = 0;
 
   Cache operator[](std::size_t index) const {
-    return {first.values_before + index * first.width, first.width, first.window};
+    return {first.values_before + index * first.values_per_position(), first.width, first.window, first.period};
   }
 };
 
@@ -43,6 +46,7 @@ struct StateShape {
   std::size_t add_logged(std::size_t floats) { return (logged_floats += floats) - floats; }
   /// With a `ring_window` they are rings, and it must be that of the other rings.
   Caches add_caches(std::size_t count, std::size_t width, std::size_t ring_window = 0);
+  Cache add_pooled(std::size_t width, std::size_t period);
 
  private:
   static std::size_t total_width(const std::vector<Caches>& all) {

@@ -25,6 +25,8 @@ struct Position {
   /// A guess, which follows one certain row of its sequence, or other guesses. It overwrites nothing in the state until
   /// State::commit() keeps it.
   bool tentative = false;
+  /// What the last indexer chose for it: ScratchNeed::choice_words, which last from one sublayer to the next.
+  std::uint32_t* choice = nullptr;
 };
 
 /// One pass through the model: a run of consecutive positions of each of one or more sequences.
@@ -43,6 +45,14 @@ struct Step {
   bool is_one_sequence() const { return positions.front().state == positions.back().state; }
 };
 
+/// What a block does with its caches for one position, from which its time is estimated.
+struct Reading {
+  std::size_t multiply_adds = 0;
+  std::size_t values = 0;
+
+  Reading operator+(Reading other) const { return {multiply_adds + other.multiply_adds, values + other.values}; }
+};
+
 /// A part, declared. Immutable; it uses its matrices in the order that it declared them.
 class Block {
  public:
@@ -52,6 +62,7 @@ class Block {
   virtual const char* kind() const = 0;
   virtual std::size_t scratch_floats_per_row() const = 0;
   virtual std::size_t tile_floats_per_row() const { return 0; }
+  virtual Reading reading(std::size_t /*position*/) const { return {}; }
   /// Null unless it declared a bank.
   virtual const BoundRouter* router() const { return nullptr; }
   virtual void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const = 0;

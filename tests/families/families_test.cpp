@@ -59,7 +59,7 @@ TEST_CASE("a config out of range, or of a variant that is not implemented, is re
       {tiny_kimi_linear, R"({"hidden_act": "relu"})", "hidden_act"},
       {tiny_kimi_linear, R"({"moe_renormalize": "yes"})", "moe_renormalize"},
       {tiny_kimi_linear, R"({"linear_attn_config": {"num_heads": 65536, "head_dim": 65536}})", "too wide"},
-      {tiny_olmoe, R"({"model_type": "deepseek_v32"})", "\"deepseek_v32\" is not supported"},
+      {tiny_olmoe, R"({"model_type": "deepseek_v2"})", "\"deepseek_v2\" is not supported"},
       {tiny_olmoe, R"({"mlp_bias": true})", "mlp_bias"},
       {tiny_olmoe, R"({"num_key_value_heads": 3})", "num_key_value_heads"},
       {tiny_qwen3_moe, R"({"rope_scaling": {"rope_type": "dynamic", "factor": 2}})", "rope_scaling.rope_type"},

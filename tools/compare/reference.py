@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import safetensors.torch
@@ -49,6 +49,24 @@ def draw_noise(name: str, shape: tuple[int, ...]) -> torch.Tensor:
     return (noise * (shape[-1] ** -0.5 if len(shape) > 1 else 0.1)).bfloat16()
 
 
+class IndexerChoice:
+    """Stands in for an indexer's selection, and has it give ties to the earlier key, where torch.topk gives any."""
+
+    # For each call and position, the gap between the last score kept and the first one left, as a share of the largest.
+    gaps: ClassVar[list[torch.Tensor]] = []
+
+    def __init__(self, select: Callable[..., torch.Tensor]) -> None:
+        self.select = select
+
+    def __call__(self, scores: torch.Tensor, budget: int) -> torch.Tensor:
+        if budget < scores.shape[-1] and scores.shape[-2] == POSITIONS:
+            last, left = scores.sort(descending=True).values[..., budget - 1 : budget + 1].unbind(-1)
+            gaps = (last - left) / scores.nan_to_num(posinf=0, neginf=0).abs().amax(-1)
+            is_safe = left.isinf() | ((last == 0) & (left == 0))  # ReLU's zeros tie in any arithmetic
+            self.gaps.append(gaps.masked_fill(is_safe, torch.inf).reshape(-1, POSITIONS).amin(0))
+        return self.select(scores, budget, deterministic=True)
+
+
 def load_model(directory: Path) -> Callable[[torch.Tensor], torch.Tensor]:
     """From ids to every position's logits, in f32."""
     model, info = model_class(json.loads((directory / "config.json").read_text())).from_pretrained(
@@ -64,6 +82,9 @@ def load_model(directory: Path) -> Callable[[torch.Tensor], torch.Tensor]:
     for name, module in model.named_modules():
         if model.config.model_type == "kimi_linear" and name.endswith(("q_a_layernorm", "kv_a_layernorm")):
             module.variance_epsilon = model.config.rms_norm_eps
+    source = vars(sys.modules[type(model).__module__])
+    if "select_topk_indices" in source and not isinstance(source["select_topk_indices"], IndexerChoice):
+        source["select_topk_indices"] = IndexerChoice(source["select_topk_indices"])
     model.eval()
     return lambda ids: model(ids[None], use_cache=False).logits[0]
 
@@ -90,12 +111,14 @@ class RouterMargins(torch.overrides.TorchFunctionMode):
 def reference_run(
     model: Callable[[torch.Tensor], torch.Tensor], vocab: int, redraws: int = 200
 ) -> tuple[list[int], NDArray[np.float32]]:
-    """Ids and their logits, up to the first near-tie in a router. The id at a tie is drawn again, a few times."""
+    """Ids and their logits, up to the first near-tie in a router or an indexer. The id there is drawn again."""
     ids = torch.randint(vocab, (POSITIONS,))
     for redraws_left in reversed(range(redraws)):
+        IndexerChoice.gaps.clear()
         with torch.no_grad(), RouterMargins() as margins:
             logits = model(ids)
-        first_tie = min((margins.least < NEAR_TIE).nonzero().flatten().tolist(), default=POSITIONS)
+        least = torch.stack([margins.least, *IndexerChoice.gaps]).amin(0)
+        first_tie = min((least < NEAR_TIE).nonzero().flatten().tolist(), default=POSITIONS)
         if first_tie == POSITIONS or redraws_left == 0:
             break
         ids[first_tie] = torch.randint(vocab, ())

@@ -59,6 +59,7 @@ LATENT: Config = {
     "v_head_dim": 10,
 }
 GROUPS: Config = {"n_group": 4, "topk_group": 2, "num_experts_per_tok": 3, "topk_method": "noaux_tc"}
+INDEXER: Config = {"index_n_heads": 3, "index_head_dim": 12, "index_topk": 6}
 
 GEMMA: Config = SMALL | {
     "model_type": "gemma4_text",
@@ -106,6 +107,21 @@ RELEASES: dict[str, Config] = {
         "scoring_func": "sigmoid",
         "rope_theta": 100,
         "rope_scaling": YARN | {"type": "yarn", "beta_fast": 4, "beta_slow": 1, "mscale": 1.0, "mscale_all_dim": 1.0},
+    },
+    "deepseek_v32": BIASED_EXPERTS
+    | LATENT
+    | INDEXER
+    | {"rope_theta": 100, "rope_scaling": YARN | {"type": "yarn", "mscale": 1.0, "mscale_all_dim": 1.0}},
+    "glm_moe_dsa": BIASED_EXPERTS
+    | LATENT
+    | INDEXER
+    | {
+        "hidden_size": 16,
+        "num_hidden_layers": 4,
+        "index_topk_freq": 2,
+        "index_skip_topk_offset": 1,
+        "indexer_rope_interleave": True,
+        "rope_parameters": {"rope_theta": 1000, "rope_type": "default"},
     },
     "kimi_k25": {
         "tie_word_embeddings": False,

@@ -7,8 +7,6 @@
 #include <cmath>
 #include <utility>
 
-#include "model/parts/attention.hpp"
-#include "model/parts/normed.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::measure {
@@ -57,24 +55,6 @@ struct FillingCache {
     return read;
   }
 };
-
-/// For each position that a layer attends to.
-struct AttentionWork {
-  std::size_t multiply_adds = 0;
-  std::size_t values = 0;
-  std::size_t window = 0;
-};
-
-AttentionWork attention_work(const model::Part& part) {
-  if (const auto* normed = part.get_if<model::Normed>()) return attention_work(normed->part);
-  const auto* attention = part.get_if<model::Attention>();
-  if (attention == nullptr) return {};
-  if (const auto* heads = attention->heads.get_if<model::GroupedHeads>())
-    return {2 * heads->heads * heads->width, 2 * heads->key_heads * heads->width, heads->window};
-  const auto* heads = attention->heads.get_if<model::LatentHeads>();
-  if (heads == nullptr) return {};
-  return {heads->heads * (2 * heads->latent_width + heads->shared_width), heads->latent_width + heads->shared_width};
-}
 
 double fresh_bytes_per_s(std::size_t bytes) {
   const io::Memory memory(bytes, io::Memory::Pages::huge);
@@ -198,17 +178,17 @@ void Estimator::add_state(const engine::Description& description, const MemoryPl
   costs.token_s += recurrent * (2 * value_s + 4 * multiply_add_s);
   costs.prompt_s += estimated_prompt_tokens * recurrent * 4 * multiply_add_s;
 
-  for (const auto& layer : description.model().layers) {
-    const AttentionWork work = attention_work(layer.front().part);
-    const auto seen = [&](std::size_t position) {
-      return static_cast<double>(work.window > 0 ? std::min(work.window, position) : position);
+  for (const std::vector<model::Sublayer>& layer : description.network().layers()) {
+    const auto arithmetic_s = [&](std::size_t length) {
+      return static_cast<double>(layer.front().block->reading(length - 1).multiply_adds) * multiply_add_s;
     };
-    const double arithmetic_s = static_cast<double>(work.multiply_adds) * multiply_add_s;
-    const double position_s = arithmetic_s + static_cast<double>(work.values) * value_s;
-    const double early = seen(std::min(memory.context, short_prompt_tokens + estimated_reply_tokens / 2));
-    costs.token_s += early * position_s;
-    costs.full_context_s += (seen(memory.context) - early) * position_s;
-    costs.prompt_s += estimated_prompt_tokens * seen(estimated_prompt_tokens / 2) * arithmetic_s;
+    const auto token_s = [&](std::size_t length) {
+      return arithmetic_s(length) + static_cast<double>(layer.front().block->reading(length - 1).values) * value_s;
+    };
+    const double early_s = token_s(std::min(memory.context, short_prompt_tokens + estimated_reply_tokens / 2));
+    costs.token_s += early_s;
+    costs.full_context_s += token_s(memory.context) - early_s;
+    costs.prompt_s += estimated_prompt_tokens * arithmetic_s(estimated_prompt_tokens / 2);
   }
 }
 

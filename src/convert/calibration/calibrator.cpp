@@ -38,6 +38,7 @@ Calibrator::Calibrator(const model::ModelSpec& spec, const container::Manifest& 
       for_products_(make_compute(network_, longest_, executor_)),
       scratch_(longest_ * network_.inventory().scratch.block_floats * sizeof(float)),
       stream_(total_length(sequences), network_.inventory().scratch.stream_width),
+      choices_(stream_.count * network_.inventory().scratch.choice_words),
       inputs_(stream_.count, spec.hidden),
       outputs_(longest_, spec.hidden) {
   for_parts_.begin(kernels::Arithmetic::matmul, {});
@@ -111,6 +112,9 @@ Calibrator::End Calibrator::run_sequence(const model::Sublayer& sublayer, std::s
   model::State state(network_.inventory().state, rows, false);
   std::vector<model::Position> positions(rows);
   for (std::size_t row = 0; row < rows; ++row) positions[row] = {&state, row};
+  for (std::size_t row = 0; row < rows; ++row) {
+    positions[row].choice = choices_.data() + (first + row) * network_.inventory().scratch.choice_words;
+  }
   std::vector<std::uint32_t> route_ids(rows * network_.inventory().experts().top_k);
   std::vector<float> route_weights(route_ids.size());
   const auto experts = [&](const pipeline::Layer& layer) { run_experts(layer, first); };

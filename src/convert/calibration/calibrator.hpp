@@ -55,7 +55,8 @@ class Calibrator {
   model::Compute for_products_;  ///< computes them
   io::Memory scratch_;
   encoder::Floats stream_;
-  encoder::Floats inputs_;  ///< of the present sublayer
+  std::vector<std::uint32_t> choices_;  ///< each token's Position::choice
+  encoder::Floats inputs_;              ///< of the present sublayer
   encoder::Floats outputs_;
 
   std::vector<const model::Sublayer*> sublayers_;

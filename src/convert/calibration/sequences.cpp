@@ -45,8 +45,8 @@ std::vector<Token> encode_passage(const Conversation& passage, const text::Vocab
 std::size_t calibration_capacity(const model::ModelSpec& spec, const model::Inventory& inventory) {
   const model::RoutedExperts experts = inventory.experts();
   // The stream and a sublayer's input; the experts' input in two forms, and their sum; one expert's own rows.
-  const std::size_t floats = inventory.scratch.stream_width + spec.hidden + 4 * experts.width +
-                             4 * std::max(experts.intermediate, spec.hidden);
+  const std::size_t floats = inventory.scratch.stream_width + inventory.scratch.choice_words + spec.hidden +
+                             4 * experts.width + 4 * std::max(experts.intermediate, spec.hidden);
   return std::min<std::uint64_t>(most_calibration_tokens, activation_bytes / (floats * sizeof(float)));
 }
 

@@ -33,6 +33,49 @@ Attention rotated_latent_attention(const Config& c, Rotary rotation, std::size_t
           .output_bias = heads.biases};
 }
 
+Indexer latent_indexer(const Config& c, const LatentHeads& heads, Rotary rotation, std::size_t default_heads) {
+  if (heads.query_rank == 0) c.refuse_key("q_lora_rank");
+  Indexer indexer;
+  indexer.heads = c.count("index_n_heads", 1, kernels::FloatKernels::most_index_heads, default_heads);
+  indexer.query_rank = heads.query_rank;
+  indexer.kept = c.count("index_topk", 1, Config::max_width, 2048);
+  PooledKeys& keys = indexer.keys;
+  keys.width =
+      c.count("index_head_dim", std::max<std::size_t>(1, rotation.width), kernels::FloatKernels::widest_index_key, 128);
+  keys.projection = "wk.weight";
+  keys.norm_name = "k_norm";
+  keys.norm = {1e-6F};
+  keys.normed = PooledKeys::Normed::layer_before;
+  keys.rotary = std::move(rotation);
+  return indexer;
+}
+
+Attention indexed_latent_attention(const Config& c, const Rotary& rotation, std::size_t default_query_rank,
+                                   std::size_t default_index_heads) {
+  marked_layers(c, "layer_types", "indexed_attention", "deepseek_sparse_attention");  // refuses any other kind
+  Attention attention = rotated_latent_attention(c, rotation, default_query_rank);
+  attention.indexer = latent_indexer(c, *attention.heads.get_if<LatentHeads>(), rotation, default_index_heads);
+  return attention;
+}
+
+std::vector<bool> layers_sharing_choices(const Config& c) {
+  const std::size_t period = std::max<std::size_t>(1, c.count("index_topk_freq", 0, Config::max_width, 1));
+  const std::size_t offset = c.count("index_skip_topk_offset", 0, Config::max_width, 2);
+  const char* key = c.has("indexer_types") || !c.has("index_topk_pattern") ? "indexer_types" : "index_topk_pattern";
+  const std::vector<std::string> listed = c.texts(key);
+  std::vector<bool> shares;
+  if (listed.size() == 1 && listed[0].size() == layer_count(c) &&
+      listed[0].find_first_not_of("FS") == std::string::npos) {
+    for (const char letter : listed[0]) shares.push_back(letter == 'S');
+  } else {
+    shares = marked_layers(c, key, "full", "shared");
+  }
+  for (std::size_t layer = shares.size(); layer < layer_count(c); ++layer) {
+    shares.push_back(layer >= offset && (layer + 1 - offset) % period != 0);
+  }
+  return shares;
+}
+
 Mixture biased_mixture(const Config& c, RoutingDefaults defaults, kernels::Activation shared_activation) {
   for (const char* key : {"scoring_func", "score_function"}) c.require(key, R"("sigmoid")");
   c.require("topk_method", R"("noaux_tc")");

@@ -11,6 +11,14 @@ namespace waste::families {
 /// Latent attention whose shared key rotates, in adjacent pairs unless rope_interleave is false.
 Attention rotated_latent_attention(const Config& c, Rotary rotation, std::size_t default_query_rank);
 
+/// The indexer of latent attention, as the index_ keys describe it: a key for each position, with LayerNorm.
+Indexer latent_indexer(const Config& c, const LatentHeads& heads, Rotary rotation, std::size_t default_heads);
+/// rotated_latent_attention() with that indexer, for a family that has it in every layer.
+Attention indexed_latent_attention(const Config& c, const Rotary& rotation, std::size_t default_query_rank,
+                                   std::size_t default_index_heads);
+/// Whether each layer repeats an earlier layer's choice: as indexer_types says, or a pattern, or a period.
+std::vector<bool> layers_sharing_choices(const Config& c);
+
 struct RoutingDefaults {
   Router::Groups groups;
   float scale = 1;

@@ -6,12 +6,13 @@
 
 #include "model/any_spec.hpp"
 #include "model/parts/grouped_heads.hpp"
+#include "model/parts/indexer.hpp"
 #include "model/parts/latent_heads.hpp"
 #include "model/parts/rotary.hpp"
 
 namespace waste::model {
 
-/// Causal softmax attention: heads × rotation × sinks × gate.
+/// Causal softmax attention: heads × rotation × indexer × sinks × gate.
 struct Attention {
   enum class Gate {
     none,
@@ -26,6 +27,7 @@ struct Attention {
   Gate gate = Gate::none;
   bool sinks = false;  ///< each head has a learned score that takes part in its softmax and has no value
   bool output_bias = false;
+  std::optional<Indexer> indexer;  ///< of positions or blocks, for heads without a window
 
   std::unique_ptr<Block> declare(const Scope& layer) const;
 };

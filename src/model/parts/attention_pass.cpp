@@ -32,6 +32,10 @@ void join_parts(const kernels::FloatKernels& floats, ConstRows parts, Rows sums)
   }
 }
 
+void copy_columns(ConstRows from, Rows to) {
+  for (std::size_t row = 0; row < from.count; ++row) std::ranges::copy(from[row], to[row].begin());
+}
+
 }  // namespace
 
 Buffers<3> AttentionPass::tile_buffers(const Projection::Shape& shape) {
@@ -40,16 +44,17 @@ Buffers<3> AttentionPass::tile_buffers(const Projection::Shape& shape) {
 
 AttentionPass::AttentionPass(Compute& compute, std::span<const Position> positions, const Projection& projection,
                              const Projection::Heads& heads, const Attended& attended, float scale)
-    : positions_(positions),
-      compute_(compute),
-      projection_(projection),
-      shape_(projection.shape()),
-      heads_(heads),
-      attended_(attended),
-      scale_(scale) {}
+    : AttentionPass(compute, positions, projection.shape(), heads, attended, scale) {
+  projection_ = &projection;
+}
+
+AttentionPass::AttentionPass(Compute& compute, std::span<const Position> positions, const Projection::Shape& shape,
+                             const Projection::Heads& heads, const Attended& attended, float scale)
+    : positions_(positions), compute_(compute), shape_(shape), heads_(heads), attended_(attended), scale_(scale) {}
 
 void AttentionPass::run() const {
-  AttentionTiling tiling(positions_, shape_.caches.count, shape_.heads / shape_.caches.count);
+  AttentionTiling tiling(positions_, shape_.caches.count, shape_.heads / shape_.caches.count,
+                         attended_.is_by_position() ? 1 : Compute::tile_rows);
   const std::size_t workers = compute_.workers();
   const std::size_t wanted = workers * attention_tasks_per_worker;
   if (compute_.arithmetic() == kernels::Arithmetic::matvec && workers > 1 && tiling.size() < wanted) {
@@ -70,6 +75,7 @@ void AttentionPass::run() const {
 
 AttentionPass::Spans AttentionPass::spans_of(const AttentionTile& tile) const {
   const std::size_t position = positions_[tile.first_row].index;
+  if (attended_.is_by_position()) return {0, divide_up(attended_.entries_seen(position), span_positions)};
   const std::size_t window = shape_.caches.first.window;
   const std::size_t oldest = window == 0 ? 0 : position - std::min(position, window - 1);
   return {oldest / span_positions, (position + tile.tokens - 1) / span_positions + 1};
@@ -158,8 +164,9 @@ bool AttentionPass::share_spans(const AttentionTiling& tiling, std::size_t most_
 }
 
 void AttentionPass::prepare_queries(const AttentionTile& tile, std::size_t i, Rows queries) const {
-  projection_.to_keys(compute_, tile.worker, tile.first_head + i, tile.in_step(heads_.queries, i, shape_.query_width),
-                      queries);
+  const Rows own = tile.in_step(heads_.queries, i, shape_.query_width);
+  if (projection_ == nullptr) return copy_columns(own.columns(0, queries.width), queries);
+  projection_->to_keys(compute_, tile.worker, tile.first_head + i, own, queries);
 }
 
 void AttentionPass::start_sums(const AttentionTile& tile, std::size_t i, Rows sums) const {
@@ -180,8 +187,9 @@ void AttentionPass::finish_sums(const AttentionTile& tile, std::size_t i, Rows s
 }
 
 void AttentionPass::write_outputs(const AttentionTile& tile, std::size_t i, ConstRows sums) const {
-  projection_.from_values(compute_, tile.worker, tile.first_head + i, sums.columns(0, shape_.value_width),
-                          tile.in_step(heads_.outputs, i, shape_.output_width));
+  const Rows own = tile.in_step(heads_.outputs, i, shape_.output_width);
+  if (projection_ == nullptr) return copy_columns(sums.columns(0, shape_.value_width), own);
+  projection_->from_values(compute_, tile.worker, tile.first_head + i, sums.columns(0, shape_.value_width), own);
 }
 
 }  // namespace waste::model

@@ -18,6 +18,9 @@ class AttentionPass {
 
   AttentionPass(Compute& compute, std::span<const Position> positions, const Projection& projection,
                 const Projection::Heads& heads, const Attended& attended, float scale);
+  /// For heads whose queries multiply the cached keys as they are, and whose outputs are the sums of the values.
+  AttentionPass(Compute& compute, std::span<const Position> positions, const Projection::Shape& shape,
+                const Projection::Heads& heads, const Attended& attended, float scale);
 
   void run() const;
 
@@ -40,7 +43,7 @@ class AttentionPass {
 
   std::span<const Position> positions_;
   Compute& compute_;
-  const Projection& projection_;
+  const Projection* projection_ = nullptr;
   Projection::Shape shape_;
   const Projection::Heads& heads_;
   const Attended& attended_;

@@ -3,8 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
+#include "model/parts/choice.hpp"
 #include "model/step.hpp"
 
 namespace waste::model {
@@ -31,7 +33,8 @@ struct AttentionTile {
 /// Covers a step's queries with tiles. Each of `caches` serves `heads_per_cache` consecutive heads.
 class AttentionTiling {
  public:
-  AttentionTiling(std::span<const Position> positions, std::size_t caches, std::size_t heads_per_cache);
+  AttentionTiling(std::span<const Position> positions, std::size_t caches, std::size_t heads_per_cache,
+                  std::size_t token_limit);
 
   /// Heads in one tile share a pass over the cache, so they are parted only as far as it takes to have `tiles` tiles,
   /// and to no fewer than `least_heads`.
@@ -52,6 +55,7 @@ class AttentionTiling {
   Piece piece_after(const Piece& last) const;
 
   std::span<const Position> positions_;
+  std::size_t token_limit_;
   std::size_t pieces_ = 0;
   std::size_t most_tokens_ = 1;
   std::size_t caches_;
@@ -67,11 +71,20 @@ struct Attended {
   /// would overwrite what the step's earlier rows still see.
   ConstRows fresh;
   std::span<const float> sinks;  ///< one for each head, or none
+  /// If set, a position also sees this cache's complete entries, which are laid out as the rings' are.
+  std::optional<Cache> pooled;
+  /// If set, it sees only the chosen entries: of `pooled` if there is one, or else of the caches.
+  const Choice* choice = nullptr;
 
+  /// Whether each position sees entries of its own, so that only its heads can share a tile.
+  bool is_by_position() const { return pooled || choice != nullptr; }
+  std::size_t entries_seen(std::size_t position) const;
   ConstRows fresh_of(std::size_t cache) const { return fresh.columns(cache * caches.first.width, caches.first.width); }
 };
 
 /// What a tile's queries see, in the kernels' terms: each the positions up to its own, as far back as a ring reaches.
+/// Where that is by position, the entries are numbered from 0 in the order seen: those pooled or chosen, then the
+/// ring's.
 class TileView {
  public:
   TileView(std::span<const Position> positions, const AttentionTile& tile, const Attended& attended);
@@ -79,15 +92,18 @@ class TileView {
   kernels::Visible visible() const {
     return {std::span(ends_).first(queries_), window_, std::span(sinks_).first(sink_count_)};
   }
-  std::span<const kernels::KeysAndValues> runs() const { return std::span(runs_).first(window_ != 0 ? 3 : 1); }
+  std::span<const kernels::KeysAndValues> runs() const { return std::span(runs_).first(run_count_); }
 
  private:
+  void gather(std::span<const Position> positions, const AttentionTile& tile, const Attended& attended);
+
   std::size_t queries_;
   std::size_t sink_count_;
   std::size_t window_;
   std::array<std::uint32_t, Compute::tile_rows> ends_{};
   std::array<float, Compute::tile_rows> sinks_{};
-  std::array<kernels::KeysAndValues, 3> runs_{};
+  std::array<kernels::KeysAndValues, 4> runs_{};
+  std::size_t run_count_ = 0;
 };
 
 /// Moves the fresh entries into the rings, or those of tentative rows into the log, and gives each snapshot the rings

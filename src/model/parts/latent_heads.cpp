@@ -64,7 +64,7 @@ class LatentProjection final : public Projection {
       position.state->store(caches_.first, position.index, 0, entry[row]);
     });
     compute.announce(*expansion_, entry.columns(0, spec_.latent_width));
-    return {q, outputs};
+    return {.queries = q, .outputs = outputs, .low_queries = low_query};
   }
 
   void to_keys(Compute& compute, std::size_t worker, std::size_t head, ConstRows queries, Rows out) const override {

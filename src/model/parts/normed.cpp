@@ -16,6 +16,7 @@ class NormedBlock final : public Block {
   const char* kind() const override { return inner_->kind(); }
   const BoundRouter* router() const override { return inner_->router(); }
   std::size_t tile_floats_per_row() const override { return inner_->tile_floats_per_row(); }
+  Reading reading(std::size_t position) const override { return inner_->reading(position); }
   std::size_t scratch_floats_per_row() const override {
     return buffers_.floats_per_row() + inner_->scratch_floats_per_row();
   }

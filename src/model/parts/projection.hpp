@@ -22,6 +22,10 @@ class Projection {
     std::size_t key_width = 0;     ///< within an entry, as are these two
     std::size_t first_value = 0;
     std::size_t value_width = 0;
+
+    Reading reading(std::size_t entries) const {
+      return {entries * heads * (key_width + value_width), entries * caches.count * caches.first.width};
+    }
   };
   /// A row for each position, with the heads side by side. Queries and outputs may be one buffer.
   struct Heads {
@@ -29,6 +33,7 @@ class Projection {
     Rows outputs;
     Rows gates;  ///< of the outputs, before their sigmoid; no rows if the projection has none
     Rows fresh;  ///< where the caches are rings: the step's entries, encoded, each cache's at the start of its columns
+    Rows low_queries;  ///< the low-rank form of the queries, after its norm, if they have one
   };
 
   virtual ~Projection() = default;
