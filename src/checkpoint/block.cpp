@@ -35,6 +35,13 @@ const Entry* find_scales(const Checkpoint& checkpoint, const std::string& name) 
 
 bool holds_exponents(const Tensor& tensor) { return tensor.dtype == "U8" || tensor.dtype == "F8_E8M0"; }
 
+[[noreturn]] void refuse_dtype(const Checkpoint& checkpoint, std::string_view name, const Tensor& tensor) {
+  fail(ErrorCode::unsupported,
+       "{}: {} is {}; only BF16, F16, F32, FP8 E4M3, MXFP4 and the INT4 that a quantization_config describes can be "
+       "converted",
+       checkpoint.file_of(tensor), printable(name), printable(tensor.dtype));
+}
+
 /// Works out how one tensor stores weights of a known shape.
 class BlockFinder {
  public:
@@ -57,6 +64,9 @@ class BlockFinder {
       find_fp8();
     } else if (dtype == "I32" && checkpoint_.quantization().method == Quantization::Method::int4) {
       find_int4();
+    } else if (dtype == "I64") {
+      require_shape(values_, shape_);
+      block_.storage = Storage::whole;
     } else if (dtype == "U8" || dtype == "I8") {
       find_mxfp4();
     } else {
@@ -162,12 +172,7 @@ class BlockFinder {
          checkpoint_.file_of(entry.second), entry.first, fmt::join(entry.second.shape, ", "), fmt::join(shape, ", "));
   }
 
-  [[noreturn]] void refuse_type(const Entry& entry) const {
-    fail(ErrorCode::unsupported,
-         "{}: {} is {}; only BF16, F16, F32, FP8 E4M3, MXFP4 and the INT4 that a quantization_config describes can be "
-         "converted",
-         checkpoint_.file_of(entry.second), printable(entry.first), printable(entry.second.dtype));
-  }
+  [[noreturn]] void refuse_type(const Entry& entry) const { refuse_dtype(checkpoint_, entry.first, entry.second); }
 
   const Checkpoint& checkpoint_;
   const std::string& name_;
@@ -208,6 +213,10 @@ Block find_block(const Checkpoint& checkpoint, const std::string& name, const st
     fail(ErrorCode::bad_file, "{} lacks the tensor {}, which its config calls for", checkpoint.source().name(), name);
   }
   return BlockFinder(checkpoint, name, *values, shape).find(floats_transposed);
+}
+
+void require_weights(const Checkpoint& checkpoint, const Block& block) {
+  if (block.storage == Storage::whole) refuse_dtype(checkpoint, block.name, *block.values);
 }
 
 bool is_quantizer_note(const Checkpoint& checkpoint, std::string_view name) {

@@ -19,6 +19,7 @@ enum class Storage {
   fp8,     ///< E4M3, times its group's scale
   int4,    ///< nibbles, lowest first, less 8, times their group's scale
   mxfp4,   ///< E2M1 nibbles, lowest first, times their group's power of two
+  whole,   ///< I64, as in a table of ids
 };
 
 /// Some rows and columns of a tensor that is seen as rows of `row_length` weights. Borrows from the Checkpoint.
@@ -62,6 +63,9 @@ bool has_block(const Checkpoint& checkpoint, const std::string& name);
 /// read. With `floats_transposed`, a tensor that is not packed has its last two dimensions swapped.
 Block find_block(const Checkpoint& checkpoint, const std::string& name, const std::vector<std::size_t>& shape,
                  bool floats_transposed = false);
+
+/// Throws if the block holds whole numbers, which are no weights.
+void require_weights(const Checkpoint& checkpoint, const Block& block);
 
 /// Whether a tensor of a quantised checkpoint says nothing about the weights: a packed tensor's shape, or a scale for
 /// rounding activations, which are kept in f32.

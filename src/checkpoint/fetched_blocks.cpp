@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <cstring>
 #include <future>
 #include <utility>
 
@@ -25,6 +26,7 @@ bool has_nibbles(const Block& block) { return block.storage == Storage::int4 || 
 NumberType code_type(const Block& block) { return float_type(*block.values).value_or(NumberType::fp8); }
 
 std::uint64_t code_bytes(const Block& block, std::uint64_t weights) {
+  if (block.storage == Storage::whole) return weights * sizeof(std::int64_t);
   return has_nibbles(block) ? weights / 2 : weights * kernels::number_bytes(code_type(block));
 }
 
@@ -51,6 +53,14 @@ void widen_numbers(const std::byte* codes, std::span<float> out) {
 
 /// The weights before their scales.
 void widen_codes(const Block& block, const std::byte* codes, std::span<float> out) {
+  if (block.storage == Storage::whole) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      std::int64_t number = 0;
+      std::memcpy(&number, codes + i * sizeof number, sizeof number);
+      out[i] = static_cast<float>(number);
+    }
+    return;
+  }
   if (has_nibbles(block)) {
     static constexpr std::array<float, 16> e2m1{0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0F, -0.5, -1, -1.5, -2, -3, -4, -6};
     static constexpr std::array<float, 16> levels{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7};

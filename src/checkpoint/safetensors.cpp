@@ -76,6 +76,7 @@ std::uint64_t Tensor::elements() const {
 }
 
 std::size_t element_bytes(std::string_view dtype) {
+  if (dtype == "I64") return 8;
   if (dtype == "F32" || dtype == "I32") return 4;
   if (dtype == "BF16" || dtype == "F16") return 2;
   return dtype == "U8" || dtype == "I8" || dtype == "F8_E4M3" || dtype == "F8_E8M0" ? 1 : 0;

@@ -59,6 +59,7 @@ std::vector<Block> find_expert_blocks(const checkpoint::Checkpoint& checkpoint, 
       const bool is_down = kind + 1 == container::matrix_kinds;
       Block block = checkpoint::find_block(checkpoint, prefix + view.name, view.shape, view.floats_transposed)
                         .band(view.first_row, is_down ? bank.experts.width : bank.experts.intermediate);
+      checkpoint::require_weights(checkpoint, block);
       block.row_step = view.row_step;
       block.first_column = view.first_column;
       block.cols = is_down ? bank.experts.intermediate : bank.experts.width;

@@ -83,7 +83,8 @@ container::Manifest lay_out_container(const ModelDescription& model, const check
   const auto held = [&](const model::TensorNeed& need) { return checkpoint.find(model.flat.prefix + need.name); };
   for (model::TensorNeed& need : inventory.trunk) {
     need.shape = shape_for(need, held(need));
-    checkpoint::find_block(checkpoint, model.flat.prefix + need.name, need.shape);
+    const checkpoint::Block block = checkpoint::find_block(checkpoint, model.flat.prefix + need.name, need.shape);
+    if (need.noise.whole_below == 0) checkpoint::require_weights(checkpoint, block);
   }
   container::ContainerSpec spec = model::container_spec(model.spec, inventory, model.flat, format, trunk_bits);
   if (model.spec.tower != nullptr && spec.config->contains(Json::json_pointer("/_outer/vision_config"))) {

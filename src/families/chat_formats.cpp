@@ -5,6 +5,7 @@
 
 #include "chat/chat_files.hpp"
 #include "chat/template/template_format.hpp"
+#include "families/deepseek/dsml_template.hpp"
 #include "families/kimi/xtml.hpp"
 #include "families/reply_tables.hpp"
 #include "support/fail.hpp"
@@ -36,6 +37,7 @@ std::unique_ptr<Format> template_format(const std::filesystem::path& container, 
       std::ranges::all_of(std::array{"<|start_of_role|>", "<|end_of_role|>", "<|end_of_text|>"}, is_control)) {
     files.source = granite_turns;
   }
+  if (files.source.empty()) files.source = dsml_template(vocabulary);
   try {
     if (files.source.empty()) fail(ErrorCode::unsupported, "no chat format");
     return make_template_format(vocabulary, files, reply_tables());

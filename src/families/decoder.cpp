@@ -54,6 +54,18 @@ std::vector<bool> marked_layers(const Config& c, std::string_view key, std::stri
   return marks;
 }
 
+std::vector<bool> flagged_layers(const Config& c, const Config& within, std::string_view key) {
+  std::vector<bool> flags;
+  for (const float flag : within.numbers(key)) {
+    if (flag != 0 && flag != 1) within.refuse_key(key);
+    flags.push_back(flag == 1);
+  }
+  if (within.has(key) && flags.size() != layer_count(c)) {
+    c.refuse(fmt::format("{} lists {} layers but num_hidden_layers is {}", key, flags.size(), layer_count(c)));
+  }
+  return flags;
+}
+
 std::vector<bool> full_attention_layers(const Config& c, std::string_view other, std::size_t period) {
   std::vector<bool> full = marked_layers(c, "layer_types", other, "full_attention");
   while (full.size() < layer_count(c)) full.push_back((full.size() + 1) % period == 0);
@@ -112,6 +124,15 @@ std::vector<ExpertLayout> usual_expert_layouts() {
 void respell_kda(ModelSpec& model) {
   model.respellings.push_back({".forget_gate.", "."});
   model.fusions.push_back({".conv1d.weight", {".q_conv1d.weight", ".k_conv1d.weight", ".v_conv1d.weight"}});
+}
+
+void split_into_shards(ModelSpec& model, std::string_view name, std::size_t count) {
+  for (const char* ending : {"weight", "scale", "weight_scale_inv"}) {
+    Fusion& fusion = model.fusions.emplace_back();
+    fusion.ending = fmt::format(".{}.{}", name, ending);
+    for (std::size_t shard = 0; shard < count; ++shard)
+      fusion.parts.push_back(fmt::format(".{}.{}.{}", name, shard, ending));
+  }
 }
 
 Mixture sliced_block(const Config& c, kernels::Activation activation) {

@@ -19,6 +19,7 @@ using model::Part;  // not a message's
 /// The families: each a pure function of its config, listed by model_type in families.cpp.
 ModelSpec deepseek_v3(const Config& c);
 ModelSpec deepseek_v32(const Config& c);
+ModelSpec deepseek_v4(const Config& c);
 ModelSpec gemma4(const Config& c);
 ModelSpec glm4_moe(const Config& c);
 ModelSpec glm4_moe_lite(const Config& c);
@@ -29,7 +30,9 @@ ModelSpec kimi(const Config& c);
 ModelSpec kimi_k2(const Config& c);
 ModelSpec ling3(const Config& c);
 ModelSpec llama(const Config& c);
+ModelSpec mimo_v2(const Config& c);
 ModelSpec minimax_m2(const Config& c);
+ModelSpec minimax_m3(const Config& c);
 ModelSpec mixtral(const Config& c);
 ModelSpec olmoe(const Config& c);
 ModelSpec qwen3(const Config& c);
@@ -40,6 +43,7 @@ ModelSpec qwen3_next(const Config& c);
 
 inline constexpr std::size_t most_heads = std::size_t{1} << 16;
 inline constexpr std::size_t most_chosen_experts = 64;
+inline constexpr std::size_t most_shards = 64;
 /// The attention kernels' limit.
 inline constexpr std::size_t widest_head = 4096;
 
@@ -51,6 +55,8 @@ ModelSpec decoder(const Config& c, Norm norm, bool tied_by_default = false);
 
 /// For each layer, whether the list `key` calls it `marked` rather than `usual`. Empty if there is no list.
 std::vector<bool> marked_layers(const Config& c, std::string_view key, std::string_view usual, std::string_view marked);
+/// For each layer, whether the list `key` of `within` has 1 rather than 0. Empty if there is no list.
+std::vector<bool> flagged_layers(const Config& c, const Config& within, std::string_view key);
 /// Whether each layer has full attention rather than the `other` kind: as layer_types says, or else each `period`-th.
 std::vector<bool> full_attention_layers(const Config& c, std::string_view other, std::size_t period);
 
@@ -68,6 +74,8 @@ Router softmax_router(const Config& c, bool renormalise, std::string_view top_k_
 std::vector<ExpertLayout> usual_expert_layouts();
 /// transformers keeps KDA's decay in a scope of its own, and its three convolutions in one tensor.
 void respell_kda(ModelSpec& model);
+/// Has each layer's matrix `name` read as `count` matrices NAME.0, NAME.1 and so on, each with its rows of the scales.
+void split_into_shards(ModelSpec& model, std::string_view name, std::size_t count);
 /// A dense block of intermediate_size. It is the sum of its slices, so they stream as experts that are all chosen.
 Mixture sliced_block(const Config& c, kernels::Activation activation = {});
 

@@ -24,6 +24,7 @@ constexpr std::array known_families{
     Family{"bailing_hybrid", ling3},
     Family{"deepseek_v3", deepseek_v3},
     Family{"deepseek_v32", deepseek_v32},
+    Family{"deepseek_v4", deepseek_v4},
     Family{"gemma4", gemma4},
     Family{"gemma4_text", gemma4},
     Family{"glm4_moe", glm4_moe},
@@ -36,7 +37,12 @@ constexpr std::array known_families{
     Family{"kimi_k3", kimi},
     Family{"kimi_linear", kimi},
     Family{"llama", llama},
+    Family{"mimo_v2", mimo_v2},
+    Family{"mimo_v2_flash", mimo_v2},
     Family{"minimax_m2", minimax_m2},
+    Family{"minimax_m3", minimax_m3},
+    Family{"minimax_m3_vl", minimax_m3},
+    Family{"minimax_m3_vl_text", minimax_m3},
     Family{"mixtral", mixtral},
     Family{"olmoe", olmoe},
     Family{"qwen3", qwen3},
@@ -48,9 +54,30 @@ constexpr std::array known_families{
     Family{"qwen3_next", qwen3_next},
 };
 
+/// Releases that nest, or resemble, a family that runs, and what they need beyond it.
+struct Unrunnable {
+  std::string_view model_type, name, needs;
+};
+constexpr std::array unrunnable_releases{
+    Unrunnable{"deepseek_v41", "DeepSeek V4.1", "its Engram tables, shared caches and two-level indexer"},
+    Unrunnable{"kimi_k31", "Kimi K3.1", "its indexer"},
+};
+
+void refuse_unrunnable(const Config& config) {
+  for (const Config& level : {config.child("_outer"), config}) {
+    const std::string type = level.text("model_type");
+    for (const Unrunnable& release : unrunnable_releases) {
+      if (!type.starts_with(release.model_type)) continue;
+      config.refuse(fmt::format("model_type \"{:.60}\" is not supported: {} has no reference against which to check {}",
+                                type, release.name, release.needs));
+    }
+  }
+}
+
 std::string model_type(const Config& config) {
   const std::string outer = config.child("_outer").text("model_type", container::waste_model_type);
   const std::string type = config.text("model_type", outer);
+  if (outer == "minimax_m3_vl") return outer;                              // whatever its text model is called
   return outer == "kimi_k25" && type == "deepseek_v3" ? "kimi_k2" : type;  // as transformers saves K2.5
 }
 
@@ -65,6 +92,7 @@ bool rotates(const ModelSpec& spec) {
 
 ModelSpec specify(const Json& json, std::string_view source) {
   const Config config(json, source);
+  refuse_unrunnable(config);
   const std::string type = model_type(config);
   const auto* family = std::ranges::find(known_families, type, &Family::model_type);
   if (family == known_families.end()) {

@@ -52,21 +52,42 @@ constexpr KnownModel known_releases[]{
      {62, 3072, 200064, 204800, 48, 8, 256, 8, 1536}, R"("rotary_dim": 64, "published_as": "fp8")"},
     {"qwen3-235b", "Qwen/Qwen3-235B-A22B", "qwen3_moe",
      {94, 4096, 151936, 40960, 64, 4, 128, 8, 1536}, R"("head_dim": 128)"},
+    {"deepseek-v4-flash", "deepseek-ai/DeepSeek-V4-Flash", "deepseek_v4",
+     {43, 4096, 129280, 1048576, 64, 1, 256, 6, 2048},
+     R"("compress_ratios": {"first": [0, 0], "then": [4, 128]}, "expert_dtype": "fp4", "published_as": "fp8")"},
+    {"mimo-v2.6-flash", "XiaomiMiMo/MiMo-V2.6-Flash-MOPD", "mimo_v2",
+     {48, 4096, 152576, 1048576, 64, 4, 256, 8, 2048},
+     R"("intermediate_size": 16384, "sliding_window": 128, "attention_projection_layout": "fused_qkv",
+        "quantization_config": {"quant_method": "fp8", "store_dtype": "mxfp4"})"},
     {"qwen3.5-397b", "Qwen/Qwen3.5-397B-A17B", "qwen3_5_moe_text",
      {60, 4096, 248320, 262144, 32, 2, 512, 10, 1024},
      R"("linear_num_value_heads": 64, "shared_expert_intermediate_size": 1024)"},
+    {"minimax-m3", "MiniMaxAI/MiniMax-M3", "minimax_m3",
+     {60, 6144, 200064, 1048576, 64, 4, 128, 4, 3072},
+     R"("moe_layer_freq": {"first": [0, 0, 0], "then": [1]},
+        "layer_types": {"first": ["full_attention", "full_attention", "full_attention"], "then": ["indexed_attention"]})"},
     {"qwen3-coder-480b", "Qwen/Qwen3-Coder-480B-A35B-Instruct", "qwen3_moe",
      {62, 6144, 151936, 262144, 96, 8, 160, 8, 2560}, R"("head_dim": 128)"},
     {"deepseek-r1", "deepseek-ai/DeepSeek-R1", "deepseek_v3",
      {61, 7168, 129280, 163840, 128, 128, 256, 8, 2048}, R"("intermediate_size": 18432, "published_as": "fp8")"},
     {"deepseek-v3.1", "deepseek-ai/DeepSeek-V3.1", "deepseek_v3",
      {61, 7168, 129280, 163840, 128, 128, 256, 8, 2048}, R"("intermediate_size": 18432, "published_as": "fp8")"},
+    {"deepseek-v3.2", "deepseek-ai/DeepSeek-V3.2", "deepseek_v32",
+     {61, 7168, 129280, 163840, 128, 128, 256, 8, 2048}, R"("intermediate_size": 18432, "published_as": "fp8")"},
+    {"glm-5.2", "zai-org/GLM-5.2-FP8", "glm_moe_dsa",
+     {78, 6144, 154880, 1048576, 64, 64, 256, 8, 2048},
+     R"("intermediate_size": 12288, "qk_nope_head_dim": 192, "v_head_dim": 256, "index_topk_freq": 4,
+        "index_skip_topk_offset": 3, "published_as": "fp8")"},
     {"kimi-k2", "moonshotai/Kimi-K2-Instruct", "kimi_k2",
      {61, 7168, 163840, 131072, 64, 64, 384, 8, 2048},
      R"("first_k_dense_replace": 1, "intermediate_size": 18432, "n_group": 1, "published_as": "fp8")"},
     {"kimi-k2.5", "moonshotai/Kimi-K2.5", "kimi_k2",
      {61, 7168, 163840, 262144, 64, 64, 384, 8, 2048},
      R"("first_k_dense_replace": 1, "intermediate_size": 18432, "n_group": 1, "published_as": "int4")"},
+    {"deepseek-v4-pro", "deepseek-ai/DeepSeek-V4-Pro", "deepseek_v4",
+     {61, 7168, 129280, 1048576, 128, 1, 384, 6, 3072},
+     R"("compress_ratios": {"first": [128, 128], "then": [4, 128]}, "q_lora_rank": 1536, "o_groups": 16,
+        "index_topk": 1024, "expert_dtype": "fp4", "published_as": "fp8")"},
     {"kimi-k3", "moonshotai/Kimi-K3", "kimi_k3",
      {93, 7168, 163840, 1048576, 96, 96, 896, 16, 3072},
      R"("architectures": ["KimiK3"], "first_k_dense_replace": 1, "intermediate_size": 33792, "num_shared_experts": 2,
@@ -91,6 +112,16 @@ void add_kimi_linear_layers(const KnownModel::Sizes& sizes, Json& config) {
   config["num_experts_per_token"] = sizes.top_k;
 }
 
+/// {"first": […], "then": […]} stands for a list with an item for each layer, in which `then` repeats.
+void spell_out_layers(std::size_t layers, Json& config) {
+  for (Json& value : config) {
+    if (!value.contains("then")) continue;
+    Json items = value["first"];
+    for (std::size_t i = 0; items.size() < layers; ++i) items.push_back(value["then"][i % value["then"].size()]);
+    value = std::move(items);
+  }
+}
+
 }  // namespace
 
 Json KnownModel::shapes() const {
@@ -113,6 +144,7 @@ Json KnownModel::shapes() const {
                    {"moe_intermediate_size", sizes.expert_inner}});
   }
   config.update(Json::parse(fmt::format("{{{}}}", particulars)));
+  spell_out_layers(sizes.layers, config);
   if (config.contains("linear_attn_config")) add_kimi_linear_layers(sizes, config);
   if (config.contains("published_as")) {
     config["quantization_config"] = quantization_named(config["published_as"]);

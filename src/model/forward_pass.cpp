@@ -122,9 +122,12 @@ void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment
   Scratch scratch(scratch_.as<float>().data(), rows);
   const auto [x, y] = scratch.take(block_ends(network_));
 
+  if (sublayer.index == 0) fetch_by_token(rows);
+
   const Residual& residual = network_.residual();
   const auto predict = [&](const pipeline::Guesses& guesses, Rows guess, Rows scores) {
     const Sublayer& later = network_.mixture(guesses.bank);
+    if (later.block->router()->is_by_token()) return foretell(guesses, rows);
     for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
       const std::size_t count = segment.stream.count;
       residual.peek(compute_, sublayer, x.rows(first, count), later, segment.stream, guess.rows(first, count));
@@ -150,6 +153,19 @@ void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment
   for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
     residual.write(compute_, sublayer, y.rows(first, segment.stream.count), segment.stream);
   });
+}
+
+void ForwardPass::foretell(const pipeline::Guesses& guesses, std::size_t rows) const {
+  network_.mixture(guesses.bank).block->router()->look_up(std::span(positions_).first(rows), guesses.ids);
+  std::ranges::fill(guesses.margins, std::numeric_limits<float>::infinity());
+}
+
+// Last to first, since the latest hints are read first. The first bank is anticipated as any other is.
+void ForwardPass::fetch_by_token(std::size_t rows) {
+  for (std::size_t bank = network_.inventory().banks.size(); bank-- > 1;) {
+    if (!network_.mixture(bank).block->router()->is_by_token()) continue;
+    pipeline_.anticipate(bank, rows, [&](const pipeline::Guesses& guesses) { foretell(guesses, rows); });
+  }
 }
 
 void ForwardPass::logits(std::span<const Segment> segments, Rows out, pipeline::CancelCheck cancelled) {

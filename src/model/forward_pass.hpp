@@ -62,6 +62,9 @@ class ForwardPass {
 
  private:
   void run_together(const Sublayer& sublayer, std::span<const Segment> segments);
+  /// For banks whose experts follow from the tokens of the first `rows` positions.
+  void foretell(const pipeline::Guesses& guesses, std::size_t rows) const;
+  void fetch_by_token(std::size_t rows);
 
   const Network& network_;
   pipeline::Pipeline& pipeline_;

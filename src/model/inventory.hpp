@@ -27,7 +27,8 @@ enum class TensorRole {
 struct Spread {
   float mean = 0;
   float deviation = 1;
-  bool random_sign = false;  ///< for vectors only; quantised rows have a mean of 0
+  bool random_sign = false;     ///< for vectors only; quantised rows have a mean of 0
+  std::size_t whole_below = 0;  ///< if not 0, a vector holds whole numbers below this instead
 };
 
 struct TensorNeed {

@@ -99,6 +99,11 @@ kernels::ExpertFormat stated_expert_format(const Config& config) {
   const NumberType type = dtype == "float32" ? NumberType::f32 : narrow;
 
   const Quantization stated = read_quantization(config);
+  // These say FP8 of the trunk, and have a key of their own for the experts.
+  if (stated.method == Method::fp8 &&
+      (config.text("expert_dtype") == "fp4" || config.child("quantization_config").text("store_dtype") == "mxfp4")) {
+    return ExpertFormat::mxfp4();
+  }
   const std::size_t cols = stated.group_cols > 0 ? stated.group_cols : container::max_expert_dimension;
   if (stated.method == Method::fp8) return ExpertFormat::fp8(std::gcd(stated.group_rows, container::band_rows), cols);
   if (stated.method == Method::int4) return ExpertFormat::int4(cols, type);

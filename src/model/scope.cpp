@@ -29,6 +29,8 @@ Scope Scope::in_layer(std::size_t layer) const {
 
 std::size_t Scope::hidden() const { return spec_->hidden; }
 
+std::size_t Scope::vocab() const { return spec_->vocab; }
+
 float Scope::output_gain() const { return 1 / std::sqrt(std::max(2.0F, static_cast<float>(spec_->layers.size()))); }
 
 const Matrix& Scope::matrix(std::string_view name, std::size_t rows, std::size_t cols, Matrix::Access access,

@@ -21,6 +21,7 @@ class Scope {
   Scope in_layer(std::size_t layer) const;
 
   std::size_t hidden() const;
+  std::size_t vocab() const;
   std::size_t layer() const { return layer_; }
   std::string name_of(std::string_view name) const { return prefix_ + std::string(name); }
 

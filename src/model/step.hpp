@@ -25,6 +25,7 @@ struct Position {
   /// A guess, which follows one certain row of its sequence, or other guesses. It overwrites nothing in the state until
   /// State::commit() keeps it.
   bool tentative = false;
+  std::uint32_t token = 0;  ///< 0 for part of an image
   /// What the last indexer chose for it: ScratchNeed::choice_words, which last from one sublayer to the next.
   std::uint32_t* choice = nullptr;
 };

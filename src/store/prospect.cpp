@@ -20,7 +20,8 @@ namespace waste::store {
 namespace {
 
 /// A release in FP8 has all its plain matrices so. Those in 4 bits have only their experts so.
-std::uint64_t published_bytes(const model::Inventory& inventory, const kernels::ExpertFormat& published) {
+std::uint64_t published_bytes(const model::Inventory& inventory, const kernels::ExpertFormat& published,
+                              const Quantization& stated) {
   const model::RoutedExperts experts = inventory.experts();
   const auto matrix_bytes = [&](std::size_t rows, std::size_t cols) {
     return std::uint64_t{published.code_bytes(rows, cols)} + published.scale_bytes(rows, cols);
@@ -32,7 +33,7 @@ std::uint64_t published_bytes(const model::Inventory& inventory, const kernels::
   }
   const std::uint64_t float_bytes = published.encoding == kernels::ExpertEncoding::f32 ? 4 : 2;
   for (const model::TensorNeed& need : inventory.trunk) {
-    const bool is_fp8 = published.encoding == kernels::ExpertEncoding::fp8 && need.role == model::TensorRole::matrix;
+    const bool is_fp8 = stated.method == Quantization::Method::fp8 && need.role == model::TensorRole::matrix;
     bytes += std::accumulate(need.shape.begin(), need.shape.end(), is_fp8 ? 1 : float_bytes, std::multiplies<>());
   }
   return bytes;
@@ -62,7 +63,10 @@ Prospect Prospect::of_config(const Json& config, const std::string& source, cons
   }
   prospect.description_ = std::make_shared<engine::Description>(
       engine::imagine_conversion(flat, source, copies ? published : widths.format, widths.trunk_bits), source);
-  if (published) prospect.download_bytes_ = published_bytes(prospect.description_->inventory(), *published);
+  if (published) {
+    prospect.download_bytes_ = published_bytes(prospect.description_->inventory(), *published,
+                                               model::read_quantization(model::Config(*flat.config, source)));
+  }
   return prospect;
 }
 

@@ -138,7 +138,7 @@ TEST_CASE("every family gives the same bits after a snapshot, from a saved sessi
 }
 
 TEST_CASE("rings and DeltaNet give the same bits at any batch size, after pauses, and from any snapshot") {
-  const std::string family = GENERATE("gpt_oss", "gemma4", "qwen3_next");
+  const std::string family = GENERATE("gpt_oss", "gemma4", "qwen3_next", "deepseek_v4");
   const bool kv_f16 = GENERATE(false, true);
   CAPTURE(family, kv_f16);
   const TinyModel model = noise_model_of(family);
@@ -175,8 +175,40 @@ TEST_CASE("rings and DeltaNet give the same bits at any batch size, after pauses
   }
 }
 
+TEST_CASE("attention over chosen positions gives the same bits at any batch size and on any threads") {
+  const std::string family = GENERATE("glm_moe_dsa", "minimax_m3_vl", "deepseek_v4");
+  CAPTURE(family);
+  const TinyModel model = noise_model_of(family);
+  const auto reply = [&](std::size_t batch, std::size_t threads) {
+    EngineOptions options = options_for_snapshots(family == "minimax_m3_vl");
+    options.batch = batch;
+    return Rig(model.path(), options, threads).reply(random_prompt(70), 6);
+  };
+  const Logits expected = reply(70, 1);
+  CHECK((reply(3, 1) == expected));
+  CHECK((reply(35, 3) == expected));
+}
+
+TEST_CASE("experts that follow from the token are all read ahead, and none in vain") {
+  Json config = Json::parse(read_bytes(data_dir() / "families/deepseek_v4/published-config.json"));
+  config.update({{"vocab_size", 272}, {"num_hash_layers", 3}, {"n_routed_experts", 16}, {"num_experts_per_tok", 1}});
+  const TinyModel model(config.dump());
+  EngineOptions options = small_options();
+  options.batch = 1;
+  options.pipeline.prefetch_width = 1;
+  Rig rig(model.path(), options, 1);
+  model::State state(rig.core->inventory().state, 1, false);
+  Logits logits(272);
+  const Token token = 7;
+  engine::NextToken next{{&state, 0}, {&token, 1}, logits};
+  rig.core->queue().step(next);
+  const PipelineStats stats = rig.core->stats().pipeline;
+  CHECK(stats.experts_prefetched == 3);
+  CHECK(stats.experts_missed + stats.prefetch_wasted == 0);
+}
+
 TEST_CASE("prompts with rings or DeltaNet that share slices get the logits and snapshots they get alone") {
-  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe"));
+  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe", "deepseek_v4", "glm_moe_dsa"));
   const EngineOptions options = options_for_snapshots(false);
   const Engine engine(model.path(), options);
   Session first(engine), second(engine);
@@ -191,7 +223,7 @@ TEST_CASE("prompts with rings or DeltaNet that share slices get the logits and s
 }
 
 TEST_CASE("sessions with rings or DeltaNet that share steps get the logits they get alone", "[threads]") {
-  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe"));
+  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe", "deepseek_v4"));
   EngineOptions options = small_options();
   options.sessions = 2;
   options.draft = 3;

@@ -46,6 +46,7 @@ TEST_CASE("each known model is planned as its publisher's config is", "[conforma
       {"gemma4-26b", "families/configs/gemma-4-26B-A4B"},
       {"mixtral-8x7b", "families/configs/Mixtral-8x7B-v0.1"},
       {"glm-4.5-air", "families/configs/GLM-4.5-Air.printed"},
+      {"minimax-m3", "families/configs/MiniMax-M3.flattened"},
       {"kimi-linear-48b", "configs/kimi-linear-48b"},
       {"kimi-k3", "configs/kimi-k3"}};
   for (const families::KnownModel& known : families::known_models()) {

@@ -16,6 +16,7 @@ import safetensors.torch
 import torch
 import transformers
 from families import CONFIGS, KIMI_K3, holds_experts
+from published_layouts import FP8, REWRITTEN, is_stored_in_fp8
 from reference import POSITIONS, draw_noise, load_model, reference_run, save_checkpoint, save_untrained
 from small_releases import DENSE, RELEASES, VARIANTS
 
@@ -44,6 +45,14 @@ def draw_tensor(family: str, name: str, shape: tuple[int, ...]) -> torch.Tensor:
         return (0.5 * torch.randn(shape)).bfloat16()
     if family.startswith(("qwen3_next", "qwen3_5")) and "norm" in name and "linear_attn" not in name:
         return draw_noise(name, shape) - 1
+    if name.endswith("tid2eid"):  # a token may name an expert twice
+        return torch.randint(RELEASES["deepseek_v4"]["n_routed_experts"], shape)
+    if name.endswith(("sink", "sink_bias", ".ape")):
+        return torch.randn(shape).bfloat16()
+    if family == "minimax_m3_vl" and "norm" in name:
+        return draw_noise(name, shape) - 1
+    if is_stored_in_fp8(family, name):
+        return (torch.randint(-7, 8, shape) / 16).bfloat16()
     if family == "gpt_oss" and ".experts." in name:
         return draw_exact(family, name, (shape[0], shape[2], shape[1])).mT.contiguous()
     return draw_exact(family, name, shape)
@@ -63,13 +72,16 @@ def draw_k3() -> dict[str, torch.Tensor]:
 
 def write_family(family: str, directory: Path) -> None:
     config = KIMI_K3 if family == "kimi_k3" else {"model_type": family} | (CONFIGS | RELEASES | VARIANTS)[family]
-    shapes = {} if family == "kimi_k3" else save_untrained(config, directory, not family.endswith("own_layout"))
+    # transformers knows only MiMo-V2-Flash, under keys of its own.
+    known = {"model_type": "mimo_v2_flash"} | VARIANTS["mimo_v2_flash"] if family == "mimo_v2" else config
+    shapes = {} if family == "kimi_k3" else save_untrained(known, directory, not family.endswith("own_layout"))
     torch.manual_seed(0)
     tensors = {name: draw_tensor(family, name, shape) for name, shape in shapes.items()} or draw_k3()
     if family in ("kimi_linear", "kimi_k3"):  # Moonshot's configs have other keys than those that transformers saves
         save_checkpoint(directory, config, tensors)
     else:
         safetensors.torch.save_file(tensors, directory / "model.safetensors", metadata={"format": "pt"})
+    config |= FP8 if family in REWRITTEN else {}
     if family in RELEASES:
         (directory / "published-config.json").write_text(json.dumps(config, indent=2) + "\n")
 
@@ -80,6 +92,8 @@ def write_family(family: str, directory: Path) -> None:
     if family == "kimi_linear":
         ours = kimi_k3.Reference(config, tensors)(torch.tensor(ids))
         torch.testing.assert_close(ours, torch.from_numpy(logits), rtol=0, atol=5e-5)
+    if family in REWRITTEN:
+        save_checkpoint(directory, config, REWRITTEN[family](config, tensors))
     (directory / "ids.txt").write_text(",".join(map(str, ids)) + "\n")
     logits.astype("<f4").tofile(directory / "logits.f32")
 

@@ -60,6 +60,17 @@ LATENT: Config = {
 }
 GROUPS: Config = {"n_group": 4, "topk_group": 2, "num_experts_per_tok": 3, "topk_method": "noaux_tc"}
 INDEXER: Config = {"index_n_heads": 3, "index_head_dim": 12, "index_topk": 6}
+MIMO: Config = SMALL | {
+    "hidden_size": 16,
+    "head_dim": 12,
+    "v_head_dim": 8,
+    "sliding_window": 6,
+    "attention_value_scale": 0.6,
+    "intermediate_size": 24,
+    "moe_intermediate_size": 8,
+    "n_routed_experts": 4,
+    "num_experts_per_tok": 2,
+}
 
 GEMMA: Config = SMALL | {
     "model_type": "gemma4_text",
@@ -112,6 +123,31 @@ RELEASES: dict[str, Config] = {
     | LATENT
     | INDEXER
     | {"rope_theta": 100, "rope_scaling": YARN | {"type": "yarn", "mscale": 1.0, "mscale_all_dim": 1.0}},
+    "deepseek_v4": SMALL
+    | INDEXER
+    | {
+        "hidden_size": 16,
+        "num_hidden_layers": 3,
+        "num_key_value_heads": 1,
+        "head_dim": 16,
+        "qk_rope_head_dim": 8,
+        "q_lora_rank": 16,
+        "o_groups": 2,
+        "o_lora_rank": 8,
+        "sliding_window": 5,
+        "compress_ratios": [0, 4, 128, 0],
+        "compress_rate_hca": 10,
+        "index_topk": 3,
+        "num_hash_layers": 2,
+        "n_routed_experts": 4,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 8,
+        "scoring_func": "sqrtsoftplus",
+        "swiglu_limit": 0.75,
+        "rope_theta": 100,
+        "compress_rope_theta": 500,
+        "rope_scaling": YARN | {"type": "yarn", "beta_fast": 4, "beta_slow": 1},
+    },
     "glm_moe_dsa": BIASED_EXPERTS
     | LATENT
     | INDEXER
@@ -200,6 +236,54 @@ RELEASES: dict[str, Config] = {
         "use_qk_norm": True,
         "use_routing_bias": True,
     },
+    "minimax_m3_vl": {
+        "text_config": SMALL
+        | {
+            "hidden_size": 16,
+            "head_dim": 8,
+            "rotary_dim": 4,
+            "partial_rotary_factor": 0.5,
+            "rope_theta": 1000,
+            "hidden_act": "swigluoai",
+            "swiglu_limit": 1.5,
+            "intermediate_size": 8,
+            "dense_intermediate_size": 24,
+            "shared_intermediate_size": 16,
+            "num_local_experts": 4,
+            "num_experts_per_tok": 2,
+            "moe_layer_freq": [0, 1],
+            "sparse_attention_config": {
+                "sparse_attention_freq": [0, 1],
+                "sparse_num_index_heads": 2,
+                "sparse_index_dim": 12,
+                "sparse_block_size": 5,
+                "sparse_topk_blocks": 4,
+                "sparse_local_block": 2,
+            },
+        },
+        "vision_config": {
+            "num_hidden_layers": 1,
+            "hidden_size": 8,
+            "intermediate_size": 8,
+            "num_attention_heads": 1,
+            "patch_size": 2,
+        },
+        "projector_hidden_size": 8,
+    },
+    "mimo_v2": MIMO
+    | {
+        "attention_projection_layout": "fused_qkv",
+        "hybrid_layer_pattern": [0, 1],
+        "moe_layer_freq": [0, 1],
+        "layernorm_epsilon": 1e-3,
+        "swa_num_key_value_heads": 4,
+        "sliding_window_size": 6,
+        "rope_theta": 1000,
+        "swa_rope_theta": 100,
+        "partial_rotary_factor": 0.334,
+        "n_shared_experts": None,
+        "routed_scaling_factor": None,
+    },
     "mixtral": SMALL
     | {"intermediate_size": 16, "num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": 20},
     "bailing_hybrid": SMALL
@@ -242,6 +326,15 @@ VARIANTS: dict[str, Config] = {
     "granitemoe_own_layout": SMALL
     | {"model_type": "granitemoe", "intermediate_size": 8, "num_local_experts": 4, "attention_bias": True},
     "deepseek_v3_biased": BIASED_EXPERTS | LATENT | {"model_type": "deepseek_v3", "attention_bias": True},
+    "mimo_v2_flash": MIMO
+    | {
+        "rms_norm_eps": 1e-3,
+        "rope_parameters": {
+            kind: {"rope_type": "default", "rope_theta": theta, "partial_rotary_factor": 0.334}
+            for kind, theta in (("full_attention", 1000.0), ("sliding_attention", 100.0))
+        },
+    },
+    "deepseek_v4_saved": RELEASES["deepseek_v4"] | {"model_type": "deepseek_v4"},
     "qwen3_windowed": SMALL
     | SLICED
     | {"model_type": "qwen3", "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},

@@ -52,6 +52,7 @@ Calibrator::Calibrator(const model::ModelSpec& spec, const container::Manifest& 
 void Calibrator::embed() {
   std::size_t row = 0;
   for (const std::vector<Token>& sequence : sequences_) {
+    tokens_.insert(tokens_.end(), sequence.begin(), sequence.end());
     for (const Token token : sequence) {
       const std::span<float> embedding = stream_[row].first(inputs_.width);
       trunk_.read_row(network_.embedding(), static_cast<std::size_t>(token), embedding);
@@ -113,6 +114,7 @@ Calibrator::End Calibrator::run_sequence(const model::Sublayer& sublayer, std::s
   std::vector<model::Position> positions(rows);
   for (std::size_t row = 0; row < rows; ++row) positions[row] = {&state, row};
   for (std::size_t row = 0; row < rows; ++row) {
+    positions[row].token = tokens_[first + row];
     positions[row].choice = choices_.data() + (first + row) * network_.inventory().scratch.choice_words;
   }
   std::vector<std::uint32_t> route_ids(rows * network_.inventory().experts().top_k);

@@ -55,6 +55,7 @@ class Calibrator {
   model::Compute for_products_;  ///< computes them
   io::Memory scratch_;
   encoder::Floats stream_;
+  std::vector<std::uint32_t> tokens_;   ///< of all the sequences
   std::vector<std::uint32_t> choices_;  ///< each token's Position::choice
   encoder::Floats inputs_;              ///< of the present sublayer
   encoder::Floats outputs_;

@@ -24,6 +24,7 @@ void draw_floats(Spread spread, Noise& noise, std::span<std::byte> values) {
   for (std::size_t at = 0; at < values.size(); at += sizeof(float)) {
     float value = spread.mean + spread.deviation * noise.normal();
     if (spread.random_sign) value *= random_sign(noise);
+    if (spread.whole_below != 0) value = static_cast<float>(noise.next() % spread.whole_below);
     container::Field<std::uint32_t>{at}.set(values, std::bit_cast<std::uint32_t>(value));
   }
 }

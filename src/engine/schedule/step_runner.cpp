@@ -113,8 +113,10 @@ void StepRunner::lay_out(std::span<NextToken* const> requests) {
   for (NextToken* next : requests) {
     std::exception_ptr error;
     for (std::size_t row = 0; row < next->rows; ++row) {
-      generation_positions_[first + row] = {
-          .state = next->position.state, .index = next->position.index + row, .tentative = row > 0};
+      generation_positions_[first + row] = {.state = next->position.state,
+                                            .index = next->position.index + row,
+                                            .tentative = row > 0,
+                                            .token = static_cast<std::uint32_t>(next->tokens[row])};
       try {
         embed(next->tokens[row], forward_.embedding_in(stream, first + row), embedding_buffer_);
       } catch (...) {

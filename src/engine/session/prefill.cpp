@@ -173,6 +173,7 @@ void Prefill::begin_step(const Request& request, std::span<const std::size_t> sn
       std::ranges::copy(images_.at(first + row), embedding.begin());
     } else {
       core_.steps().embed(static_cast<Token>(key), embedding, buffer);
+      step->positions[row].token = static_cast<std::uint32_t>(key);
     }
   }
   step_ = std::move(step);

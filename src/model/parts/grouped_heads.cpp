@@ -1,6 +1,8 @@
 #include "model/parts/grouped_heads.hpp"
 
 #include <algorithm>
+#include <string>
+#include <vector>
 
 #include "model/scope.hpp"
 
@@ -11,16 +13,28 @@ class GroupedProjection final : public Projection {
  public:
   GroupedProjection(const GroupedHeads& spec, const Scope& scope)
       : spec_(spec),
-        caches_(scope.state().add_caches(spec.key_heads, 2 * spec.width, spec.window)),
-        q_(scope.matrix("q_proj", (spec.gate_beside_query ? 2 : 1) * spec.heads * spec.width, scope.hidden())),
-        k_(scope.matrix("k_proj", spec.key_heads * spec.width, scope.hidden())),
-        v_(spec.values_are_keys ? nullptr : &scope.matrix("v_proj", k_.rows(), scope.hidden())),
-        buffers_{{q_.rows(), k_.rows(), k_.rows(), spec.gate_beside_query ? q_.rows() / 2 : 0,
-                  spec.gate_beside_query ? q_.rows() / 2 : 0, spec.window != 0 ? 2 * k_.rows() : 0}} {
+        value_width_(spec.value_width != 0 ? spec.value_width : spec.width),
+        caches_(scope.state().add_caches(spec.key_heads, spec.width + value_width_, spec.window)) {
+    const std::size_t gates = spec.gate_beside_query ? spec.heads * spec.width : 0;
+    const std::size_t queries = spec.heads * spec.width + gates;
+    const std::size_t keys = spec.key_heads * spec.width;
+    const std::size_t values = spec.key_heads * value_width_;
+    for (std::size_t shard = 0; shard < spec.fused_shards; ++shard) {
+      const std::size_t rows = (queries + keys + values) / spec.fused_shards;
+      shards_.push_back(&scope.matrix("qkv_proj." + std::to_string(shard), rows, scope.hidden()));
+    }
+    if (shards_.empty()) {
+      q_ = &scope.matrix("q_proj", queries, scope.hidden());
+      k_ = &scope.matrix("k_proj", keys, scope.hidden());
+      if (!spec.values_are_keys) v_ = &scope.matrix("v_proj", values, scope.hidden());
+    }
+    buffers_ = {{queries, keys, values, gates, gates, spec.window != 0 ? keys + values : 0,
+                 shards_.empty() ? 0 : shards_.front()->rows(),
+                 value_width_ != spec.width ? spec.heads * value_width_ : 0}};
     if (!spec.biases) return;
-    q_bias_ = &scope.bias("q_proj", q_.rows());
-    k_bias_ = &scope.bias("k_proj", k_.rows());
-    if (v_ != nullptr) v_bias_ = &scope.bias("v_proj", k_.rows());
+    q_bias_ = &scope.bias("q_proj", queries);
+    k_bias_ = &scope.bias("k_proj", keys);
+    if (!spec.values_are_keys) v_bias_ = &scope.bias("v_proj", values);
   }
 
   void declare_norms(const Scope& scope) override {
@@ -28,28 +42,30 @@ class GroupedProjection final : public Projection {
     const auto [span, norm] = *spec_.query_key_norm;
     const bool each_head = span == GroupedHeads::QueryKeyNorm::Span::each_head;
     q_norm_ = scope.norm("q_norm", each_head ? spec_.width : spec_.heads * spec_.width, norm);
-    k_norm_ = scope.norm("k_norm", each_head ? spec_.width : k_.rows(), norm);
+    k_norm_ = scope.norm("k_norm", each_head ? spec_.width : spec_.key_heads * spec_.width, norm);
   }
 
   Shape shape() const override {
     return {.caches = caches_,
             .heads = spec_.heads,
             .query_width = spec_.width,
-            .output_width = spec_.width,
+            .output_width = value_width_,
             .key_width = spec_.width,
             .first_value = spec_.width,
-            .value_width = spec_.width};
+            .value_width = value_width_};
   }
   std::size_t scratch_floats_per_row() const override { return buffers_.floats_per_row(); }
 
   Heads project(const Step& step, Scratch scratch, ConstRows x, const BoundRotary& rotary) const override {
-    const auto [projected, k, v, parted, gates, fresh] = scratch.take(buffers_);
+    const auto [projected, k, v, parted, gates, fresh, fused, outputs] = scratch.take(buffers_);
     const Rows q = spec_.gate_beside_query ? parted : projected;
     Compute& compute = step.compute;
-    if (v_ != nullptr) {
-      compute.multiply(x, {{q_, projected}, {k_, k}, {*v_, v}});
+    if (!shards_.empty()) {
+      multiply_shards(compute, x, fused, {projected, k, v});
+    } else if (v_ != nullptr) {
+      compute.multiply(x, {{*q_, projected}, {*k_, k}, {*v_, v}});
     } else {
-      compute.multiply(x, {{q_, projected}, {k_, k}});
+      compute.multiply(x, {{*q_, projected}, {*k_, k}});
     }
     // A few rows are divided by key heads too, unless a norm spans them all.
     const bool has_wide_norm =
@@ -63,7 +79,8 @@ class GroupedProjection final : public Projection {
       finish_heads(compute.floats(), step.positions[row], rotary, {first, end},
                    {projected[row], q[row], k[row], v[row], gates[row], fresh[row]});
     });
-    return {q, q, spec_.gate_beside_query ? gates : Rows{}, spec_.window != 0 ? fresh : Rows{}};
+    return {q, outputs.width != 0 ? outputs : q, spec_.gate_beside_query ? gates : Rows{},
+            spec_.window != 0 ? fresh : Rows{}};
   }
 
   void to_keys(Compute&, std::size_t, std::size_t, ConstRows queries, Rows out) const override { copy(queries, out); }
@@ -79,6 +96,20 @@ class GroupedProjection final : public Projection {
     std::span<float> projected, q, k, v, gates, fresh;
   };
 
+  void multiply_shards(Compute& compute, ConstRows x, Rows fused, std::initializer_list<Rows> parts) const {
+    for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
+      compute.multiply(x, {{*shards_[shard], fused}});
+      compute.for_each_row(x.count, [&](std::size_t row) {
+        const float* from = fused[row].data();
+        for (const Rows& part : parts) {
+          const std::size_t width = part.width / shards_.size();
+          std::copy_n(from, width, &part[row][shard * width]);
+          from += width;
+        }
+      });
+    }
+  }
+
   /// All that lies between the projections and the cache.
   void finish_heads(const kernels::FloatKernels& floats, const Position& position, const BoundRotary& rotary,
                     KeyHeads heads, const Row& row) const {
@@ -92,13 +123,14 @@ class GroupedProjection final : public Projection {
     if (q_bias_ != nullptr) floats.add_scaled(1, part(q_bias_->values), part(row.projected));
     if (k_bias_ != nullptr) floats.add_scaled(1, part(k_bias_->values), k);
     if (v_bias_ != nullptr) floats.add_scaled(1, part(v_bias_->values), v);
-    if (v_ == nullptr) std::ranges::copy(k, v.begin());
+    if (spec_.values_are_keys) std::ranges::copy(k, v.begin());
+    if (spec_.value_scale != 1) floats.scale(spec_.value_scale, v, v);
     if (spec_.gate_beside_query) part_gates(part(row.projected), q, part(row.gates));
     if (spec_.query_key_norm) {
       normalise(floats, q_norm_, q_norm_.weight->size, q);
       normalise(floats, k_norm_, k_norm_.weight->size, k);
     }
-    if (spec_.value_norm) normalise(floats, {nullptr, *spec_.value_norm}, spec_.width, v);
+    if (spec_.value_norm) normalise(floats, {nullptr, *spec_.value_norm}, value_width_, v);
     for (const std::span<float> values : {q, k, v}) clip(values);
     rotary.rotate(position.index, {{q, spec_.width}, {k, spec_.width}});
     for (std::size_t head = heads.first; head < heads.end; ++head) {
@@ -135,21 +167,23 @@ class GroupedProjection final : public Projection {
   /// One head's values go to its entry, from value `first` on.
   void store(const Position& position, std::size_t head, std::size_t first, std::span<const float> heads,
              std::span<float> fresh) const {
-    const std::span<const float> values = heads.subspan(head * spec_.width, spec_.width);
+    const std::size_t width = heads.size() / spec_.key_heads;
+    const std::span<const float> values = heads.subspan(head * width, width);
     if (spec_.window == 0) {
       position.state->store(caches_[head], position.index, first, values);
     } else {
-      position.state->encode(reinterpret_cast<std::byte*>(&fresh[2 * head * spec_.width]), first, values);
+      position.state->encode(reinterpret_cast<std::byte*>(&fresh[head * caches_.first.width]), first, values);
     }
   }
 
   GroupedHeads spec_;
+  std::size_t value_width_;
   Caches caches_;
-  const Matrix &q_, &k_;
-  const Matrix* v_;
+  const Matrix *q_ = nullptr, *k_ = nullptr, *v_ = nullptr;
+  std::vector<const Matrix*> shards_;
   const Vector *q_bias_ = nullptr, *k_bias_ = nullptr, *v_bias_ = nullptr;
   BoundNorm q_norm_, k_norm_;
-  Buffers<6> buffers_;
+  Buffers<8> buffers_;
 };
 
 }  // namespace

@@ -27,6 +27,11 @@ struct GroupedHeads {
   bool gate_beside_query = false;  ///< q_proj has, after each head's query, a sigmoid gate for its output
   bool values_are_keys = false;    ///< there is no v_proj: values are the keys before their norm
   std::optional<Norm> value_norm;  ///< of each head, without a weight
+  std::size_t value_width = 0;     ///< if not 0, in place of `width`
+  float value_scale = 1;
+  /// If not 0, there are so many matrices qkv_proj.N, each with its share of the queries, of the keys and of the
+  /// values.
+  std::size_t fused_shards = 0;
 
   std::unique_ptr<Projection> declare(const Scope& scope) const;
 };

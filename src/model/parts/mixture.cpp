@@ -64,7 +64,11 @@ class MixtureBlock final : public Block {
 
     const Rows logits = router_.logits(compute, x, scores);
     step.routed(bank_, logits);
-    router_.choose(compute, logits, step.route_ids, step.route_weights);
+    if (router_.is_by_token()) {
+      router_.choose_by_token(step, logits);
+    } else {
+      router_.choose(compute, logits, step.route_ids, step.route_weights);
+    }
     const auto predictor = [&](const pipeline::Guesses& guesses) { step.predict(guesses, spare, scores); };
     const auto meanwhile = [&] {
       if (shared_) shared_->forward(step, scratch, x, y);

@@ -13,14 +13,14 @@ BoundRotary::BoundRotary(const Rotary& spec) : pairs_(spec.pairs), magnitude_(sp
   }
 }
 
-void BoundRotary::rotate(std::size_t position, std::initializer_list<Runs> all) const {
+void BoundRotary::turn_by(float positions, std::initializer_list<Runs> all) const {
   const std::size_t pairs = frequencies_.size();
   std::array<float, 64> cos{};
   std::array<float, 64> sin{};
   for (std::size_t first = 0; first < pairs; first += cos.size()) {
     const std::size_t count = std::min(cos.size(), pairs - first);
     for (std::size_t i = 0; i < count; ++i) {
-      const float angle = static_cast<float>(position) * frequencies_[first + i];
+      const float angle = positions * frequencies_[first + i];
       cos[i] = magnitude_ * std::cos(angle);
       sin[i] = magnitude_ * std::sin(angle);
     }

@@ -31,9 +31,16 @@ class BoundRotary {
 
   explicit BoundRotary(const Rotary& spec);
 
-  void rotate(std::size_t position, std::initializer_list<Runs> all) const;
+  void rotate(std::size_t position, std::initializer_list<Runs> all) const {
+    turn_by(static_cast<float>(position), all);
+  }
+  void rotate_back(std::size_t position, std::initializer_list<Runs> all) const {
+    turn_by(-static_cast<float>(position), all);
+  }
 
  private:
+  void turn_by(float positions, std::initializer_list<Runs> all) const;
+
   std::vector<float> frequencies_;
   Rotary::Pairs pairs_;
   float magnitude_;

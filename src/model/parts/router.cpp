@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "model/scope.hpp"
+#include "support/fail.hpp"
 
 namespace waste::model {
 
@@ -14,6 +16,10 @@ BoundRouter::BoundRouter(const Router& spec, const Scope& scope) : spec_(spec) {
   matrix_ = &scope.matrix(spec.name, spec.count, scope.hidden(), Matrix::Access::any_time, TensorRole::router);
   if (!spec.choice_bias.empty()) {
     choice_bias_ = &scope.vector({.name = spec.choice_bias, .shape = {spec.count}, .noise = {0, 0.02F}});
+  }
+  if (!spec.token_table.empty()) {
+    token_table_ = &scope.vector(
+        {.name = spec.token_table, .shape = {scope.vocab(), spec.top_k}, .noise = {.whole_below = spec.count}});
   }
   if (spec.logit_bias) logit_bias_ = &scope.bias(spec.name, spec.count);
   if (!spec.input_factors.empty()) input_factors_ = &scope.factors(spec.input_factors, scope.hidden());
@@ -51,10 +57,46 @@ void BoundRouter::choose(Compute& compute, Rows logits, std::span<std::uint32_t>
   });
 }
 
+void BoundRouter::look_up(std::span<const Position> positions, std::span<std::uint32_t> ids) const {
+  const std::size_t width = ids.size() / positions.size();
+  for (std::size_t row = 0; row < positions.size(); ++row) {
+    for (std::size_t rank = 0; rank < std::min(width, spec_.top_k); ++rank) {
+      const float id = token_table_->values[positions[row].token * spec_.top_k + rank];
+      if (!(id >= 0 && id < static_cast<float>(spec_.count))) {
+        fail(ErrorCode::bad_file, "{} sends token {} to expert {}, but there are {}", token_table_->need.name,
+             positions[row].token, id, spec_.count);
+      }
+      ids[row * width + rank] = static_cast<std::uint32_t>(id);
+    }
+  }
+}
+
+void BoundRouter::choose_by_token(const Step& step, Rows logits) const {
+  look_up(step.positions, step.route_ids);
+  step.compute.for_each_row(logits.count, [&](std::size_t row) {
+    const std::span<std::uint32_t> ids = step.route_ids.subspan(row * spec_.top_k, spec_.top_k);
+    const std::span<float> weights = step.route_weights.subspan(row * spec_.top_k, spec_.top_k);
+    score(step.compute.floats(), logits[row]);
+    weigh(logits[row], ids, weights);
+    for (std::size_t rank = 0; rank < ids.size(); ++rank) {
+      const auto first = static_cast<std::size_t>(std::ranges::find(ids, ids[rank]) - ids.begin());
+      if (first == rank) continue;
+      weights[first] += std::exchange(weights[rank], 0.0F);
+      std::uint32_t unused = 0;
+      while (std::ranges::count(ids, unused) > 0) ++unused;
+      ids[rank] = unused;
+    }
+  });
+}
+
 void BoundRouter::margins(std::span<const float> scores, std::span<const std::uint32_t> ids, float unit,
                           std::span<float> out) const {
   if (ids.size() <= spec_.top_k) return;
   const auto logit_of = [this](float score) {
+    if (spec_.scores == Router::Scores::root_of_softplus) {
+      const float softplus = std::max(score, 1e-6F) * std::max(score, 1e-6F);
+      return softplus + std::log(-std::expm1(-softplus));
+    }
     const float inside = std::clamp(score, 1e-12F, 1 - 1e-6F);
     return std::log(spec_.scores == Router::Scores::softmax ? inside : inside / (1 - inside));
   };
@@ -74,6 +116,8 @@ void BoundRouter::score(const kernels::FloatKernels& floats, std::span<float> lo
       return floats.softmax(logits);
     case Router::Scores::sigmoid:
       return floats.sigmoid(logits);
+    case Router::Scores::root_of_softplus:
+      for (float& x : logits) x = std::sqrt(std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))));
   }
 }
 

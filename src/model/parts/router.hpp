@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "model/compute.hpp"
+#include "model/step.hpp"
 
 namespace waste::model {
 
@@ -14,7 +14,7 @@ class Scope;
 
 /// Scores each row's experts, chooses some, and weighs those.
 struct Router {
-  enum class Scores { softmax, sigmoid };
+  enum class Scores { softmax, sigmoid, root_of_softplus };
   enum class Choice {
     top_k,
     all,  ///< with weight 1 and no tensor: a dense block that was cut into slices
@@ -39,6 +39,7 @@ struct Router {
   Choice choice = Choice::top_k;
   std::string choice_bias;  ///< if not empty, names a vector that sways the choice but not the weights
   Groups groups;
+  std::string token_table;  ///< if not empty, names each token's experts, [token][rank]; the scores only weigh them
 
   bool renormalise = false;  ///< the chosen scores, to a sum of 1
   float scale = 1;
@@ -58,6 +59,12 @@ class BoundRouter {
   /// for: best first, the lower id on a tie, and distinct even if the scores are NaN. `weights` is filled to match
   /// unless it is empty.
   void choose(Compute& compute, Rows logits, std::span<std::uint32_t> ids, std::span<float> weights) const;
+  /// Whether the token alone decides the experts. If so, the next two serve in place of choose().
+  bool is_by_token() const { return token_table_ != nullptr; }
+  /// Fills the first top_k of each position's row of `ids`. Throws if the table names an expert that does not exist.
+  void look_up(std::span<const Position> positions, std::span<std::uint32_t> ids) const;
+  /// An expert that the table names twice has both weights, and some other expert takes its second place with none.
+  void choose_by_token(const Step& step, Rows logits) const;
   /// For one row after choose(): how far each expert's logit is above what would just get it chosen, in `unit`s.
   void margins(std::span<const float> scores, std::span<const std::uint32_t> ids, float unit,
                std::span<float> out) const;
@@ -72,6 +79,7 @@ class BoundRouter {
   Router spec_;
   const Matrix* matrix_ = nullptr;
   const Vector *input_factors_ = nullptr, *logit_bias_ = nullptr, *choice_bias_ = nullptr, *expert_factors_ = nullptr;
+  const Vector* token_table_ = nullptr;
 };
 
 }  // namespace waste::model

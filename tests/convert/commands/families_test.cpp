@@ -99,6 +99,35 @@ TEST_CASE("each family's config gives the same logits as its publisher writes it
   CHECK(families >= 15);
 }
 
+TEST_CASE("a table of experts that names one too many is an error, and whole numbers are no weights") {
+  const TempDir work;
+  std::filesystem::copy(data_dir() / "families" / "deepseek_v4", work / "checkpoint");
+  const std::string sound = read_bytes(work / "checkpoint" / "model.safetensors");
+  std::uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, sound.data(), sizeof header_bytes);
+  Json header = Json::parse(sound.substr(8, header_bytes));
+  std::string values = sound.substr(8 + header_bytes);
+  const auto convert = [&](const char* name) {
+    const std::string text = header.dump();
+    const std::uint64_t length = text.size();
+    write_bytes(work / "checkpoint" / "model.safetensors",
+                std::string(reinterpret_cast<const char*>(&length), 8) + text + values);
+    return waste_pipe({"convert", work / "checkpoint", work / name, "--format", "source", "--trunk-bits", "16"});
+  };
+
+  values[header["layers.1.ffn.gate.tid2eid"]["data_offsets"][0].get<std::size_t>()] = 4;
+  REQUIRE(convert("table").code == 0);
+  CHECK(waste_pipe({"eval", work / "table", "--ids", "1,2"}).code == 0);
+  CHECK_THAT(waste_pipe({"eval", work / "table", "--ids", "1,0"}).err,
+             mentions("tid2eid sends token 0 to expert 4, but there are 4"));
+
+  Json& norm = header["norm.weight"];
+  norm["dtype"] = "I64";
+  norm["data_offsets"] = {values.size(), values.size() + 8 * norm["shape"][0].get<std::size_t>()};
+  values.resize(norm["data_offsets"][1]);
+  CHECK_THAT(convert("weights").err, mentions("norm.weight is I64"));
+}
+
 TEST_CASE("a multimodal checkpoint converts with a note, and compares equal with its container") {
   const std::filesystem::path checkpoint = data_dir() / "families" / GENERATE("qwen3_5_moe", "gemma4", "kimi_k25");
   const TempDir work;
