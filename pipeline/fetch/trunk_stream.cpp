@@ -14,14 +14,17 @@ namespace waste::pipeline {
 /// Positions count extents through lap after lap of the list. Those from wanted_ up to unread_ are in buffers.
 class TrunkStream::Ring final : Feed {
  public:
-  Ring(Dispatcher& dispatcher, Copies file, std::vector<Extent> extents, std::size_t buffers)
+  Ring(Dispatcher& dispatcher, Copies file, std::vector<Extent> extents, Limits limits)
       : dispatcher_(dispatcher),
         monitor_(dispatcher.monitor()),
         file_(std::move(file)),
         extents_(std::move(extents)),
-        buffer_bytes_(buffer_bytes(std::ranges::max(extents_, {}, &Extent::bytes).bytes)),
-        memory_(buffers * buffer_bytes_, io::Memory::Pages::huge),
-        buffers_(buffers) {
+        is_cyclic_(!extents_.empty()),
+        limits_(limits),
+        buffer_bytes_(buffer_bytes(limits.extent_bytes)),
+        memory_(limits.buffers * buffer_bytes_, is_cyclic_ ? io::Memory::Pages::huge : io::Memory::Pages::normal),
+        buffers_(limits.buffers) {
+    extents_.reserve(limits.extents);
     const Monitor::Lock lock(monitor_);
     dispatcher_.attach(*this);
   }
@@ -30,6 +33,19 @@ class TrunkStream::Ring final : Feed {
   ~Ring() {
     Monitor::Lock lock(monitor_);
     dispatcher_.detach(*this, lock);
+  }
+
+  void start(std::span<const Extent> extents) {
+    const auto fits = [&](const Extent& extent) { return extent.bytes <= limits_.extent_bytes; };
+    if (is_cyclic_ || extents.size() > limits_.extents || !std::ranges::all_of(extents, fits)) {
+      throw std::invalid_argument("the extents are beyond the trunk stream's limits");
+    }
+    const Monitor::Lock lock(monitor_);
+    skip_to(unread_);
+    extents_.assign(extents.begin(), extents.end());
+    wanted_ = unread_ = 0;
+    begun_ = !extents.empty();
+    dispatcher_.pump();
   }
 
   Lease acquire(std::size_t index, CancelCheck cancelled) {
@@ -42,6 +58,7 @@ class TrunkStream::Ring final : Feed {
     const std::size_t found = await(cancelled, lock);
     buffers_[found].state = State::leased;
     ++wanted_;
+    begun_ = is_cyclic_ || index + 1 < extents_.size();
     dispatcher_.pump();
     const Extent& extent = extents_[index];
     return {*this, found,
@@ -123,10 +140,11 @@ class TrunkStream::Ring final : Feed {
     }
   }
 
-  // Two reads ahead keep the disk busy, and leave little for an expert's demand to wait behind.
   bool may_start(Urgency urgency) const {
     if (urgency == Urgency::demand) return awaiting_ && unread_ == wanted_;
-    return urgency == Urgency::ahead && begun_ && !dispatcher_.options().serial && dispatcher_.in_flight(*this) < 2;
+    if (urgency != Urgency::ahead || !begun_ || dispatcher_.options().serial) return false;
+    // Two large reads ahead keep the disk busy, and leave little for an expert's demand to wait behind.
+    return is_cyclic_ ? dispatcher_.in_flight(*this) < 2 : unread_ / extents_.size() == wanted_ / extents_.size();
   }
 
   std::optional<Request> next(Urgency urgency) noexcept override {
@@ -157,6 +175,8 @@ class TrunkStream::Ring final : Feed {
   Monitor& monitor_;
   Copies file_;
   std::vector<Extent> extents_;
+  bool is_cyclic_;
+  Limits limits_;
   std::size_t buffer_bytes_;
   io::Memory memory_;
   std::vector<Buffer> buffers_;
@@ -178,10 +198,19 @@ TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> ex
     : check_(std::move(check)) {
   validate(file);
   if (extents.empty() || buffers == 0) throw std::invalid_argument("a trunk stream needs an extent and a buffer");
-  ring_ = std::make_unique<Ring>(pipeline.dispatcher(), std::move(file), std::move(extents), buffers);
+  const Limits limits{extents.size(), std::ranges::max(extents, {}, &Extent::bytes).bytes, buffers};
+  ring_ = std::make_unique<Ring>(pipeline.dispatcher(), std::move(file), std::move(extents), limits);
+}
+
+TrunkStream::TrunkStream(Pipeline& pipeline, Copies file, Limits limits, ExtentCheck check) : check_(std::move(check)) {
+  validate(file);
+  if (limits.buffers == 0) throw std::invalid_argument("a trunk stream needs a buffer");
+  ring_ = std::make_unique<Ring>(pipeline.dispatcher(), std::move(file), std::vector<Extent>(), limits);
 }
 
 TrunkStream::~TrunkStream() = default;
+
+void TrunkStream::start(std::span<const Extent> extents) { ring_->start(extents); }
 
 TrunkStream::Lease TrunkStream::acquire(std::size_t index, CancelCheck cancelled) {
   DriveSet bad;

@@ -43,13 +43,26 @@ class TrunkStream {
     std::span<const std::byte> bytes_;
   };
 
+  struct Limits {
+    std::size_t extents = 0;
+    std::size_t extent_bytes = 0;
+    std::size_t buffers = 0;
+  };
+
   /// The memory of one buffer.
   static std::size_t buffer_bytes(std::size_t largest_extent_bytes);
 
   TrunkStream(Pipeline& pipeline, Copies file, std::vector<Extent> extents, std::size_t buffers,
               ExtentCheck check = {});
+  /// For small extents that differ from step to step, such as a table's rows: it reads only what start() is given, with
+  /// a read in flight for each free buffer. Its caller need not be the pipeline's.
+  TrunkStream(Pipeline& pipeline, Copies file, Limits limits, ExtentCheck check = {});
   /// Waits for reads in flight. No lease may remain.
   ~TrunkStream();
+
+  /// Drops the list and what was read of it, and starts to read these, once. They must be within the Limits, and no
+  /// lease may remain. Allocates nothing.
+  void start(std::span<const Extent> extents);
 
   /// Waits for extents[index]. Any index works; the one after the last acquired is the quick one. One that fails its
   /// check is read again, from another copy if there is one. Throws io::Error, Cancelled or what the check threw, and

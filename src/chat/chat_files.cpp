@@ -35,6 +35,7 @@ std::string spelling(const Json& value, const char* key) {
 
 std::optional<TurnMarkup> read_chat_json(const std::filesystem::path& file) {
   Json root = read_json_sidecar(file);
+  if (root.contains("prelude")) return std::nullopt;
   const auto wrapping = [&](const char* role) -> TurnMarkup::Wrapping {
     const Json& pair = root[role];
     if (pair.is_null()) return {};

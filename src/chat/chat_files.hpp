@@ -11,7 +11,8 @@
 
 namespace waste::chat {
 
-/// Nothing if the file is absent or does not count.
+/// Nothing if the file is absent or does not count. One with a `prelude` does not: it is WASTE's summary of a template,
+/// which says more than turns can.
 std::optional<TurnMarkup> read_chat_json(const std::filesystem::path& file);
 /// The text of such a file, which holds the three wrappings and `open`.
 std::string format_chat_json(const TurnMarkup& markup);

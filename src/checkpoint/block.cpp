@@ -30,7 +30,10 @@ const Entry* find_values(const Checkpoint& checkpoint, const std::string& name) 
 /// All of these multiply the values, whatever their name suggests.
 const Entry* find_scales(const Checkpoint& checkpoint, const std::string& name) {
   const std::string module = name.substr(0, name.rfind(".weight"));
-  return find_first(checkpoint, {name + "_scale", name + "_scale_inv", name + "_scales", module + ".scale"});
+  // The shards of a table may have one scale between them.
+  const std::string table = module.substr(0, module.rfind(".shard_"));
+  return find_first(
+      checkpoint, {name + "_scale", name + "_scale_inv", name + "_scales", module + ".scale", table + ".weight_scale"});
 }
 
 bool holds_exponents(const Tensor& tensor) { return tensor.dtype == "U8" || tensor.dtype == "F8_E8M0"; }

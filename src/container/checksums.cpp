@@ -24,7 +24,7 @@ std::size_t record_count(const Manifest& manifest) {
 /// Where the checksums of manifest.trunk[tensor] start.
 std::uint64_t blocks_offset(const Manifest& manifest, std::size_t tensor) {
   std::uint64_t count = record_count(manifest);
-  for (const TrunkTensor& earlier : std::span(manifest.trunk).first(tensor)) count += block_count(earlier);
+  for (const TrunkTensor& earlier : std::span(manifest.trunk).first(tensor)) count += listed_block_count(earlier);
   return checksums_header.size() + count * sizeof(std::uint32_t);
 }
 
@@ -35,6 +35,19 @@ std::size_t block_rows(const TrunkTensor& tensor) {
 }
 
 std::size_t block_count(const TrunkTensor& tensor) { return divide_up(tensor.rows, block_rows(tensor)); }
+
+TrunkTensor scales_of(const TrunkTensor& tensor) {
+  const auto format = tensor.row.is_quantised() ? kernels::TrunkFormat::f16 : kernels::TrunkFormat::f32;
+  return {.name = tensor.name,
+          .row = {format, tensor.row.groups()},
+          .rows = tensor.rows,
+          .code_offset = tensor.scale_offset,
+          .code_crc = tensor.scale_crc};
+}
+
+std::size_t listed_block_count(const TrunkTensor& tensor) {
+  return block_count(tensor) + (tensor.has_scale_blocks ? block_count(scales_of(tensor)) : 0);
+}
 
 void checksum_rows(const TrunkTensor& tensor, std::size_t first_row, std::span<const std::byte> codes,
                    std::span<std::uint32_t> checksums) {
@@ -91,7 +104,9 @@ std::vector<std::uint32_t> read_record_checksums(const std::filesystem::path& fi
 void read_block_checksums(const std::filesystem::path& file, const Manifest& manifest, const TrunkTensor& tensor,
                           std::span<std::uint32_t> checksums) {
   io::File(file).read(blocks_offset(manifest, &tensor - manifest.trunk.data()), std::as_writable_bytes(checksums));
-  if (checksums.back() != tensor.code_crc) {
+  const std::size_t of_codes = block_count(tensor);
+  if (checksums[of_codes - 1] != tensor.code_crc ||
+      (checksums.size() > of_codes && checksums.back() != tensor.scale_crc)) {
     fail(ErrorCode::bad_file, "{} disagrees with the manifest about tensor {}", file.string(), tensor.name);
   }
 }

@@ -21,6 +21,11 @@ std::size_t block_rows(const TrunkTensor& tensor);
 std::size_t block_count(const TrunkTensor& tensor);
 inline constexpr std::size_t most_block_rows = 64;
 
+/// A tensor whose codes are the scales of `tensor`, which must have some, for checking them in blocks.
+TrunkTensor scales_of(const TrunkTensor& tensor);
+/// The tensor's checksums in the file: block_count(), and then those of its scales if it has_scale_blocks.
+std::size_t listed_block_count(const TrunkTensor& tensor);
+
 /// Continues `checksums` with the codes of whole rows from `first_row` on. It must have had all the rows before them.
 void checksum_rows(const TrunkTensor& tensor, std::size_t first_row, std::span<const std::byte> codes,
                    std::span<std::uint32_t> checksums);
@@ -38,6 +43,7 @@ std::string format_checksums(std::span<const std::uint32_t> checksums);
 std::uint64_t checksums_file_bytes(const Manifest& manifest);
 
 /// These read from a file that has been checked against the manifest. `tensor` is an element of manifest.trunk.
+/// `checksums` has room for its block_count(), or for its listed_block_count().
 std::vector<std::uint32_t> read_record_checksums(const std::filesystem::path& file, const Manifest& manifest);
 void read_block_checksums(const std::filesystem::path& file, const Manifest& manifest, const TrunkTensor& tensor,
                           std::span<std::uint32_t> checksums);

@@ -38,6 +38,7 @@ struct TrunkTensor {
   std::uint64_t scale_offset = 0;
   std::optional<std::uint32_t> code_crc;  ///< always there in v1
   std::optional<std::uint32_t> scale_crc;
+  bool has_scale_blocks = false;  ///< checksums.bin lists blocks of its scales too, so that they can stay on disk
 
   std::uint64_t elements() const { return rows * row.cols; }
   std::uint64_t code_bytes() const { return rows * row.code_bytes(); }

@@ -10,6 +10,7 @@
 #include "container/manifest.hpp"
 #include "container/manifest_section.hpp"
 #include "container/seal.hpp"
+#include "container/waste_models.hpp"
 #include "kernels/rotation/rotation.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -54,7 +55,8 @@ void refuse_later_keys(const Section& top) {
   }
   for (const Json& tensor : top.member("trunk")) {
     Section(tensor, "a trunk tensor's ", top.source())
-        .allow_only({"name", "shape", "fmt", "off", "bytes", "crc32", "group", "scale_off", "scale_crc32", "input"});
+        .allow_only({"name", "shape", "fmt", "off", "bytes", "crc32", "group", "scale_off", "scale_crc32",
+                     "scale_blocks", "input"});
   }
 }
 
@@ -192,6 +194,9 @@ TrunkTensor read_tensor(const Json& object, unsigned version, bool has_checksums
   if (has_scales) {
     tensor.scale_offset = entry.number("scale_off", 0, max_file_bytes).value_or(0);
     tensor.scale_crc = entry.checksum("scale_crc32", has_checksums);
+    const Json& blocks = entry.member("scale_blocks");
+    if (version == 2 && !blocks.is_null() && !blocks.is_boolean()) entry.refuse("scale_blocks", "is not true or false");
+    tensor.has_scale_blocks = version == 2 && blocks == true;
   }
   return tensor;
 }
@@ -247,6 +252,7 @@ Json tensor_json(const TrunkTensor& tensor) {
   if (tensor.row.rotated) entry["input"] = rotation_name;
   if (tensor.code_crc) entry["crc32"] = *tensor.code_crc;
   if (tensor.scale_crc) entry["scale_crc32"] = *tensor.scale_crc;
+  if (tensor.has_scale_blocks) entry["scale_blocks"] = true;
   return entry;
 }
 
@@ -284,6 +290,7 @@ Manifest parse_manifest(std::string_view text, std::string_view source) {
   if (!trunk.is_array()) top.refuse("trunk", "is missing or not a list");
   for (const Json& entry : trunk)
     manifest.trunk.push_back(read_tensor(entry, version, version > 0 || manifest.is_sealed(), source));
+  adopt_waste_tensors(manifest);
   manifest.sort();
   return manifest;
 }

@@ -84,6 +84,12 @@ class Sealer {
       checksums_.insert(checksums_.end(), found.blocks.begin(), found.blocks.end());
       settle(tensor.code_crc, checksums_.back(), file, "tensor " + tensor.name);
       if (tensor.scale_bytes() > 0) settle(tensor.scale_crc, found.scales, file, "tensor " + tensor.name);
+      if (!tensor.has_scale_blocks) continue;
+      const TrunkTensor scales = scales_of(tensor);
+      checksums_.resize(checksums_.size() + block_count(scales));
+      checksum_blocks(file, scales, std::span(checksums_).last(block_count(scales)),
+                      [&](std::uint64_t) { advance(0); });
+      settle(tensor.scale_crc, checksums_.back(), file, "tensor " + tensor.name);
     }
   }
 

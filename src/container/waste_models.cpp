@@ -1,6 +1,7 @@
 #include "container/waste_models.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 namespace waste::container {
@@ -19,6 +20,20 @@ double number_at(const Json& config, const char* pointer, double otherwise) {
 
 bool is_for_waste(const TensorSpec& tensor) {
   return tensor.name.size() <= 127 && kernels::RowFormat{tensor.format}.number_type() == kernels::NumberType::f32;
+}
+
+bool is_later_waste_container(const Manifest& manifest) {
+  return manifest.version == FormatVersion::v0 && !is_waste_family(*manifest.config);
+}
+
+/// One that is numbered on from the model's own only drafts.
+bool is_in_drafting_layer(std::string_view name, const Manifest& manifest) {
+  const std::string scope = manifest.prefix + "model.layers.";
+  if (!name.starts_with(scope)) return false;
+  std::size_t layer = 0;
+  std::from_chars(name.data() + scope.size(), name.data() + name.size(), layer);
+  const double beyond = static_cast<double>(layer) - number_at(*manifest.config, "/num_hidden_layers", 0);
+  return beyond >= 0 && beyond < number_at(*manifest.config, "/num_nextn_predict_layers", 0);
 }
 
 }  // namespace
@@ -42,6 +57,35 @@ Json respell_for_waste(Json config) {
   }
   if (config.contains("linear_attn_config")) erase_unless_true(config["linear_attn_config"], "use_full_rank_gate");
   return config;
+}
+
+void adopt_waste_tensors(Manifest& manifest) {
+  if (!is_later_waste_container(manifest)) return;
+  // Version 0.6.8 keeps the scales of FP8 matrices, although it has applied them.
+  std::erase_if(manifest.trunk, [&](const TrunkTensor& tensor) {
+    return tensor.name.ends_with(".weight_scale_inv") || is_in_drafting_layer(tensor.name, manifest);
+  });
+  constexpr std::string_view kimi_scope = ".block_sparse_moe.";
+  for (TrunkTensor& tensor : manifest.trunk) {
+    const std::size_t at = tensor.name.find(kimi_scope);
+    if (at != std::string::npos)
+      tensor.name = tensor.name.substr(0, at) + ".mlp." + tensor.name.substr(at + kimi_scope.size());
+  }
+}
+
+RankedTokenizer ranked_tokenizer(const Manifest& manifest) {
+  if (!is_later_waste_container(manifest)) return RankedTokenizer::kimi;
+  Json rules = Json::object();
+  for (const auto& item : manifest.config->items()) {
+    if (item.key().starts_with("tokenizer_") && item.key() != "tokenizer_class") rules[item.key()] = item.value();
+  }
+  const Json type = manifest.config->value("model_type", Json());
+  if (type == "kimi_k2" && rules.empty()) return RankedTokenizer::kimi;
+  Json expected = Json::object();
+  expected["tokenizer_han_split"] = false;
+  if (type == "glm5_next_text" && rules == expected) return RankedTokenizer::glm;
+  expected["tokenizer_digit_run"] = 1;
+  return type == "qwen4_exp_text" && rules == expected ? RankedTokenizer::qwen : RankedTokenizer::unknown;
 }
 
 bool waste_can_run(const ContainerSpec& spec) {

@@ -36,6 +36,7 @@ std::vector<TrunkTensor> lay_out_trunk(const std::vector<TensorSpec>& specs, std
     TrunkTensor tensor = describe_tensor(spec.name, spec.shape, spec.format, spec.group, source);
     tensor.code_offset = place(tensor.code_bytes());
     if (tensor.scale_bytes() > 0) tensor.scale_offset = place(tensor.scale_bytes());
+    tensor.has_scale_blocks = spec.has_scale_blocks && tensor.scale_bytes() > 0;
     trunk.push_back(std::move(tensor));
   }
   return trunk;

@@ -16,6 +16,7 @@ struct TensorSpec {
   std::vector<std::size_t> shape;
   kernels::TrunkFormat format = kernels::TrunkFormat::f32;
   std::size_t group = kernels::RowFormat().group;
+  bool has_scale_blocks = false;  ///< as in TrunkTensor
 };
 
 struct ContainerSpec {

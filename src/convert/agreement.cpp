@@ -57,6 +57,18 @@ bool hold_equal_weights(const checkpoint::Checkpoint& checkpoint, const std::str
   return true;
 }
 
+void require_implied_values(const checkpoint::Checkpoint& checkpoint, const checkpoint::Tensor& tensor,
+                            const model::ImpliedTensor& implied) {
+  std::vector<std::uint64_t> held(implied.values.size());
+  if (tensor.dtype == "I64" && tensor.bytes == std::span(held).size_bytes()) {
+    checkpoint.source().read(checkpoint.shards()[tensor.shard].file, tensor.offset,
+                             std::as_writable_bytes(std::span(held)));
+    if (held == implied.values) return;
+  }
+  fail(ErrorCode::unsupported, "{}: {} does not hold the 64-bit integers that follow from the config",
+       checkpoint.file_of(tensor), implied.name);
+}
+
 }  // namespace
 
 void require_every_tensor_used(const checkpoint::Checkpoint& checkpoint, const model::ModelSpec& spec,
@@ -65,6 +77,11 @@ void require_every_tensor_used(const checkpoint::Checkpoint& checkpoint, const m
   std::unordered_set<const checkpoint::Tensor*> used;
   for (const Step& step : steps) {
     for (const checkpoint::Block& block : step.blocks) used.insert({block.values, block.scales});
+  }
+  for (const model::ImpliedTensor& implied : spec.implied) {
+    const checkpoint::Tensor* tensor = checkpoint.find(manifest.prefix + implied.name);
+    if (tensor != nullptr) require_implied_values(checkpoint, *tensor, implied);
+    used.insert(tensor);
   }
   const std::string head = manifest.prefix + "lm_head.weight";
   std::vector<const checkpoint::Tensors::value_type*> unused;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "chat/format.hpp"
+#include "container/manifest.hpp"
 #include "grammar/matcher.hpp"
 #include "text/vocabulary.hpp"
 
@@ -22,6 +24,9 @@ struct TokenizerParts {
   std::string why_no_format;
   chat::ImageMarkup image_markup;  ///< may be empty
   grammar::Compiler grammars{vocabulary};
+
+ private:
+  TokenizerParts(const std::filesystem::path& model, const std::optional<container::Manifest>& manifest);
 };
 
 }  // namespace waste

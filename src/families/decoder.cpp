@@ -72,6 +72,20 @@ std::vector<bool> full_attention_layers(const Config& c, std::string_view other,
   return full;
 }
 
+std::vector<bool> indexed_layers(const Config& c, std::size_t period) {
+  const std::vector<std::string> kinds = c.texts("layer_types");
+  for (const char* name : {"indexed_attention", "deepseek_sparse_attention", "qwen_sparse_attention"}) {
+    if (std::ranges::count(kinds, name) > 0) return marked_layers(c, "layer_types", "linear_attention", name);
+  }
+  return full_attention_layers(c, "linear_attention", period);
+}
+
+std::size_t kept_groups(const Config& c, std::string_view key, std::size_t fallback, std::size_t group) {
+  const std::size_t positions = c.count(key, 1, Config::max_width, fallback);
+  if (positions % group != 0) c.refuse(fmt::format("{} is not a whole number of groups of {}", key, group));
+  return positions / group;
+}
+
 GroupedHeads head_sizes(const Config& c, std::size_t default_width) {
   const std::size_t heads = c.count("num_attention_heads", 1, most_heads);
   if (default_width == 0) default_width = c.count("hidden_size", 1) / heads;

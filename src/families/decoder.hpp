@@ -23,6 +23,7 @@ ModelSpec deepseek_v4(const Config& c);
 ModelSpec gemma4(const Config& c);
 ModelSpec glm4_moe(const Config& c);
 ModelSpec glm4_moe_lite(const Config& c);
+ModelSpec glm5_next(const Config& c);
 ModelSpec glm_moe_dsa(const Config& c);
 ModelSpec gpt_oss(const Config& c);
 ModelSpec granite_moe(const Config& c);
@@ -40,10 +41,12 @@ ModelSpec qwen3_5(const Config& c);
 ModelSpec qwen3_5_moe(const Config& c);
 ModelSpec qwen3_moe(const Config& c);
 ModelSpec qwen3_next(const Config& c);
+ModelSpec qwen4_exp(const Config& c);
 
 inline constexpr std::size_t most_heads = std::size_t{1} << 16;
 inline constexpr std::size_t most_chosen_experts = 64;
 inline constexpr std::size_t most_shards = 64;
+inline constexpr std::size_t most_pooled_positions = 256;
 /// The attention kernels' limit.
 inline constexpr std::size_t widest_head = 4096;
 
@@ -59,6 +62,10 @@ std::vector<bool> marked_layers(const Config& c, std::string_view key, std::stri
 std::vector<bool> flagged_layers(const Config& c, const Config& within, std::string_view key);
 /// Whether each layer has full attention rather than the `other` kind: as layer_types says, or else each `period`-th.
 std::vector<bool> full_attention_layers(const Config& c, std::string_view other, std::size_t period);
+/// The same of attention with an indexer among linear layers, by any of the names that layer_types has had for it.
+std::vector<bool> indexed_layers(const Config& c, std::size_t period);
+/// The groups of positions that make up an indexer's budget `key`. A `fallback` of 0 makes the key required.
+std::size_t kept_groups(const Config& c, std::string_view key, std::size_t fallback, std::size_t group);
 
 /// The sizes alone. Without a `default_width`, the heads share the hidden size.
 GroupedHeads head_sizes(const Config& c, std::size_t default_width = 0);

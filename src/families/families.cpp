@@ -29,6 +29,8 @@ constexpr std::array known_families{
     Family{"gemma4_text", gemma4},
     Family{"glm4_moe", glm4_moe},
     Family{"glm4_moe_lite", glm4_moe_lite},
+    Family{"glm5_next", glm5_next},
+    Family{"glm5_next_text", glm5_next},
     Family{"glm_moe_dsa", glm_moe_dsa},
     Family{"gpt_oss", gpt_oss},
     Family{"granitemoe", granite_moe},
@@ -52,6 +54,8 @@ constexpr std::array known_families{
     Family{"qwen3_5_text", qwen3_5},
     Family{"qwen3_moe", qwen3_moe},
     Family{"qwen3_next", qwen3_next},
+    Family{"qwen4_exp", qwen4_exp},
+    Family{"qwen4_exp_text", qwen4_exp},
 };
 
 /// Releases that nest, or resemble, a family that runs, and what they need beyond it.

@@ -22,6 +22,9 @@ container::ContainerSpec container_spec(const ModelSpec& model, const Inventory&
                                 .moe_layers = inventory.bank_layers()};
   for (const TensorNeed& need : inventory.trunk) {
     spec.trunk.push_back({config.prefix + need.name, need.shape, trunk_format(need.role, trunk_bits)});
+    if (need.role != TensorRole::table) continue;
+    spec.trunk.back().group = need.shape.back();
+    spec.trunk.back().has_scale_blocks = true;
   }
   return spec;
 }

@@ -14,8 +14,8 @@ inline constexpr std::size_t default_trunk_bits = 4;
 /// The width at which `convert` keeps each matrix in the checkpoint's own type.
 inline constexpr std::size_t lossless_trunk_bits = 16;
 
-/// Vectors are F32. Matrices get `trunk_bits`, which is 3, 4, 8 or 16 (BF16), but routers, the embedding and the head
-/// get at least 8.
+/// Vectors are F32. Matrices get `trunk_bits`, which is 3, 4, 8 or 16 (BF16), but routers, tables, the embedding and
+/// the head get at least 8.
 kernels::TrunkFormat trunk_format(TensorRole role, std::size_t trunk_bits);
 
 /// The container that holds the inventory's tensors, in its order.

@@ -18,28 +18,31 @@ Buffers<1> stream_buffer(const Network& network) {
   return {{network.inventory().scratch.stream_width + network.inventory().scratch.choice_words}};
 }
 
+/// The residual scheme's, which it may use while a block has its own.
+std::size_t residual_scratch_floats(const Network& network, std::size_t rows) {
+  return std::min(rows, ForwardPass::most_dense_rows) * network.residual().scratch_floats_per_row();
+}
+
 std::size_t step_scratch_bytes(const Network& network, std::size_t rows) {
   std::size_t floats = std::min(rows, ForwardPass::most_dense_rows) * network.inventory().scratch.block_floats;
   for (std::size_t bank = 0; bank < network.inventory().banks.size(); ++bank) {
     floats = std::max(floats, rows * network.mixture(bank).block->scratch_floats_per_row());
   }
-  return (rows * block_ends(network).floats_per_row() + floats) * sizeof(float);
+  return (residual_scratch_floats(network, rows) + rows * block_ends(network).floats_per_row() + floats) *
+         sizeof(float);
 }
 
 ComputeShape compute_shape(const Network& network, kernels::Isa isa, std::size_t rows) {
   return {network.weights(), isa, rows, network.inventory().scratch.tile_floats};
 }
 
-/// Calls visit(segment, its first row among those of the segments that have no error). Returns how many those are.
+/// Calls visit(scratch, first row, rows) for as many rows at a time as the residual scheme has scratch for.
 template <class Visit>
-std::size_t for_each_live_segment(std::span<const Segment> segments, const Visit& visit) {
-  std::size_t rows = 0;
-  for (const Segment& segment : segments) {
-    if (segment.error) continue;
-    visit(segment, rows);
-    rows += segment.stream.count;
+void for_each_band(const io::Memory& scratch, std::size_t rows, const Visit& visit) {
+  for (std::size_t first = 0; first < rows; first += ForwardPass::most_dense_rows) {
+    const std::size_t count = std::min(ForwardPass::most_dense_rows, rows - first);
+    visit(Scratch(scratch.as<float>().data(), count), first, count);
   }
-  return rows;
 }
 
 }  // namespace
@@ -106,20 +109,31 @@ void ForwardPass::run(std::size_t sublayer, std::span<Segment> segments, pipelin
   }
 }
 
+Streams ForwardPass::gather(std::span<const Segment> segments) {
+  std::size_t rows = 0;
+  for (const Segment& segment : segments) {
+    for (std::size_t row = 0; !segment.error && row < segment.stream.count; ++row) {
+      Position& position = positions_[rows++] = segment.positions[row];
+      position.stream = segment.stream[row].data();
+      position.choice = reinterpret_cast<std::uint32_t*>(position.stream + segment.stream.width);
+    }
+  }
+  return {std::span(positions_).first(rows), network_.residual().width()};
+}
+
+Scratch ForwardPass::block_scratch(std::size_t rows) const {
+  return {scratch_.as<float>().data() + residual_scratch_floats(network_, rows), rows};
+}
+
 void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment> segments) {
   const pipeline::TraceSpan span(tracer_, sublayer.block->kind());
-  const std::size_t rows = for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
-    std::ranges::copy(segment.positions, &positions_[first]);
-    for (std::size_t row = 0; row < segment.stream.count; ++row) {
-      positions_[first + row].choice =
-          reinterpret_cast<std::uint32_t*>(segment.stream[row].data() + segment.stream.width);
-    }
-    for (std::size_t row = 0; sublayer.index == 0 && row < segment.stream.count; ++row) {
-      const std::span<float> embedding = embedding_in(segment.stream, row);
-      compute_.floats().scale(network_.spec().embedding.scale, embedding, embedding);
-    }
-  });
-  Scratch scratch(scratch_.as<float>().data(), rows);
+  const Streams streams = gather(segments);
+  const std::size_t rows = streams.positions.size();
+  for (std::size_t row = 0; sublayer.index == 0 && row < rows; ++row) {
+    const std::span<float> embedding = streams[row].first(network_.spec().hidden);
+    compute_.floats().scale(network_.spec().embedding.scale, embedding, embedding);
+  }
+  Scratch scratch = block_scratch(rows);
   const auto [x, y] = scratch.take(block_ends(network_));
 
   if (sublayer.index == 0) fetch_by_token(rows);
@@ -128,9 +142,9 @@ void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment
   const auto predict = [&](const pipeline::Guesses& guesses, Rows guess, Rows scores) {
     const Sublayer& later = network_.mixture(guesses.bank);
     if (later.block->router()->is_by_token()) return foretell(guesses, rows);
-    for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
-      const std::size_t count = segment.stream.count;
-      residual.peek(compute_, sublayer, x.rows(first, count), later, segment.stream, guess.rows(first, count));
+    for_each_band(scratch_, rows, [&](Scratch own, std::size_t first, std::size_t count) {
+      residual.peek(compute_, own, sublayer, x.rows(first, count), later, streams.rows(first, count),
+                    guess.rows(first, count));
     });
     guesser_.guess(compute_, sublayer, guess, scores, guesses);
   };
@@ -138,10 +152,10 @@ void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment
   const auto experts = [&](const pipeline::Layer& layer) { pipeline_.forward(layer); };
   const std::size_t routes = rows * network_.inventory().experts().top_k;
   const Step step{std::span(positions_).first(rows),       compute_, experts, std::span(route_ids_).first(routes),
-                  std::span(route_weights_).first(routes), predict,  routed};
+                  std::span(route_weights_).first(routes), predict,  routed,  streams};
 
-  for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
-    residual.read(compute_, sublayer, segment.stream, x.rows(first, segment.stream.count));
+  for_each_band(scratch_, rows, [&](Scratch own, std::size_t first, std::size_t count) {
+    residual.read(compute_, own, sublayer, streams.rows(first, count), x.rows(first, count));
   });
   if (const std::size_t bank = next_banks_[sublayer.index];
       !has_experts(sublayer.index) && bank < network_.inventory().banks.size()) {
@@ -150,9 +164,7 @@ void ForwardPass::run_together(const Sublayer& sublayer, std::span<const Segment
         bank, rows, [&](const pipeline::Guesses& guesses) { predict(guesses, y, Scratch(scratch).take(scores)[0]); });
   }
   sublayer.block->forward(step, scratch, x, y);
-  for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
-    residual.write(compute_, sublayer, y.rows(first, segment.stream.count), segment.stream);
-  });
+  residual.write(compute_, sublayer, y, streams);
 }
 
 void ForwardPass::foretell(const pipeline::Guesses& guesses, std::size_t rows) const {
@@ -171,12 +183,14 @@ void ForwardPass::fetch_by_token(std::size_t rows) {
 void ForwardPass::logits(std::span<const Segment> segments, Rows out, pipeline::CancelCheck cancelled) {
   const pipeline::TraceSpan span(tracer_, "head");
   compute_.begin(kernels::Arithmetic::matvec, cancelled);
-  const Rows x = Scratch(scratch_.as<float>().data(), out.count).take(block_ends(network_))[0];
-  const std::size_t rows = for_each_live_segment(segments, [&](const Segment& segment, std::size_t first) {
-    network_.residual().finish(compute_, network_.final_norm(), segment.stream, x.rows(first, segment.stream.count));
-  });
+  const Streams streams = gather(segments);
+  const std::size_t rows = streams.positions.size();
   if (rows == 0) return;
-  compute_.multiply(x.rows(0, rows), {{network_.head(), out.rows(0, rows)}});
+  const Rows x = block_scratch(rows).take(block_ends(network_))[0];
+  for_each_band(scratch_, rows, [&](Scratch own, std::size_t first, std::size_t count) {
+    network_.residual().finish(compute_, own, network_.final_norm(), streams.rows(first, count), x.rows(first, count));
+  });
+  compute_.multiply(x, {{network_.head(), out.rows(0, rows)}});
   const float scale = network_.spec().head.scale;
   const float cap = network_.spec().head.cap;
   for (std::size_t row = 0; row < rows; ++row) {

@@ -61,6 +61,9 @@ class ForwardPass {
   void release_scratch();
 
  private:
+  /// Puts the rows of the segments that have no error into positions_.
+  Streams gather(std::span<const Segment> segments);
+  Scratch block_scratch(std::size_t rows) const;
   void run_together(const Sublayer& sublayer, std::span<const Segment> segments);
   /// For banks whose experts follow from the tokens of the first `rows` positions.
   void foretell(const pipeline::Guesses& guesses, std::size_t rows) const;

@@ -21,6 +21,7 @@ enum class TensorRole {
   router,
   embedding,  ///< read a row at a time; also the head where the two are tied
   head,
+  table,  ///< too large for memory, scales and all; a position reads a few rows
 };
 
 /// The normal noise that stands for a tensor's values, chosen so that activations stay near 1 at any depth.
@@ -84,11 +85,19 @@ struct ScratchNeed {
   std::size_t tile_floats = 0;   ///< the same, for each row of a worker's attention tile
 };
 
+/// What each position reads from tables. The values wait at the end of its row of the stream.
+struct TableNeed {
+  std::size_t rows = 0;
+  std::size_t values = 0;
+  std::size_t first_layer = 0;  ///< that uses any
+};
+
 struct Inventory {
   std::vector<TensorNeed> trunk;  ///< the text model's, in the order of trunk.bin
   std::vector<BankNeed> banks;    ///< by ascending layer
   StateShape state;
   ScratchNeed scratch;
+  TableNeed tables;
 
   /// The first bank's, whose sizes all share, since a container has one shape of record. All zero if there are none.
   RoutedExperts experts() const { return banks.empty() ? RoutedExperts{} : banks.front().experts; }

@@ -26,7 +26,7 @@ Network::Network(ModelSpec spec) : spec_(std::move(spec)) {
   declare_head(scope);
 
   ScratchNeed& scratch = inventory_.scratch;
-  scratch.stream_width = residual_->width();
+  scratch.stream_width = residual_->width() + inventory_.tables.values;
   for (const std::vector<Sublayer>& layer : layers_) {
     for (const Sublayer& sublayer : layer) {
       scratch.block_floats = std::max(scratch.block_floats, sublayer.block->scratch_floats_per_row());
@@ -61,6 +61,12 @@ void Network::declare_head(const Scope& scope) {
                                      spread_for_products(spec_.hidden, head_gain)},
                                     Matrix::Access::whole);
   residual_->declare_finish(scope);
+}
+
+void Network::look_up(std::span<const Token> tokens, std::span<TableRow> rows) const {
+  for (const std::vector<Sublayer>& layer : layers_) {
+    for (const Sublayer& sublayer : layer) sublayer.block->look_up(tokens, rows);
+  }
 }
 
 void Network::settle(const kernels::FloatKernels& floats, State& state) const {

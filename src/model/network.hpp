@@ -33,6 +33,10 @@ class Network {
   const BoundNorm& final_norm() const { return final_norm_; }
   const Matrix& head() const { return *head_; }
 
+  /// The Inventory::tables.rows rows whose values, one after another, a position needs in Streams::looked_up().
+  /// `tokens` end with its own, and begin with the sequence's first unless there are most_looked_at_tokens.
+  void look_up(std::span<const Token> tokens, std::span<TableRow> rows) const;
+
   /// Brings the recurrent state up to all that State::commit() kept, on the calling thread.
   void settle(const kernels::FloatKernels& floats, State& state) const;
 

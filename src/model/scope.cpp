@@ -60,6 +60,13 @@ const Vector& Scope::factors(std::string_view name, std::size_t count) const {
   return vector({.name = std::string(name), .shape = {count}, .noise = norm_noise});
 }
 
+TableNeed Scope::table_rows(std::size_t count, std::size_t width) const {
+  const TableNeed before = inventory_->tables;
+  inventory_->tables = {before.rows + count, before.values + count * width,
+                        before.rows > 0 ? before.first_layer : layer_};
+  return before;
+}
+
 const Matrix& Scope::matrix(TensorNeed need, Matrix::Access access) const {
   need.name = name_of(need.name);
   const TensorNeed& declared = inventory_->trunk.emplace_back(std::move(need));

@@ -39,6 +39,8 @@ class Scope {
 
   const Matrix& matrix(TensorNeed need, Matrix::Access access) const;
   const Vector& vector(TensorNeed need, bool transposed = false) const;
+  /// Each position reads `count` table rows of `width` values for this part. Returns what earlier parts read.
+  TableNeed table_rows(std::size_t count, std::size_t width) const;
 
   StateShape& state() const { return inventory_->state; }
   /// Makes Position::choice at least so long.

@@ -2,6 +2,7 @@
 // A model as plain values. A family makes one from a config; nothing here holds a weight or computes.
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -59,6 +60,13 @@ struct Fusion {
   std::vector<std::string> parts;  ///< the endings of theirs
 };
 
+/// A tensor of 64-bit integers that follows from the config. convert holds a checkpoint's to these values, and leaves
+/// it out.
+struct ImpliedTensor {
+  std::string name;
+  std::vector<std::uint64_t> values;
+};
+
 struct ModelSpec {
   std::string architecture;  ///< the manifest's label
   std::size_t hidden = 0;
@@ -78,6 +86,7 @@ struct ModelSpec {
   const TowerKind* tower = nullptr;     ///< the vision tower that the family may have
   std::vector<Respelling> respellings;  ///< applied in turn
   std::vector<Fusion> fusions;
+  std::vector<ImpliedTensor> implied;
   std::vector<std::string> other_media;  ///< the scopes of towers that a checkpoint may hold and that are left out
 
   /// The usual layer.

@@ -10,6 +10,7 @@
 #include "model/scratch.hpp"
 #include "model/state.hpp"
 #include "pipeline/pipeline.hpp"
+#include "waste/tokenizer.hpp"
 
 namespace waste::model {
 
@@ -28,7 +29,28 @@ struct Position {
   std::uint32_t token = 0;  ///< 0 for part of an image
   /// What the last indexer chose for it: ScratchNeed::choice_words, which last from one sublayer to the next.
   std::uint32_t* choice = nullptr;
+  float* stream = nullptr;  ///< its row of the residual stream; set by whoever runs the step
 };
+
+/// The rows of the residual stream of some positions, which lie apart if their sequences differ.
+struct Streams {
+  std::span<const Position> positions;
+  std::size_t width = 0;  ///< Residual::width()
+
+  std::span<float> operator[](std::size_t row) const { return {positions[row].stream, width}; }
+  /// The values of the position's Network::look_up().
+  float* looked_up(std::size_t row) const { return positions[row].stream + width; }
+  Streams rows(std::size_t first, std::size_t count) const { return {positions.subspan(first, count), width}; }
+};
+
+/// A row of an Access::table matrix.
+struct TableRow {
+  const Matrix* matrix = nullptr;
+  std::size_t row = 0;
+};
+
+/// The most tokens that decide a position's table rows, its own included.
+inline constexpr std::size_t most_looked_at_tokens = 8;
 
 /// One pass through the model: a run of consecutive positions of each of one or more sequences.
 struct Step {
@@ -41,6 +63,7 @@ struct Step {
   pipeline::FunctionRef<void(const pipeline::Guesses& guesses, Rows input, Rows scores)> predict;
   /// Is shown each router's logits, to improve those guesses.
   pipeline::FunctionRef<void(std::size_t bank, ConstRows logits)> routed;
+  Streams streams = {};  ///< of `positions`
 
   std::size_t rows() const { return positions.size(); }
   bool is_one_sequence() const { return positions.front().state == positions.back().state; }
@@ -67,6 +90,8 @@ class Block {
   /// Null unless it declared a bank.
   virtual const BoundRouter* router() const { return nullptr; }
   virtual void forward(const Step& step, Scratch scratch, ConstRows x, Rows y) const = 0;
+  /// Fills the rows that it declared with Scope::table_rows(), for the position at the end of `tokens`.
+  virtual void look_up(std::span<const Token> /*tokens*/, std::span<TableRow> /*all_rows*/) const {}
   /// Replays State::owed_rows() on the calling thread.
   virtual void settle(const kernels::FloatKernels&, State&) const {}
 };

@@ -17,6 +17,7 @@ struct Matrix {
     any_time,  ///< out of turn, so it stays in memory
     by_head,   ///< in slices, on the workers, so it stays in memory
     by_row,    ///< a row at a time from disk
+    table,     ///< the same, with its scales on disk too, and read ahead of its use
   };
 
   std::string name;
@@ -27,7 +28,9 @@ struct Matrix {
   std::size_t extent_rows = 0;
   std::size_t first_extent = 0;
 
-  bool is_resident() const { return access != Access::by_row && extent_rows == 0; }
+  bool is_multiplied() const { return access != Access::by_row && access != Access::table; }
+  bool is_resident() const { return is_multiplied() && extent_rows == 0; }
+  bool has_resident_scales() const { return access != Access::table; }
   std::size_t rows() const { return stored.rows; }
   std::size_t cols() const { return stored.row.cols; }
 };

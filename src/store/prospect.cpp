@@ -33,7 +33,8 @@ std::uint64_t published_bytes(const model::Inventory& inventory, const kernels::
   }
   const std::uint64_t float_bytes = published.encoding == kernels::ExpertEncoding::f32 ? 4 : 2;
   for (const model::TensorNeed& need : inventory.trunk) {
-    const bool is_fp8 = stated.method == Quantization::Method::fp8 && need.role == model::TensorRole::matrix;
+    const bool is_fp8 = stated.method == Quantization::Method::fp8 &&
+                        (need.role == model::TensorRole::matrix || need.role == model::TensorRole::table);
     bytes += std::accumulate(need.shape.begin(), need.shape.end(), is_fp8 ? 1 : float_bytes, std::multiplies<>());
   }
   return bytes;

@@ -17,6 +17,8 @@
 
 namespace waste::text {
 
+struct RankRules;
+
 struct Merge {
   std::uint64_t pair = 0;  ///< see pair_key()
   std::uint32_t rank = 0;
@@ -66,7 +68,8 @@ struct BpeModel {
 };
 
 /// `specials` is read as the specials.json beside `ranks_file`, and may be empty.
-BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const std::filesystem::path& ranks_file);
+BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const std::filesystem::path& ranks_file,
+                        const RankRules* rules);
 BpeModel parse_tokenizer_json(std::string_view json, const std::filesystem::path& file);
 
 }  // namespace waste::text

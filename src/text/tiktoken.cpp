@@ -1,4 +1,4 @@
-// tokenizer.model and specials.json, the vocabulary of the Kimi models.
+// tokenizer.model and specials.json, the vocabulary of the Kimi models and of every container that WASTE makes.
 
 #include <charconv>
 #include <map>
@@ -8,6 +8,8 @@
 #include "support/fail.hpp"
 #include "support/json.hpp"
 #include "text/bpe_model.hpp"
+#include "text/pattern.hpp"
+#include "text/vocabulary.hpp"
 
 namespace waste::text {
 namespace {
@@ -17,7 +19,7 @@ constexpr std::size_t reserved_ids = 256;
 
 /// The published pattern, respelled: PCRE2 has no class intersection, its \p{Han} takes in CJK punctuation, and its \s
 /// takes in U+180E.
-/// A rank file names no pattern. In a container it always means this one, which is Kimi's.
+/// A rank file names no pattern. Without RankRules it means this one, which is Kimi's.
 std::string rank_file_pattern() {
   const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
   const std::string upper = R"([^\p{sc=Han}\p{Ll}\p{N}\p{P}\p{S}\p{Z}\p{C}])";
@@ -82,9 +84,14 @@ std::map<std::size_t, std::string> parse_specials(std::string_view text, std::si
 
 }  // namespace
 
-BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const std::filesystem::path& ranks_file) {
-  BpeModel model{.tokens = parse_ranks(ranks, ranks_file.string()), .cuts_long_runs = true, .takes_whole_pieces = true};
-  model.pre_tokenisers.emplace_back(Splitter(rank_file_pattern()));
+BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const std::filesystem::path& ranks_file,
+                        const RankRules* rules) {
+  BpeModel model{.tokens = parse_ranks(ranks, ranks_file.string()),
+                 .cuts_long_runs = rules == nullptr,
+                 .takes_whole_pieces = true};
+  model.pre_tokenisers.emplace_back(
+      Splitter(rules != nullptr ? translate_pattern(rules->pattern) : rank_file_pattern()));
+  if (rules != nullptr && rules->composes) model.normaliser.steps.emplace_back();
   for (int value = 0; value < 256; ++value) {
     const auto byte = static_cast<char>(value);
     const auto token = model.tokens.find({&byte, 1});
@@ -99,7 +106,8 @@ BpeModel parse_tiktoken(std::string_view ranks, std::string_view specials, const
     fail(ErrorCode::bad_file, "{} has {} ranks, too few for id {} of specials.json; the copy is incomplete",
          ranks_file.string(), first, spellings.rbegin()->first);
   }
-  for (std::size_t id = first; id < first + reserved_ids; ++id) {
+  const std::size_t named_end = spellings.empty() ? first : spellings.rbegin()->first + 1;
+  for (std::size_t id = first; id < (rules != nullptr ? named_end : first + reserved_ids); ++id) {
     const auto& spelling = spellings.try_emplace(id, fmt::format("<|reserved_token_{}|>", id)).first->second;
     model.tokens.set(id, spelling);
     model.controls.add(spelling, {static_cast<Token>(id)});

@@ -89,7 +89,7 @@ Vocabulary::Vocabulary(BpeModel model) {
   model_ = std::make_shared<const BpeModel>(std::move(model));
 }
 
-Vocabulary Vocabulary::load(const std::filesystem::path& container) {
+Vocabulary Vocabulary::load(const std::filesystem::path& container, const RankRules* rules) {
   const auto file = vocabulary_file(container);
   if (!file) {
     fail(ErrorCode::unsupported, "{} has no tokenizer.model or tokenizer.json, so it takes token ids only",
@@ -99,13 +99,13 @@ Vocabulary Vocabulary::load(const std::filesystem::path& container) {
   if (file->extension() == ".json") return from_tokenizer_json(text, *file);
   const auto specials = container / "specials.json";
   std::error_code ignored;
-  if (!std::filesystem::exists(specials, ignored)) return from_tiktoken(text, {}, *file);
-  return from_tiktoken(text, decode_text(read_file(specials, max_specials_bytes), specials.string()), *file);
+  if (!std::filesystem::exists(specials, ignored)) return from_tiktoken(text, {}, *file, rules);
+  return from_tiktoken(text, decode_text(read_file(specials, max_specials_bytes), specials.string()), *file, rules);
 }
 
 Vocabulary Vocabulary::from_tiktoken(std::string_view ranks, std::string_view specials,
-                                     const std::filesystem::path& ranks_file) {
-  return Vocabulary(parse_tiktoken(ranks, specials, ranks_file));
+                                     const std::filesystem::path& ranks_file, const RankRules* rules) {
+  return Vocabulary(parse_tiktoken(ranks, specials, ranks_file, rules));
 }
 
 Vocabulary Vocabulary::from_tokenizer_json(std::string_view json, const std::filesystem::path& file) {

@@ -26,14 +26,21 @@ struct Segment {
   Mode mode = Mode::plain;
 };
 
+/// For a file of ranks that was made from a tokenizer.json: what it no longer says.
+struct RankRules {
+  std::string_view pattern;  ///< of its one Split, as that file has it
+  bool composes = false;     ///< by NFC
+};
+
 /// A BPE tokenizer. Immutable and cheap to copy. Errors name the file.
 class Vocabulary {
  public:
-  /// Throws if the container has no vocabulary.
-  static Vocabulary load(const std::filesystem::path& container);
+  /// Throws if the container has no vocabulary. Ranks are read as Kimi's unless there are `rules`.
+  static Vocabulary load(const std::filesystem::path& container, const RankRules* rules = nullptr);
   /// From the bytes of tokenizer.model, and of specials.json or nothing.
   static Vocabulary from_tiktoken(std::string_view ranks, std::string_view specials,
-                                  const std::filesystem::path& ranks_file = "tokenizer.model");
+                                  const std::filesystem::path& ranks_file = "tokenizer.model",
+                                  const RankRules* rules = nullptr);
   static Vocabulary from_tokenizer_json(std::string_view json, const std::filesystem::path& file = "tokenizer.json");
 
   /// Appends to `tokens`. Bytes that are not UTF-8 are encoded one by one, so decoding gives them back.

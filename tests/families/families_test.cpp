@@ -14,7 +14,7 @@ namespace {
 model::ModelSpec spec_with(std::string_view config, std::string_view patch) {
   Json json = Json::parse(config);
   json.merge_patch(Json::parse(patch));
-  return families::specify(json, "config.json");
+  return families::specify(*container::flatten_config(json, "config.json").config, "config.json");
 }
 
 model::Inventory inventory_with(std::string_view config, std::string_view patch) {
@@ -131,6 +131,14 @@ TEST_CASE("a setting that a family's release does not have is refused by its key
       {"gemma4_text", R"({"num_kv_shared_layers": 1})", "num_kv_shared_layers"},
       {"gemma4_text", R"({"use_bidirectional_attention": "all"})", "use_bidirectional_attention"},
       {"gemma4_text", R"({"per_layer_config": {"01": {"sliding_window": 4}}})", "per_layer_config.01.sliding_window"},
+      {"glm5_next", R"({"text_config": {"index_kpool": 5}})", "index_topk"},
+      {"glm5_next", R"({"text_config": {"index_kpool_always_select_tail": false}})", "index_kpool_always_select_tail"},
+      {"glm5_next", R"({"text_config": {"indexer_types": ["full", "shared", "full"]}})", "indexer_types"},
+      {"glm5_next", R"({"text_config": {"qk_rope_head_dim": 8}})", "qk_rope_head_dim"},
+      {"qwen4_exp", R"({"text_config": {"ple_layer_ids": [0]}})", "ple_layer_ids"},
+      {"qwen4_exp", R"({"text_config": {"ple_embed_dim": 30}})", "ple_embed_dim"},
+      {"qwen4_exp", R"({"text_config": {"eos_token_id": null}})", "eos_token_id"},
+      {"qwen4_exp", R"({"text_config": {"output_gate_type": "tanh"}})", "output_gate_type"},
       {"minimax_m2", R"({"attn_type_list": [1, 0]})", "attn_type_list"},
       {"bailing_hybrid", R"({"use_mla_nope": true})", "use_mla_nope"},
       {"bailing_hybrid", R"({"expert_swiglu_limit_list": [1]})", "expert_swiglu_limit_list"},

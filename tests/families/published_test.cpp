@@ -63,7 +63,7 @@ TEST_CASE("each published config can be planned, and has as many parameters as i
 TEST_CASE("the published configs of families that need further parts are refused by name", "[conformance]") {
   const std::string name =
       GENERATE("DeepSeek-V3.2", "DeepSeek-V4-Flash", "DeepSeek-V4-Pro", "GLM-5", "GLM-5.1", "GLM-5.2", "GLM-5.2-FP8",
-               "MiMo-V2-Flash", "MiMo-V2.6-Flash-MOPD", "MiniMax-M3.flattened", "Qwen3.8-Flash-Next");
+               "MiMo-V2-Flash", "MiMo-V2.6-Flash-MOPD", "MiniMax-M3.flattened");
   CHECK_THROWS_WITH(describe(published_config(name)), mentions("model_type") && mentions("is not supported"));
 }
 

@@ -6,17 +6,12 @@
 
 #include "support/json.hpp"
 #include "tests/engine/helpers.hpp"
+#include "tests/families/small_release.hpp"
 
 namespace waste::test {
 namespace {
 
-/// With room for the bytes' tokens.
-TinyModel noise_model_of(const std::string& family) {
-  Json config = Json::parse(read_bytes(data_dir() / "families" / family / "published-config.json"));
-  (config.contains("text_config") ? config["text_config"] : config)
-      .update({{"vocab_size", 272}, {"eos_token_id", 258}});
-  return TinyModel(config.dump());
-}
+TinyModel noise_model_of(const std::string& family) { return TinyModel(small_release(family)); }
 
 std::vector<std::string> families_with_published_configs() {
   std::vector<std::string> families;
@@ -208,7 +203,8 @@ TEST_CASE("experts that follow from the token are all read ahead, and none in va
 }
 
 TEST_CASE("prompts with rings or DeltaNet that share slices get the logits and snapshots they get alone") {
-  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe", "deepseek_v4", "glm_moe_dsa"));
+  const TinyModel model =
+      noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe", "deepseek_v4", "glm_moe_dsa", "qwen4_exp"));
   const EngineOptions options = options_for_snapshots(false);
   const Engine engine(model.path(), options);
   Session first(engine), second(engine);
@@ -223,7 +219,7 @@ TEST_CASE("prompts with rings or DeltaNet that share slices get the logits and s
 }
 
 TEST_CASE("sessions with rings or DeltaNet that share steps get the logits they get alone", "[threads]") {
-  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe", "deepseek_v4"));
+  const TinyModel model = noise_model_of(GENERATE("gpt_oss", "gemma4", "qwen3_5_moe", "deepseek_v4", "qwen4_exp"));
   EngineOptions options = small_options();
   options.sessions = 2;
   options.draft = 3;

@@ -82,6 +82,29 @@ TEST_CASE("a read ahead that failed is made again when its extent is wanted") {
   CHECK(streamed.delivers(1));
 }
 
+TEST_CASE("a trunk stream reads each list that it is given at once, and only once") {
+  StreamCase given(1);
+  FakeDisk& disk = given.rig.disk;
+  TrunkStream stream(given.rig.pipeline, {given.file}, TrunkStream::Limits{3, 12288, 8});
+  const auto delivers = [&](std::size_t index, const Extent& extent) {
+    return std::ranges::equal(stream.acquire(index).bytes(),
+                              std::span(given.file->bytes).subspan(extent.offset, extent.bytes));
+  };
+  const std::span<const Extent> extents = given.extents;
+  stream.start(extents.first(3));
+  REQUIRE(disk.await_reads(3));
+  for (std::size_t index = 0; index < 3; ++index) CHECK(delivers(index, extents[index]));
+  CHECK(disk.reads() == 3);
+
+  disk.hold(FakeDisk::all());
+  stream.start(extents.first(2));
+  stream.start(extents.last(2));
+  disk.hold({});
+  CHECK(delivers(1, extents[4]));
+  CHECK(delivers(0, extents[3]));
+  CHECK_THROWS_AS(stream.start(extents), std::invalid_argument);
+}
+
 TEST_CASE("a trunk stream refuses what it could never give") {
   StreamCase streamed(1);
   CHECK_THROWS_AS(streamed.stream.acquire(5), std::invalid_argument);

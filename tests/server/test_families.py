@@ -20,6 +20,7 @@ TEMPLATES = {
     "glm4_moe": "GLM-4.5",
     "glm4_moe_lite": "GLM-4.6",
     "glm_moe_dsa": "GLM-4.6",
+    "glm5_next": "GLM-5.3-Flash",
     "gpt_oss": "gpt-oss",
     "kimi_k25": "Kimi-K2.5",
     "mimo_v2": "MiMo-V2.6",
@@ -28,6 +29,7 @@ TEMPLATES = {
     "qwen3": "Qwen3",
     "qwen3_5_moe": "Qwen3.6",
     "qwen3_next": "Qwen3-Next-Instruct",
+    "qwen4_exp": "Qwen3.8-2.4T-A95B",
 }
 REPEATABLE = ["--batch", "1", "--ctx", "1024"]
 

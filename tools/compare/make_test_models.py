@@ -41,9 +41,11 @@ def draw_tensor(family: str, name: str, shape: tuple[int, ...]) -> torch.Tensor:
     """As draw_exact(), but for the tensors that must have another size or order to count."""
     if name.endswith(("router.scale", "per_expert_scale", "layer_scalar")):
         return draw_noise("norm", shape)
+    if family == "glm5_next" and name.endswith("_scale"):
+        return draw_noise("norm", shape)
     if name.endswith(("sinks", ".bias", "_proj_bias")):
         return (0.5 * torch.randn(shape)).bfloat16()
-    if family.startswith(("qwen3_next", "qwen3_5")) and "norm" in name and "linear_attn" not in name:
+    if family.startswith(("qwen3_next", "qwen3_5", "qwen4")) and "norm" in name and "linear_attn" not in name:
         return draw_noise(name, shape) - 1
     if name.endswith("tid2eid"):  # a token may name an expert twice
         return torch.randint(RELEASES["deepseek_v4"]["n_routed_experts"], shape)
@@ -77,6 +79,9 @@ def write_family(family: str, directory: Path) -> None:
     shapes = {} if family == "kimi_k3" else save_untrained(known, directory, not family.endswith("own_layout"))
     torch.manual_seed(0)
     tensors = {name: draw_tensor(family, name, shape) for name, shape in shapes.items()} or draw_k3()
+    if family == "qwen4_exp":  # the numbers of its hash follow from the config
+        saved = safetensors.torch.load_file(directory / "model.safetensors")
+        tensors |= {name: tensor.clone() for name, tensor in saved.items() if not tensor.is_floating_point()}
     if family in ("kimi_linear", "kimi_k3"):  # Moonshot's configs have other keys than those that transformers saves
         save_checkpoint(directory, config, tensors)
     else:

@@ -176,6 +176,50 @@ def ling(d: Draw) -> Config:
     return config | {"kda_lower_bound": d.one(-5.0, -1.0), "tie_word_embeddings": False, "attention_bias": d.flag()}
 
 
+def flash_next(d: Draw) -> Config:
+    config = qwen_hybrid_moe(d)
+    linear = [number + 1 for number, kind in enumerate(config["layer_types"]) if kind == "linear_attention"]
+    longest, heads, group = d.one(2, 3, 5), d.one(1, 3), d.one(1, 3, 4)
+    return config | {
+        "output_gate_type": d.one("sigmoid", "silu"),
+        "norm_topk_prob": d.flag(),
+        "hc_count": d.one(2, 4),
+        "hc_lowrank": d.one(5, 16),
+        "ple_layer_ids": d.one([], linear[:1], linear, linear),
+        "ple_embed_dim": (longest - 1) * heads * d.one(3, 8),
+        "ple_conv_kernel_size": d.one(2, 4),
+        "ngram_size": longest,
+        "heads_per_ngram": heads,
+        "ngram_vocab_size_base": d.one(10, 300),
+        "split_ngram_parts": d.one(1, 3, 8),
+        "seed": d.one(0, 1234),
+        "indexer_n_heads": d.one(2, 6),
+        "indexer_kv_heads": 1,
+        "indexer_head_dim": config["head_dim"] + d.one(0, 4),
+        "indexer_budget": group * d.one(2, 9),
+        "indexer_compress_ratio": group,
+    }
+
+
+def glm_flash(d: Draw) -> Config:
+    config, group = delta_layers(d) | biased_experts(d), d.one(1, 3, 4)
+    del config["rope_parameters"]
+    return config | {
+        "q_lora_rank": d.one(12, 32),
+        "qk_rope_head_dim": 0,
+        "attention_bias": d.flag(),
+        "linear_lower_bound": d.one(None, -1.0, -5.0),
+        "swiglu_limit": d.one(0.5, 10.0),
+        "hc_mult": d.one(1, 3, 4),
+        "hc_eps": d.one(1e-6, 1e-2),
+        "hc_sinkhorn_iters": d.one(1, 20),
+        "index_n_heads": d.one(2, 6),
+        "index_head_dim": d.one(6, 16),
+        "index_topk": group * d.one(2, 9),
+        "index_kpool": group,
+    }
+
+
 def multimodal(release: str, model_type: str, text: Callable[[Draw], Config]) -> Callable[[Draw], Config]:
     def draw(d: Draw) -> Config:
         inner = text(d) | {"model_type": model_type}
@@ -190,6 +234,7 @@ FAMILIES: dict[str, Callable[[Draw], Config]] = {
     "qwen3_5_moe": multimodal("qwen3_5_moe", "qwen3_5_moe_text", qwen_hybrid_moe),
     "qwen3_5_text": qwen_hybrid,
     "qwen3_5": multimodal("qwen3_5_moe", "qwen3_5_text", qwen_hybrid),
+    "qwen4_exp_text": flash_next,
     "qwen3": qwen3,
     "qwen3_moe": lambda d: qwen3(d) | qwen_routing(d),
     "llama": grouped,
@@ -198,6 +243,7 @@ FAMILIES: dict[str, Callable[[Draw], Config]] = {
     "kimi_linear": kimi_linear,
     "glm4_moe": lambda d: grouped(d, 0.5, 1.0) | biased_experts(d) | {"use_qk_norm": d.flag()},
     "glm4_moe_lite": deepseek,
+    "glm5_next": multimodal("glm5_next", "glm5_next_text", glm_flash),
     "gpt_oss": gpt_oss,
     "gemma4_text": gemma,
     "gemma4": multimodal("gemma4", "gemma4_text", gemma),

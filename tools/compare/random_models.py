@@ -24,12 +24,14 @@ from random_configs import FAMILIES, Config, Draw
 from reference import POSITIONS, load_model, model_class, reference_run
 
 BOUNDS = {"portable": 1e-4, "auto": 5e-3}
-ADDS_ONE_TO_NORMS = ("qwen3_next", "qwen3_5")
+ADDS_ONE_TO_NORMS = ("qwen3_next", "qwen3_5", "qwen4")
 
 
 def draw_weights(model: torch.nn.Module, family: str) -> None:
     """At scales that keep every part alive, which transformers' own initialisation does not."""
     for name, tensor in model.state_dict().items():
+        if not tensor.is_floating_point():
+            continue
         noise = torch.randn(tensor.shape)
         if "norm" in name or name.endswith(("router.scale", "per_expert_scale", "layer_scalar")):
             adds_one = family.startswith(ADDS_ONE_TO_NORMS) and "linear_attn" not in name

@@ -138,7 +138,7 @@ Costs Estimator::costs(const engine::Description& description, const MemoryPlan&
 
 void Estimator::add_trunk(const engine::Description& description, std::size_t batch, Costs& costs) {
   for (const model::Matrix& matrix : description.network().weights().matrices()) {
-    if (matrix.access == model::Matrix::Access::by_row) continue;
+    if (!matrix.is_multiplied()) continue;
     const kernels::RowFormat& row = matrix.stored.row;
     const double bytes_per_s = row.format == TrunkFormat::f32
                                    ? ram_bytes_per_s()

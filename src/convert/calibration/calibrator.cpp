@@ -36,7 +36,8 @@ Calibrator::Calibrator(const model::ModelSpec& spec, const container::Manifest& 
       trunk_(network_.weights(), manifest, directory_),
       for_parts_(make_compute(network_, longest_, executor_)),
       for_products_(make_compute(network_, longest_, executor_)),
-      scratch_(longest_ * network_.inventory().scratch.block_floats * sizeof(float)),
+      scratch_(longest_ * sizeof(float) *
+               std::max(network_.inventory().scratch.block_floats, network_.residual().scratch_floats_per_row())),
       stream_(total_length(sequences), network_.inventory().scratch.stream_width),
       choices_(stream_.count * network_.inventory().scratch.choice_words),
       inputs_(stream_.count, spec.hidden),
@@ -50,14 +51,20 @@ Calibrator::Calibrator(const model::ModelSpec& spec, const container::Manifest& 
 }
 
 void Calibrator::embed() {
+  std::vector<model::TableRow> table_rows(network_.inventory().tables.rows);
   std::size_t row = 0;
   for (const std::vector<Token>& sequence : sequences_) {
     tokens_.insert(tokens_.end(), sequence.begin(), sequence.end());
-    for (const Token token : sequence) {
+    for (std::size_t index = 0; index < sequence.size(); ++index, ++row) {
       const std::span<float> embedding = stream_[row].first(inputs_.width);
-      trunk_.read_row(network_.embedding(), static_cast<std::size_t>(token), embedding);
+      trunk_.read_row(network_.embedding(), static_cast<std::size_t>(sequence[index]), embedding);
       for_parts_.floats().scale(network_.spec().embedding.scale, embedding, embedding);
-      ++row;
+      network_.look_up(std::span(sequence).first(index + 1), table_rows);
+      std::span<float> values = stream_[row].subspan(network_.residual().width());
+      for (const auto& [matrix, table_row] : table_rows) {
+        trunk_.read_row(*matrix, table_row, values.first(matrix->cols()));
+        values = values.subspan(matrix->cols());
+      }
     }
   }
 }
@@ -68,8 +75,7 @@ const encoder::Metric& Calibrator::metric_for(const container::TrunkTensor& tens
   sharing_.clear();
   wanted_ = &tensor;
   encoder::Covariance& covariance = covariance_.emplace(tensor.row.cols, tensor.row.rotated);
-  while (run_sublayer() != End::at_tensor) {
-  }
+  while (sharing_.empty()) run_sublayer();
   covariance.shrink();
   metric_ = std::move(covariance).factorise();
   return metric_;
@@ -84,15 +90,13 @@ BankPass& Calibrator::pass_through(const container::Bank& bank) {
   return *bank_;
 }
 
-Calibrator::End Calibrator::run_sublayer() {
+void Calibrator::run_sublayer() {
   if (sublayer_ == sublayers_.size()) fail(ErrorCode::unsupported, "the calibration text misses part of the model");
   const model::Sublayer& sublayer = *sublayers_[sublayer_];
   const auto delegate = [this](kernels::ConstRows x, std::span<const model::Product> products) {
     multiply(x, products);
   };
   for_parts_.delegate_to(delegate);
-  // Reading may change the stream, so it is done once however often the sublayer is begun.
-  if (!std::exchange(has_inputs_, true)) network_.residual().read(for_parts_, sublayer, stream_, inputs_);
   if (bank_) bank_->add_stored();
 
   End end = End::done;
@@ -101,12 +105,12 @@ Calibrator::End Calibrator::run_sublayer() {
     end = run_sequence(sublayer, first, sequence.size());
     first += sequence.size();
   }
+  has_inputs_ = end != End::at_gate;
   if (end == End::done) {
     ++sublayer_;
     has_inputs_ = false;
     bank_.reset();
   }
-  return end;
 }
 
 Calibrator::End Calibrator::run_sequence(const model::Sublayer& sublayer, std::size_t first, std::size_t rows) {
@@ -116,19 +120,29 @@ Calibrator::End Calibrator::run_sequence(const model::Sublayer& sublayer, std::s
   for (std::size_t row = 0; row < rows; ++row) {
     positions[row].token = tokens_[first + row];
     positions[row].choice = choices_.data() + (first + row) * network_.inventory().scratch.choice_words;
+    positions[row].stream = stream_[first + row].data();
   }
+  const model::Streams streams{positions, network_.residual().width()};
+  const model::Scratch scratch(scratch_.as<float>().data(), rows);
+  try {
+    // Reading may change the stream, so once it has got through it is not repeated.
+    if (!has_inputs_) network_.residual().read(for_parts_, scratch, sublayer, streams, inputs_.rows(first, rows));
+  } catch (const Halt&) {
+    return End::at_gate;
+  }
+
   std::vector<std::uint32_t> route_ids(rows * network_.inventory().experts().top_k);
   std::vector<float> route_weights(route_ids.size());
   const auto experts = [&](const pipeline::Layer& layer) { run_experts(layer, first); };
   const auto routed = [](std::size_t, kernels::ConstRows) {};
-  const model::Step step{positions, for_parts_, experts, route_ids, route_weights, {}, routed};
+  const model::Step step{positions, for_parts_, experts, route_ids, route_weights, {}, routed, streams};
   const kernels::Rows outputs = outputs_.rows(0, rows);
   try {
-    sublayer.block->forward(step, {scratch_.as<float>().data(), rows}, inputs_.rows(first, rows), outputs);
+    sublayer.block->forward(step, scratch, inputs_.rows(first, rows), outputs);
   } catch (const Halt& halt) {
     return halt.end;
   }
-  network_.residual().write(for_parts_, sublayer, outputs, stream_.rows(first, rows));
+  network_.residual().write(for_parts_, sublayer, outputs, streams);
   return End::done;
 }
 

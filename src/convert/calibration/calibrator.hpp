@@ -30,8 +30,8 @@ class Calibrator {
   BankPass& pass_through(const container::Bank& bank);
 
  private:
-  /// How a sequence's run through the present sublayer ends.
-  enum class End { done, at_tensor, at_experts };
+  /// How a sequence's run through the present sublayer ends. A gate is a matrix of the residual scheme.
+  enum class End { done, at_gate, at_tensor, at_experts };
   /// Leaves the parts' code at a matrix that cannot be used yet.
   struct Halt {
     End end;
@@ -39,7 +39,7 @@ class Calibrator {
 
   void embed();
   /// Runs every sequence through the present sublayer, and moves on to the next if they get through.
-  End run_sublayer();
+  void run_sublayer();
   End run_sequence(const model::Sublayer& sublayer, std::size_t first, std::size_t rows);
   void multiply(kernels::ConstRows x, std::span<const model::Product> products);
   void run_experts(const pipeline::Layer& layer, std::size_t first);

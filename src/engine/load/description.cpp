@@ -32,7 +32,7 @@ std::string_view trunk_label(const model::Weights& weights) {
   constexpr std::array<std::string_view, 7> labels{"F32", "Q8G", "Q4G", "Q3G", "BF16", "F16", "FP8"};
   std::array<std::uint64_t, labels.size()> counts{};
   for (const model::Matrix& matrix : weights.matrices()) {
-    if (matrix.access == model::Matrix::Access::by_row) continue;
+    if (!matrix.is_multiplied()) continue;
     counts[static_cast<std::size_t>(matrix.stored.row.format)] += matrix.rows() * matrix.cols();
   }
   return labels[static_cast<std::size_t>(std::ranges::max_element(counts) - counts.begin())];
@@ -138,7 +138,10 @@ ModelInfo Description::info() const {
   for (const container::TrunkTensor& tensor : manifest().trunk) {
     if (tensor.name.starts_with(manifest().prefix)) trunk_params += tensor.elements();
   }
-  const std::uint64_t unread_params = model().head.tied ? 0 : model().vocab * model().hidden;
+  std::uint64_t unread_params = model().head.tied ? 0 : model().vocab * model().hidden;
+  for (const model::TensorNeed& need : inventory().trunk) {
+    if (need.role == model::TensorRole::table) unread_params += need.shape[0] * need.shape[1];
+  }
   const std::uint64_t params_per_choice = inventory().banks.size() * 3 * experts.width * experts.intermediate;
   const std::uint64_t record_bytes = expert_shape().record_bytes;
   return {.architecture = model().architecture,

@@ -97,6 +97,16 @@ std::unique_ptr<pipeline::TrunkStream> ModelFiles::stream_trunk(const TrunkOnDis
   return std::make_unique<pipeline::TrunkStream>(pipeline, open(container::trunk_file), extents, buffers, check);
 }
 
+std::unique_ptr<pipeline::TrunkStream> ModelFiles::stream_extents(pipeline::Pipeline& pipeline,
+                                                                  pipeline::TrunkStream::Limits limits,
+                                                                  pipeline::ExtentCheck check) {
+  const auto noted = [this, check = std::move(check)](std::size_t index, std::span<const std::byte> bytes,
+                                                      const io::Source& source) {
+    noting_damage([&] { check(index, bytes, source); });
+  };
+  return std::make_unique<pipeline::TrunkStream>(pipeline, open(container::trunk_file), limits, noted);
+}
+
 pipeline::Experts ModelFiles::open_experts() {
   const container::Manifest& manifest = container_.manifest();
   pipeline::Experts experts{.shape = description_.expert_shape()};

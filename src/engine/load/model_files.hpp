@@ -27,6 +27,10 @@ class ModelFiles {
   /// The part of `trunk` that stays on disk, each extent checked as it is read. Null if there is none.
   std::unique_ptr<pipeline::TrunkStream> stream_trunk(const TrunkOnDisk& trunk, pipeline::Pipeline& pipeline,
                                                       pipeline::Executor& executor, std::size_t buffers);
+  /// A stream of whichever parts of trunk.bin it is given.
+  std::unique_ptr<pipeline::TrunkStream> stream_extents(pipeline::Pipeline& pipeline,
+                                                        pipeline::TrunkStream::Limits limits,
+                                                        pipeline::ExtentCheck check);
   /// Each record is checked as it is read. The result refers to this object, and is for constructing one pipeline.
   pipeline::Experts open_experts();
 

@@ -34,7 +34,18 @@ TrunkOnDisk::TrunkOnDisk(const TrunkPlacement& placement, const container::Conta
     : placement_(placement),
       container_(container),
       rows_file_(container.trunk_path()),
-      block_checksums_(placement.binding().matrices.size()) {}
+      block_checksums_(placement.binding().matrices.size()) {
+  const auto& matrices = placement.binding().matrices;
+  const auto embedding = std::ranges::find(matrices, model::Matrix::Access::by_row,
+                                           [](const auto& bound) { return bound.weight->access; });
+  for (const auto& [matrix, tensor] : matrices) {
+    if (tensor == embedding->tensor && matrix->is_resident()) tied_head_ = matrix;
+    if (matrix->access != model::Matrix::Access::table) continue;
+    Table& table = tables_[matrix];
+    table.codes.tensor = *tensor;
+    if (tensor->row.has_scales()) table.scales = Section{container::scales_of(*tensor)};
+  }
+}
 
 void TrunkOnDisk::load_checksums(const io::File& file, pipeline::Executor& executor, bool read_all,
                                  pipeline::FunctionRef<void()> between_reads) {
@@ -44,13 +55,31 @@ void TrunkOnDisk::load_checksums(const io::File& file, pipeline::Executor& execu
     between_reads();
     executor.parallel_for(std::min(wave, matrices.size() - first), [&](std::size_t task, std::size_t) {
       const auto [matrix, tensor] = matrices[first + task];
-      if (matrix->is_resident() || is_known_by_scales(*matrix, *tensor)) return;
+      if (matrix->access == model::Matrix::Access::table)
+        return load_table_checksums(file, *tensor, tables_.at(matrix));
+      const bool is_in_memory =
+          matrix->is_resident() || (matrix->access == model::Matrix::Access::by_row && tied_head_ != nullptr);
+      if (is_in_memory || is_known_by_scales(*matrix, *tensor)) return;
       std::vector<std::uint32_t>& checksums = block_checksums_[first + task];
       checksums.resize(container::block_count(*tensor));
       container_.load_block_checksums(*tensor, file, read_all, checksums);
       container_.check_tensor(*tensor, checksums.back(), crc32({matrix->stored.scales, tensor->scale_bytes()}));
     });
   }
+}
+
+void TrunkOnDisk::load_table_checksums(const io::File& file, const container::TrunkTensor& tensor, Table& table) const {
+  if (!tensor.code_crc && !tensor.scale_crc) return;
+  std::vector<std::uint32_t> listed(container::listed_block_count(tensor));
+  container_.load_block_checksums(tensor, file, false, listed);
+  const auto of_scales = listed.begin() + static_cast<std::ptrdiff_t>(container::block_count(tensor));
+  table.codes.checksums.assign(listed.begin(), of_scales);
+  if (!table.scales) return;
+  Section& scales = *table.scales;
+  scales.checksums.assign(of_scales, listed.end());
+  if (tensor.has_scale_blocks) return;
+  scales.checksums.resize(container::block_count(scales.tensor));
+  container_.load_block_checksums(scales.tensor, file, true, scales.checksums);
 }
 
 void TrunkOnDisk::check_extent(std::size_t extent, std::span<const std::byte> codes, const io::Source& source,
@@ -72,6 +101,7 @@ void TrunkOnDisk::check_extent(std::size_t extent, std::span<const std::byte> co
 
 void TrunkOnDisk::read_row(const model::Matrix& matrix, std::size_t row, std::span<float> out,
                            std::vector<std::byte>& buffer) const {
+  if (tied_head_ != nullptr) return model::dequantise(tied_head_->stored.slice(row, 1), out);
   const auto& matrices = placement_.binding().matrices;
   const auto bound = std::ranges::find(matrices, &matrix, &model::Bound<model::Matrix>::weight);
   const container::TrunkTensor& tensor = *bound->tensor;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/load/table_reader.hpp"
 #include "engine/runtime.hpp"
 #include "grammar/matcher.hpp"
 #include "model/forward_pass.hpp"
@@ -79,6 +80,7 @@ Allocation::Allocation(Description& description, const model::Tower* tower, cons
 
   plan_.state_bytes = sessions_ * (planned_state_bytes() + network_.spec().vocab * text::Sampler::bytes_per_logit);
   plan_.scratch_bytes = program_bytes + options.host_bytes + runtime_bytes(options.pipeline);
+  plan_.scratch_bytes += 2 * TableReader::bytes(network_, description.trunk().binding());  // for steps and for prompts
   if (const auto* container = description.container()) {
     const std::uint64_t vocabulary_bytes = text::vocabulary_peak_bytes(container->directory());
     if (vocabulary_bytes > 0) {

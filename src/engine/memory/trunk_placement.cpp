@@ -19,7 +19,7 @@ static_assert(kernels::TrunkKernels::row_tile % container::most_block_rows == 0,
 std::uint64_t TrunkPlacement::resident_bytes() const {
   std::uint64_t bytes = model::loaded_bytes(binding_);
   for (const auto& bound : binding_.matrices) {
-    bytes += model::loaded_size(container::block_count(*bound.tensor) * sizeof(std::uint32_t));
+    bytes += model::loaded_size(container::listed_block_count(*bound.tensor) * sizeof(std::uint32_t));
   }
   return bytes;
 }

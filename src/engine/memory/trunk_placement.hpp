@@ -10,7 +10,8 @@
 
 namespace waste::engine {
 
-/// Decides which of the trunk stays in memory. Scales, vectors and the matrices that are used out of turn always do.
+/// Decides which of the trunk stays in memory. Vectors and the matrices that are used out of turn always do, as do all
+/// scales but a table's.
 class TrunkPlacement {
  public:
   explicit TrunkPlacement(model::TrunkBinding binding) : binding_(std::move(binding)) {}

@@ -17,6 +17,7 @@ struct NextToken {
   std::span<const Token> tokens;  ///< a certain one, then up to model::most_tentative_rows guesses
   std::span<float> logits;        ///< a row for each token
   std::stop_token stop;
+  std::span<const Token> earlier = {};  ///< the sequence's tokens before these
 
   // Set by the queue.
   bool started = false;

@@ -1,6 +1,7 @@
 #include "engine/schedule/step_runner.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace waste::engine {
@@ -14,6 +15,11 @@ StepRunner::StepRunner(const Dependencies& uses, std::size_t sessions)
       generation_stream_(model::ForwardPass::stream_bytes(uses.network, uses.allocation.generation_rows())),
       generation_positions_(uses.allocation.generation_rows()) {
   segments_.reserve(sessions);
+  const model::TableNeed& tables = uses.network.inventory().tables;
+  if (tables.rows == 0) return;
+  generation_table_ = std::make_unique<TableReader>(uses.network, uses.trunk, uses.files, uses.pipeline);
+  prompt_table_ = std::make_unique<TableReader>(uses.network, uses.trunk, uses.files, uses.pipeline);
+  first_looking_sublayer_ = uses.network.layers()[tables.first_layer].front().index;
 }
 
 kernels::Arithmetic StepRunner::prompt_arithmetic() const {
@@ -37,6 +43,18 @@ kernels::Rows StepRunner::logits(std::size_t rows) const {
 
 void StepRunner::embed(Token token, std::span<float> row, std::vector<std::byte>& buffer) const {
   uses_.trunk.read_row(uses_.network.embedding(), static_cast<std::size_t>(token), row, buffer);
+}
+
+void StepRunner::look_up(std::span<const Token> tokens, std::size_t first, kernels::Rows stream) const {
+  for (std::size_t done = 0; prompt_table_ && done < stream.count; done += TableReader::capacity) {
+    const std::size_t count = std::min(TableReader::capacity, stream.count - done);
+    const std::lock_guard lock(prompt_table_mutex_);
+    prompt_table_->clear();
+    for (std::size_t row = done; row < done + count; ++row)
+      prompt_table_->add(tokens.first(first + row + 1), stream[row]);
+    prompt_table_->start();
+    prompt_table_->finish(0, count);
+  }
 }
 
 void StepRunner::run_slice(Slice& slice) {
@@ -109,6 +127,7 @@ void StepRunner::share_rows(std::span<NextToken* const> requests) const {
 void StepRunner::lay_out(std::span<NextToken* const> requests) {
   const kernels::Rows stream = forward_.stream_in(generation_stream_, generation_positions_.size());
   segments_.clear();
+  if (generation_table_) generation_table_->clear();
   std::size_t first = 0;
   for (NextToken* next : requests) {
     std::exception_ptr error;
@@ -119,6 +138,7 @@ void StepRunner::lay_out(std::span<NextToken* const> requests) {
                                             .token = static_cast<std::uint32_t>(next->tokens[row])};
       try {
         embed(next->tokens[row], forward_.embedding_in(stream, first + row), embedding_buffer_);
+        if (generation_table_) ask_for_table_rows(*next, row, stream[first + row]);
       } catch (...) {
         if (row == 0) error = std::current_exception();
         next->rows = row;
@@ -127,6 +147,29 @@ void StepRunner::lay_out(std::span<NextToken* const> requests) {
     segments_.push_back(
         {std::span(generation_positions_).subspan(first, next->rows), stream.rows(first, next->rows), error});
     first += next->rows;
+  }
+  if (generation_table_) generation_table_->start();
+}
+
+void StepRunner::ask_for_table_rows(const NextToken& next, std::size_t row, std::span<float> stream_row) {
+  std::array<Token, model::most_looked_at_tokens + 1 + model::most_tentative_rows> tokens{};
+  const auto earlier = next.earlier.last(std::min(next.earlier.size(), model::most_looked_at_tokens));
+  std::ranges::copy(next.tokens.first(row + 1), std::ranges::copy(earlier, tokens.begin()).out);
+  generation_table_->add(std::span(tokens).first(earlier.size() + row + 1), stream_row);
+}
+
+void StepRunner::await_table_rows(pipeline::CancelCheck cancelled) {
+  const pipeline::TraceSpan span(uses_.context.tracer, "table");
+  std::size_t first = 0;
+  for (model::Segment& segment : segments_) {
+    try {
+      if (!segment.error) generation_table_->finish(first, segment.stream.count, cancelled);
+    } catch (const pipeline::Cancelled&) {
+      throw;
+    } catch (...) {
+      segment.error = std::current_exception();
+    }
+    first += segment.stream.count;
   }
 }
 
@@ -161,6 +204,7 @@ void StepRunner::run_generation_step(std::span<NextToken* const> requests) {
     lay_out(requests);
     for (std::size_t sublayer = 0; sublayer < forward_.sublayers(); ++sublayer) {
       uses_.governor.poll();
+      if (sublayer == first_looking_sublayer_) await_table_rows(all_cancelled);
       forward_.run(sublayer, segments_, all_cancelled);
     }
     forward_.logits(segments_, out, all_cancelled);

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "engine/counters.hpp"
-#include "engine/load/trunk_on_disk.hpp"
+#include "engine/load/table_reader.hpp"
 #include "engine/memory/allocation.hpp"
 #include "engine/memory/cache_governor.hpp"
 #include "engine/schedule/slicer.hpp"
@@ -26,6 +27,7 @@ class StepRunner {
     pipeline::Pipeline& pipeline;
     pipeline::TrunkStream* stream;
     const TrunkOnDisk& trunk;
+    ModelFiles& files;
     MemoryPool& pool;
     CacheGovernor& governor;
     Counters& counters;
@@ -39,6 +41,8 @@ class StepRunner {
   const model::ForwardPass& forward() const { return forward_; }
   /// `buffer` is scratch, best kept between calls.
   void embed(Token token, std::span<float> row, std::vector<std::byte>& buffer) const;
+  /// Gives the rows of a prompt's stream, which are its positions from `first` on, the values of their table rows.
+  void look_up(std::span<const Token> tokens, std::size_t first, kernels::Rows stream) const;
 
   void run_generation_step(std::span<NextToken* const> requests);
   void run_slice(Slice& slice);
@@ -51,6 +55,8 @@ class StepRunner {
   kernels::Rows logits(std::size_t rows) const;
   void share_rows(std::span<NextToken* const> requests) const;
   void lay_out(std::span<NextToken* const> requests);
+  void ask_for_table_rows(const NextToken& next, std::size_t row, std::span<float> stream_row);
+  void await_table_rows(pipeline::CancelCheck cancelled);
   void hand_out_logits(std::span<NextToken* const> requests, kernels::ConstRows rows) const;
 
   Dependencies uses_;
@@ -63,6 +69,12 @@ class StepRunner {
   io::Memory generation_stream_;
   std::vector<model::Position> generation_positions_;
   std::vector<std::byte> embedding_buffer_;
+
+  // Null for a model without tables.
+  std::unique_ptr<TableReader> generation_table_;
+  std::unique_ptr<TableReader> prompt_table_;
+  mutable std::mutex prompt_table_mutex_;
+  std::size_t first_looking_sublayer_ = SIZE_MAX;
 };
 
 }  // namespace waste::engine

@@ -176,6 +176,7 @@ void Prefill::begin_step(const Request& request, std::span<const std::size_t> sn
       step->positions[row].token = static_cast<std::uint32_t>(key);
     }
   }
+  core_.steps().look_up(request.content.tokens, first, step->work.stream);
   step_ = std::move(step);
 }
 

@@ -136,7 +136,8 @@ void Sequence::run_generation_step(std::span<const Token> guesses, const std::st
   NextToken next{{&state_, computed_},
                  std::span(step_tokens_).first(rows),
                  logits_.as<float>().first(rows * core_->model().vocab),
-                 stop};
+                 stop,
+                 std::span(content_.tokens).first(content_.tokens.size() - 1)};
   try {
     core_->queue().step(next);
   } catch (...) {

@@ -24,18 +24,18 @@ class MixedSums final : public Residual {
   void declare_finish(const Scope& scope) override { declare_mix(scope, "model.output_attn_res", false); }
   std::size_t width() const override { return (finished_ + 1) * (hidden_ + 1); }
 
-  void read(Compute& compute, const Sublayer& sublayer, Rows stream, Rows x) const override {
+  void read(Compute& compute, Scratch, const Sublayer& sublayer, const Streams& stream, Rows x) const override {
     read_mix(compute, mixes_[sublayer.index], sublayer.norm, stream, x);
   }
 
-  void write(Compute& compute, const Sublayer&, ConstRows y, Rows stream) const override {
+  void write(Compute& compute, const Sublayer&, ConstRows y, const Streams& stream) const override {
     compute.for_each_row(y.count,
                          [&](std::size_t row) { compute.floats().add_scaled(1, y[row], stream[row].first(hidden_)); });
   }
 
   /// The current mix stands for the later one, which would cost a norm for every sum. The later router was trained
   /// behind its own norm, so that one's weights take the place of this one's.
-  void peek(Compute& compute, const Sublayer& current, ConstRows x, const Sublayer& later, ConstRows,
+  void peek(Compute& compute, Scratch, const Sublayer& current, ConstRows x, const Sublayer& later, const Streams&,
             Rows guess) const override {
     const float* from = current.norm.weight->values.data();
     const float* to = later.norm.weight->values.data();
@@ -46,7 +46,7 @@ class MixedSums final : public Residual {
     });
   }
 
-  void finish(Compute& compute, const BoundNorm& norm, Rows stream, Rows x) const override {
+  void finish(Compute& compute, Scratch, const BoundNorm& norm, const Streams& stream, Rows x) const override {
     read_mix(compute, mixes_.back(), norm, stream, x);
   }
 
@@ -66,7 +66,7 @@ class MixedSums final : public Residual {
     if (starts_block) ++finished_;
   }
 
-  void read_mix(Compute& compute, const Mix& mix, const BoundNorm& norm, Rows stream, Rows x) const {
+  void read_mix(Compute& compute, const Mix& mix, const BoundNorm& norm, const Streams& stream, Rows x) const {
     compute.for_each_row(x.count, [&](std::size_t row) {
       mix_row(compute.floats(), mix, stream[row], x[row]);
       norm(compute.floats(), x[row], x[row]);

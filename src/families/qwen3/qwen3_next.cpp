@@ -2,10 +2,8 @@
 // except DeltaNet's own.
 
 #include "families/qwen3/qwen3.hpp"
-#include "model/parts/delta_net.hpp"
 
 namespace waste::families {
-namespace {
 
 DeltaNet qwen_delta_net(const Config& c, DeltaNet::Inputs inputs) {
   const DeltaNet linear{
@@ -17,7 +15,6 @@ DeltaNet qwen_delta_net(const Config& c, DeltaNet::Inputs inputs) {
       .norm = rms_norm(c, 1e-6F)};
   if (linear.values.count % linear.keys.count != 0)
     c.refuse("linear_num_key_heads does not divide linear_num_value_heads");
-  if (c.text("output_gate_type") != "swish") c.require("output_gate_type", R"("silu")");
   return linear;
 }
 
@@ -30,10 +27,7 @@ Mixture qwen_mixture(const Config& c, bool renormalise) {
   return mixture;
 }
 
-ModelSpec qwen_hybrid(const Config& c, DeltaNet::Inputs inputs, const Mixture& mixture,
-                      const std::vector<bool>& is_dense) {
-  const DeltaNet linear = qwen_delta_net(c, inputs);
-  const Norm norm{.epsilon = linear.norm.epsilon, .offset = 1};
+Attention qwen_gated_attention(const Config& c, Norm norm) {
   GroupedHeads heads = head_sizes(c, 256);
   heads.query_key_norm = {GroupedHeads::QueryKeyNorm::Span::each_head, norm};
   heads.gate_beside_query = true;
@@ -41,7 +35,17 @@ ModelSpec qwen_hybrid(const Config& c, DeltaNet::Inputs inputs, const Mixture& m
   c.require("use_qk_norm", "true");
   c.ignore({"sliding_window"});  // only use_sliding_window would turn it on
   // The three axes of mrope_section all count positions in text.
-  const Attention full = biased_attention(c, heads, rotary(c, heads.width, {.fraction = 0.25F}));
+  return biased_attention(c, heads, rotary(c, heads.width, {.fraction = 0.25F}));
+}
+
+namespace {
+
+ModelSpec qwen_hybrid(const Config& c, DeltaNet::Inputs inputs, const Mixture& mixture,
+                      const std::vector<bool>& is_dense) {
+  const DeltaNet linear = qwen_delta_net(c, inputs);
+  if (c.text("output_gate_type") != "swish") c.require("output_gate_type", R"("silu")");
+  const Norm norm{.epsilon = linear.norm.epsilon, .offset = 1};
+  const Attention full = qwen_gated_attention(c, norm);
   const std::vector<bool> is_full =
       full_attention_layers(c, "linear_attention", c.count("full_attention_interval", 1, Config::max_width, 4));
 

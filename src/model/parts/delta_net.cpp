@@ -112,7 +112,11 @@ void DeltaNetBlock::forward(const Step& step, Scratch scratch, ConstRows x, Rows
         const std::span<float> head = out[row].subspan(first, spec_.values.width);
         out_norm_(floats, head, head);
       }
-      floats.activate({}, gate[row], out[row], out[row]);
+      if (spec_.sigmoid_gate) {
+        floats.sigmoid_gate(gate[row], out[row]);
+      } else {
+        floats.activate({}, gate[row], out[row], out[row]);
+      }
     }
   });
   compute.multiply(mixed, {{*out_, y}});

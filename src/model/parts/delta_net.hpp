@@ -11,7 +11,7 @@ namespace waste::model {
 
 class Scope;
 
-/// Gated DeltaNet: KDA's recurrence with one decay for each value head, and a SiLU gate on the output. Each key head
+/// Gated DeltaNet: KDA's recurrence with one decay for each value head, and a gate on the output. Each key head
 /// serves consecutive value heads.
 struct DeltaNet {
   struct Heads {
@@ -28,7 +28,8 @@ struct DeltaNet {
   Heads values;
   std::size_t taps = 0;
   Inputs inputs = Inputs::plain;
-  Norm norm;  ///< of each head's output
+  Norm norm;                  ///< of each head's output
+  bool sigmoid_gate = false;  ///< rather than SiLU
 
   std::unique_ptr<Block> declare(const Scope& layer) const;
 };

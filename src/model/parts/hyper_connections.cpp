@@ -27,16 +27,18 @@ class MixedStreams final : public Residual {
   }
   std::size_t width() const override { return count_ * hidden_ + weights_; }
 
-  void read(Compute& compute, const Sublayer& sublayer, Rows stream, Rows x) const override {
+  void read(Compute& compute, Scratch, const Sublayer& sublayer, const Streams& stream, Rows x) const override {
     const kernels::FloatKernels& floats = compute.floats();
     const Site& site = sites_[sublayer.index];
     for (std::size_t row = 0; sublayer.index == 0 && row < x.count; ++row) {
       for (std::size_t i = 1; i < count_; ++i) std::ranges::copy(one(stream[row], 0), one(stream[row], i).begin());
     }
-    // By weight rather than by row: a worker's share of the projection then stays in its cache.
-    compute.parallel_for(weights_, [&](std::size_t index, std::size_t) {
-      for (std::size_t row = 0; row < x.count; ++row) {
-        weights(stream[row])[index] = project(floats, site, index, all(stream[row]));
+    // A worker's tasks are consecutive, so these few rows stay in its cache while the projection passes them.
+    constexpr std::size_t rows_together = 4;
+    compute.parallel_for(divide_up(x.count, rows_together) * weights_, [&](std::size_t task, std::size_t) {
+      const std::size_t first = task / weights_ * rows_together;
+      for (std::size_t row = first; row < std::min(x.count, first + rows_together); ++row) {
+        weights(stream[row])[task % weights_] = project(floats, site, task % weights_, all(stream[row]));
       }
     });
     compute.for_each_row(x.count, [&](std::size_t row) {
@@ -47,19 +49,19 @@ class MixedStreams final : public Residual {
     });
   }
 
-  void write(Compute& compute, const Sublayer&, ConstRows y, Rows stream) const override {
+  void write(Compute& compute, const Sublayer&, ConstRows y, const Streams& stream) const override {
     compute.for_each_row(y.count, [&](std::size_t row) { mix(compute.floats(), y[row], stream[row]); });
   }
 
   /// The later sublayer's own read weights, on the streams as they are.
-  void peek(Compute& compute, const Sublayer&, ConstRows, const Sublayer& later, ConstRows stream,
+  void peek(Compute& compute, Scratch, const Sublayer&, ConstRows, const Sublayer& later, const Streams& stream,
             Rows guess) const override {
     compute.for_each_row(guess.count, [&](std::size_t row) {
       collapse(compute.floats(), &sites_[later.index], later.norm, stream[row], guess[row]);
     });
   }
 
-  void finish(Compute& compute, const BoundNorm& norm, Rows stream, Rows x) const override {
+  void finish(Compute& compute, Scratch, const BoundNorm& norm, const Streams& stream, Rows x) const override {
     compute.for_each_row(x.count, [&](std::size_t row) {
       collapse(compute.floats(), collapse_ ? &*collapse_ : nullptr, norm, stream[row], x[row]);
     });

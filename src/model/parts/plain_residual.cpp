@@ -18,26 +18,26 @@ class RunningSum final : public Residual {
   }
   std::size_t width() const override { return hidden_; }
 
-  void read(Compute& compute, const Sublayer& sublayer, Rows stream, Rows x) const override {
+  void read(Compute& compute, Scratch, const Sublayer& sublayer, const Streams& stream, Rows x) const override {
     normalise(compute, sublayer.norm, stream, x);
   }
-  void write(Compute& compute, const Sublayer& sublayer, ConstRows y, Rows stream) const override {
+  void write(Compute& compute, const Sublayer& sublayer, ConstRows y, const Streams& stream) const override {
     const Vector* factor = factors_[sublayer.index];
     compute.for_each_row(y.count, [&](std::size_t row) {
       compute.floats().add_scaled(spec_.scale, y[row], stream[row]);
       if (factor != nullptr) compute.floats().scale(factor->values[0], stream[row], stream[row]);
     });
   }
-  void peek(Compute& compute, const Sublayer&, ConstRows, const Sublayer& later, ConstRows stream,
+  void peek(Compute& compute, Scratch, const Sublayer&, ConstRows, const Sublayer& later, const Streams& stream,
             Rows guess) const override {
     normalise(compute, later.norm, stream, guess);
   }
-  void finish(Compute& compute, const BoundNorm& norm, Rows stream, Rows x) const override {
+  void finish(Compute& compute, Scratch, const BoundNorm& norm, const Streams& stream, Rows x) const override {
     normalise(compute, norm, stream, x);
   }
 
  private:
-  static void normalise(Compute& compute, const BoundNorm& norm, ConstRows stream, Rows x) {
+  static void normalise(Compute& compute, const BoundNorm& norm, const Streams& stream, Rows x) {
     compute.for_each_row(x.count, [&](std::size_t row) { norm(compute.floats(), stream[row], x[row]); });
   }
 

@@ -40,7 +40,8 @@ void dequantise(const kernels::TrunkMatrix& matrix, std::span<float> out) {
 std::uint64_t loaded_bytes(const TrunkBinding& trunk) {
   std::uint64_t bytes = 0;
   for (const auto& [matrix, tensor] : trunk.matrices) {
-    bytes += loaded_size(tensor->scale_bytes()) + (matrix->is_resident() ? loaded_size(tensor->code_bytes()) : 0);
+    if (matrix->is_resident()) bytes += loaded_size(tensor->code_bytes());
+    if (matrix->has_resident_scales()) bytes += loaded_size(tensor->scale_bytes());
   }
   for (const auto& bound : trunk.vectors) bytes += loaded_size(bound.weight->size * sizeof(float));
   return bytes;
@@ -65,7 +66,7 @@ io::Memory load_trunk(const TrunkBinding& trunk, const container::Container& con
   };
   for (const auto& [matrix, tensor] : trunk.matrices) {
     if (matrix->is_resident()) matrix->stored.codes = place(tensor->code_offset, tensor->code_bytes());
-    matrix->stored.scales = place(tensor->scale_offset, tensor->scale_bytes());
+    if (matrix->has_resident_scales()) matrix->stored.scales = place(tensor->scale_offset, tensor->scale_bytes());
   }
   const std::size_t wave = 16 * executor.workers();
   for (std::size_t first = 0; first < reads.size(); first += wave) {

@@ -21,7 +21,7 @@ using LoadProgress = pipeline::FunctionRef<void(std::uint64_t, std::uint64_t)>;
 
 /// The memory that a section of a tensor takes once loaded.
 inline std::uint64_t loaded_size(std::uint64_t bytes) { return round_up(bytes, 64); }
-/// What load_trunk() takes: every scale and vector, and the codes of the matrices that are resident.
+/// What load_trunk() takes: every vector, and the scales and codes that are resident.
 std::uint64_t loaded_bytes(const TrunkBinding& trunk);
 
 /// Reads those, checks the tensors that are then whole in memory, and points the weights into the result.
