@@ -1,10 +1,10 @@
 #include "io/error.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <cerrno>
 #include <system_error>
+#include "io/host.hpp"
 
 namespace waste::io {
 
@@ -13,15 +13,7 @@ Error Error::from_errno(std::string_view action, std::string_view name, int erro
 }
 
 std::string describe_errno(int error_number) {
-  std::string text = std::generic_category().message(error_number);
-  if (rlimit limit{}; error_number == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    const bool hard = limit.rlim_cur == limit.rlim_max;
-    text += fmt::format(
-        "; the {} limit on open files is {}, and a model takes one for each layer on each drive: raise it (ulimit "
-        "-{}n)",
-        hard ? "hard" : "soft", limit.rlim_cur, hard ? 'H' : 'S');
-  }
-  return text;
+  return std::generic_category().message(error_number) + (error_number == EMFILE ? open_file_advice() : "");
 }
 
 }  // namespace waste::io

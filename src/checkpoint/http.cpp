@@ -1,6 +1,5 @@
 #include "checkpoint/http.hpp"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 
 #include <array>
@@ -8,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "io/host.hpp"
 #include "support/fail.hpp"
 
 namespace waste::checkpoint {
@@ -70,9 +70,7 @@ std::string host_of(const std::string& url) {
 
 /// libcurl resolves localhost itself, so that name cannot be pointed elsewhere.
 bool is_loopback_host(const std::string& host) {
-  std::array<unsigned char, 4> address{};
-  return host == "localhost" || host == "[::1]" ||
-         (::inet_pton(AF_INET, host.c_str(), address.data()) == 1 && address[0] == 127);
+  return host == "localhost" || host == "[::1]" || io::is_loopback_address(host);
 }
 
 /// A proxy would read a plain request, token and all. Other hosts keep the environment's rule.

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "io/host.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -33,10 +34,10 @@ std::string first_variable(std::initializer_list<const char*> names) {
 
 /// Where `hf auth login` saves the token.
 std::filesystem::path saved_token_file() {
-  const std::string home = first_variable({"HOME"});
-  for (const auto& [variable, below] :
-       {std::pair("HF_TOKEN_PATH", ""), std::pair("HF_HOME", "/token"),
-        std::pair("XDG_CACHE_HOME", "/huggingface/token"), std::pair("HOME", "/.cache/huggingface/token")}) {
+  const std::string home = first_variable({io::home_variable()});
+  for (const auto& [variable, below] : {std::pair("HF_TOKEN_PATH", ""), std::pair("HF_HOME", "/token"),
+                                        std::pair("XDG_CACHE_HOME", "/huggingface/token"),
+                                        std::pair(io::home_variable(), "/.cache/huggingface/token")}) {
     std::string path = first_variable({variable});
     if (path.empty()) continue;
     path += below;

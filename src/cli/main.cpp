@@ -1,9 +1,9 @@
-#include <csignal>
 #include <new>
 
 #include "cli/dispatch.hpp"
 #include "cli/flags/flags.hpp"
 #include "cli/terminal/interrupt.hpp"
+#include "io/signals.hpp"
 #include "io/system.hpp"
 #include "waste/error.hpp"
 
@@ -12,14 +12,6 @@ namespace {
 
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
-
-/// Dying of the signal, rather than exiting, is what tells a shell to stop the script that called us.
-void end_as_signalled() {
-  if (const int signal = Interrupt::caught(); signal != 0) {
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  }
-}
 
 int run_to_exit_code(int argc, char** argv) {
   Console console;
@@ -33,7 +25,7 @@ int run_to_exit_code(int argc, char** argv) {
     return exit_usage;
   } catch (const Error& error) {
     console.error(error.what());
-    if (error.code() == ErrorCode::cancelled) end_as_signalled();
+    if (error.code() == ErrorCode::cancelled && Interrupt::caught() != 0) io::end_by_signal(Interrupt::caught());
   } catch (const std::bad_alloc&) {
     console.error("out of memory; close other programs or lower --budget");
   } catch (const std::exception& error) {
@@ -46,9 +38,7 @@ int run_to_exit_code(int argc, char** argv) {
 }  // namespace waste::cli
 
 int main(int argc, char** argv) {
-  // Both become errors of the write that caused them.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  waste::io::ignore_write_signals();
   waste::io::raise_open_file_limit();
   return waste::cli::run_to_exit_code(argc, argv);
 }

@@ -1,14 +1,13 @@
 #include "convert/container_files.hpp"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 
 #include "container/manifest.hpp"
 #include "convert/sidecars.hpp"
 #include "io/atomic_file.hpp"
+#include "io/descriptor.hpp"
+#include "io/paths.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -78,7 +77,7 @@ void remove_leftovers(const fs::path& directory) {
 }
 
 void remove_file(const fs::path& path) {
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("delete", path);
+  if (!io::delete_file(path) && errno != ENOENT) fail_with_errno("delete", path);
 }
 
 void make_directory(const fs::path& path) {
@@ -88,9 +87,9 @@ void make_directory(const fs::path& path) {
 }
 
 bool on_same_drive(const fs::path& one, const fs::path& other) {
-  struct stat first{};
-  struct stat second{};
-  return ::stat(one.c_str(), &first) == 0 && ::stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev;
+  const std::optional<io::FileStatus> first = io::path_status(one);
+  const std::optional<io::FileStatus> second = io::path_status(other);
+  return first && second && first->drive == second->drive;
 }
 
 }  // namespace waste::convert

@@ -1,12 +1,11 @@
 #include "convert/reclaim.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "convert/container_files.hpp"
 #include "io/atomic_file.hpp"
 #include "io/file.hpp"
+#include "io/paths.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
@@ -68,7 +67,7 @@ std::unique_ptr<checkpoint::Source> with_reclaimed_shards(const checkpoint::Sour
 }
 
 void require_reclaimable(const std::filesystem::path& directory, std::span<const ShardUse> shards) {
-  if (::access(directory.c_str(), W_OK) != 0) {
+  if (!io::may_write(directory)) {
     fail(ErrorCode::io, "--reclaim cannot delete from {}, which is read-only", directory.string());
   }
   for (const ShardUse& use : shards) {

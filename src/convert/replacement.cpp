@@ -1,10 +1,7 @@
 #include "convert/replacement.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <map>
 #include <random>
 #include <set>
@@ -14,6 +11,7 @@
 #include "convert/container_files.hpp"
 #include "convert/sidecars.hpp"
 #include "io/atomic_file.hpp"
+#include "io/paths.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -24,12 +22,12 @@ namespace {
 namespace fs = std::filesystem;
 
 void move_file(const fs::path& from, const fs::path& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno("replace", to);
+  if (!io::rename_file(from, to)) fail_with_errno("replace", to);
 }
 
-/// Takes the result of link() or symlink(). False if the filesystem has no such thing.
-bool made_link(int result, const fs::path& link) {
-  if (result == 0) return true;
+/// Takes the result of making a link. False if the filesystem has no such thing.
+bool made_link(bool made, const fs::path& link) {
+  if (made) return true;
   for (const int unsupported : {EPERM, ENOTSUP, EOPNOTSUPP, ENOSYS, EXDEV}) {
     if (errno == unsupported) return false;
   }
@@ -38,7 +36,7 @@ bool made_link(int result, const fs::path& link) {
 
 void remove_folder(const fs::path& folder) {
   for (const std::string& name : list_names(folder)) remove_file(folder / name);
-  if (::rmdir(folder.c_str()) != 0 && errno != ENOENT) fail_with_errno("delete", folder);
+  if (!io::delete_empty_directory(folder) && errno != ENOENT) fail_with_errno("delete", folder);
 }
 
 /// The small files that the container's seal vouches for; none if it has no seal, or does not open.
@@ -84,7 +82,7 @@ std::optional<fs::path> Replacement::linked_directory(std::string_view name) con
   std::error_code absent;
   if (!fs::is_symlink(directory_ / name, absent)) return std::nullopt;
   fs::path place = fs::canonical(directory_ / name, absent).parent_path();
-  if (absent || on_same_drive(place, directory_) || ::access(place.c_str(), W_OK) != 0) return std::nullopt;
+  if (absent || on_same_drive(place, directory_) || !io::may_write(place)) return std::nullopt;
   return place;
 }
 
@@ -104,7 +102,7 @@ void Replacement::prepare(std::span<const std::string> large_files) const {
 void Replacement::point(const fs::path& link, const fs::path& target) const {
   const fs::path made = work_ / "link.tmp";
   remove_file(made);
-  if (::symlink(target.c_str(), made.c_str()) != 0) fail_with_errno("create", link);
+  if (!io::make_symbolic_link(target, made)) fail_with_errno("create", link);
   move_file(made, link);
 }
 
@@ -113,13 +111,13 @@ bool Replacement::link_old_files(std::span<const std::string> names) const {
   for (const std::string& name : names) {
     const fs::path file = directory_ / name;
     const fs::path kept = old_ / name;
-    const int result = fs::is_symlink(file)
-                           ? ::symlink((fs::absolute(directory_) / fs::read_symlink(file)).c_str(), kept.c_str())
-                           : ::link(file.c_str(), kept.c_str());
-    if (!made_link(result, kept)) return false;
+    const bool linked = fs::is_symlink(file)
+                            ? io::make_symbolic_link(fs::absolute(directory_) / fs::read_symlink(file), kept)
+                            : io::make_hard_link(file, kept);
+    if (!made_link(linked, kept)) return false;
   }
   io::sync_directory(old_);
-  return made_link(::symlink(old_.filename().c_str(), current_.c_str()), current_);
+  return made_link(io::make_symbolic_link(old_.filename(), current_), current_);
 }
 
 void Replacement::put_in_force(const checkpoint::Notes& note) const {

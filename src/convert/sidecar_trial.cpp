@@ -1,14 +1,12 @@
 #include "convert/sidecar_trial.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <optional>
 
 #include "families/chat_formats.hpp"
+#include "io/paths.hpp"
 #include "model/tower.hpp"
 #include "support/fail.hpp"
 #include "support/strings.hpp"
@@ -20,12 +18,7 @@ namespace {
 
 class TrialDirectory {
  public:
-  TrialDirectory() {
-    std::error_code reported_below;
-    std::string pattern = (std::filesystem::temp_directory_path(reported_below) / "waste-convert-XXXXXX").string();
-    if (::mkdtemp(pattern.data()) == nullptr) fail_with_errno("create the temporary directory", pattern);
-    path_ = pattern;
-  }
+  TrialDirectory() : path_(io::make_temporary_directory("waste-convert-")) {}
   TrialDirectory(const TrialDirectory&) = delete;
   TrialDirectory& operator=(const TrialDirectory&) = delete;
   ~TrialDirectory() {

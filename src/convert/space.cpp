@@ -1,13 +1,12 @@
 #include "convert/space.hpp"
 
-#include <sys/statvfs.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "convert/container_files.hpp"
+#include "io/paths.hpp"
 #include "support/fail.hpp"
 
 namespace waste::convert {
@@ -15,8 +14,7 @@ namespace {
 
 /// Where it cannot be told, a write finds out.
 std::uint64_t free_bytes_at(const std::filesystem::path& directory) {
-  struct statvfs drive{};
-  return ::statvfs(directory.c_str(), &drive) == 0 ? std::uint64_t{drive.f_bavail} * drive.f_frsize : UINT64_MAX;
+  return io::free_bytes(directory).value_or(UINT64_MAX);
 }
 
 /// Starting afresh deletes it, and resuming writes over what the journal does not cover.

@@ -1,14 +1,14 @@
 #include "jinja/characters.hpp"
 
-#include <unicode/bytestream.h>
-#include <unicode/casemap.h>
 #include <unicode/stringoptions.h>
+#include <unicode/ucasemap.h>
 #include <unicode/uchar.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <new>
 
 namespace waste::jinja {
@@ -89,20 +89,20 @@ std::string change_case(std::string_view text, std::size_t at, Case wanted) {
   const auto point = static_cast<UChar32>(code);
   if (bytes == 1) return {static_cast<char>(wanted == Case::lower ? u_tolower(point) : u_toupper(point))};
   if (wanted == Case::lower && code == U'\u03A3' && ends_word(text, at, at + bytes)) return "\u03C2";
-  const icu::StringPiece character(&text[at], static_cast<std::int32_t>(bytes));
-  std::string changed;
-  icu::StringByteSink<std::string> sink(&changed);
+  const auto size = static_cast<std::int32_t>(bytes);
+  // ICU's C interface links whichever compiler built it.
   UErrorCode status = U_ZERO_ERROR;
-  if (wanted == Case::lower) {
-    icu::CaseMap::utf8ToLower("", 0, character, sink, nullptr, status);
-  } else if (wanted == Case::upper) {
-    icu::CaseMap::utf8ToUpper("", 0, character, sink, nullptr, status);
-  } else {
-    constexpr std::uint32_t options = U_TITLECASE_WHOLE_STRING | U_TITLECASE_NO_BREAK_ADJUSTMENT;
-    icu::CaseMap::utf8ToTitle("", options, nullptr, character, sink, nullptr, status);
-  }
+  const std::unique_ptr<UCaseMap, void (*)(UCaseMap*)> map(
+      ucasemap_open("", U_TITLECASE_WHOLE_STRING | U_TITLECASE_NO_BREAK_ADJUSTMENT, &status), ucasemap_close);
+  std::array<char, 16> changed{};  // three characters at most
+  const auto apply = [&](auto mapping) {
+    return mapping(map.get(), changed.data(), changed.size(), &text[at], size, &status);
+  };
+  const std::int32_t length = wanted == Case::lower   ? apply(ucasemap_utf8ToLower)
+                              : wanted == Case::upper ? apply(ucasemap_utf8ToUpper)
+                                                      : apply(ucasemap_utf8ToTitle);
   if (U_FAILURE(status)) throw std::bad_alloc();
-  return changed;
+  return {changed.data(), static_cast<std::size_t>(length)};
 }
 
 }  // namespace waste::jinja

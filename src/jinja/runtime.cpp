@@ -1,6 +1,7 @@
 #include "jinja/runtime.hpp"
 
 #include <algorithm>
+#include "io/host.hpp"
 
 namespace waste::jinja {
 
@@ -28,10 +29,7 @@ void Object::enclose(std::size_t nesting) {
 }
 
 const std::tm& Runtime::now() {
-  if (!now_) {
-    const std::time_t seconds = std::time(nullptr);
-    localtime_r(&seconds, &now_.emplace());
-  }
+  if (!now_) now_ = io::local_time(std::time(nullptr));
   return *now_;
 }
 

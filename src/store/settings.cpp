@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "io/host.hpp"
 #include "store/model_name.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -119,7 +120,7 @@ Settings::Settings(std::filesystem::path file) : file_(std::move(file)) {
 }
 
 std::filesystem::path Settings::path_of(std::string_view text) const {
-  const char* home = std::getenv("HOME");
+  const char* home = std::getenv(io::home_variable());
   if (home != nullptr && (text == "~" || text.starts_with("~/"))) return fmt::format("{}{}", home, text.substr(1));
   return file_.parent_path() / text;
 }

@@ -1,26 +1,21 @@
 #include "support/directory_lock.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <cerrno>
 
+#include "io/descriptor.hpp"
+#include "io/paths.hpp"
 #include "support/fail.hpp"
 
 namespace waste {
 
 DirectoryLock::DirectoryLock(const std::filesystem::path& directory, std::string_view activity)
-    : descriptor_(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (descriptor_ < 0) {
-    fail(ErrorCode::io, "cannot write into {}: {}", directory.string(), std::generic_category().message(errno));
-  }
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    ::close(descriptor_);
-    fail(ErrorCode::io, "another {} is writing to {}", activity, directory.string());
-  }
+    : descriptor_(io::lock_directory(directory)) {
+  if (descriptor_ >= 0) return;
+  const int error = errno;
+  if (error == EWOULDBLOCK) fail(ErrorCode::io, "another {} is writing to {}", activity, directory.string());
+  fail(ErrorCode::io, "cannot write into {}: {}", directory.string(), std::generic_category().message(error));
 }
 
-DirectoryLock::~DirectoryLock() { ::close(descriptor_); }
+DirectoryLock::~DirectoryLock() { io::close_descriptor(descriptor_); }
 
 }  // namespace waste

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "io/file.hpp"
+#include "io/host.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 
@@ -11,11 +12,11 @@ namespace waste {
 namespace {
 
 std::filesystem::path xdg_dir(const char* variable, const char* in_home) {
-  if (const char* dir = std::getenv(variable); dir != nullptr && *dir == '/') {
+  if (const char* dir = std::getenv(variable); dir != nullptr && std::filesystem::path(dir).is_absolute()) {
     return std::filesystem::path(dir) / "waste-pipe";
   }
-  const char* home = std::getenv("HOME");
-  if (home == nullptr || *home == '\0') fail(ErrorCode::io, "neither {} nor HOME is set", variable);
+  const char* home = std::getenv(io::home_variable());
+  if (home == nullptr || *home == '\0') fail(ErrorCode::io, "neither {} nor {} is set", variable, io::home_variable());
   return std::filesystem::path(home) / in_home / "waste-pipe";
 }
 
@@ -29,7 +30,8 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t limit_byt
 
 bool is_bare_name(std::string_view name) {
   return !name.empty() && name != "." && name != ".." &&
-         name.find_first_of(std::string_view("/\\\0", 3)) == std::string_view::npos;
+         name.find_first_of(std::string_view("/\\\0", 3)) == std::string_view::npos &&
+         !std::filesystem::path(name).has_root_name();  // as C:name has on Windows
 }
 
 std::filesystem::path user_config_dir() { return xdg_dir("XDG_CONFIG_HOME", ".config"); }

@@ -1,17 +1,14 @@
 #include "support/output_file.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <charconv>
 #include <fstream>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "io/atomic_file.hpp"
+#include "io/descriptor.hpp"
+#include "io/paths.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 
@@ -28,11 +25,7 @@ Destination follow_links(std::filesystem::path path) {
   constexpr int most_links = 40;
   std::error_code absent;
   for (int links = 0; links < most_links; ++links) {
-    const std::string name = path.filename().string();
-    if (int number = 0; std::filesystem::equivalent(path.parent_path(), "/dev/fd", absent) &&
-                        std::from_chars(name.data(), name.data() + name.size(), number).ec == std::errc{}) {
-      return {path, number};
-    }
+    if (const std::optional<int> descriptor = io::descriptor_named(path)) return {path, descriptor};
     if (!is_symlink(path, absent)) return {path, std::nullopt};
     path = path.parent_path() / read_symlink(path, absent);
   }
@@ -57,7 +50,7 @@ void require_replaceable(const std::filesystem::path& path, const FileKind& kind
   const std::filesystem::file_status found = std::filesystem::status(path, absent);
   if (!exists(found) || is_stream(found) || follow_links(path).descriptor) return;
   if (!is_regular_file(found)) fail(ErrorCode::io, "cannot write {}: it is not an ordinary file", path.string());
-  if (::access(path.c_str(), R_OK | W_OK) != 0) fail_with_errno("write", path);
+  if (!io::may_read_and_write(path)) fail_with_errno("write", path);
 
   std::string start(64 * kib, '\0');
   std::ifstream file(path, std::ios::binary);
@@ -76,12 +69,12 @@ OutputFile::OutputFile(std::filesystem::path path, FileKind kind, io::AtomicFile
   std::error_code absent;
   const std::filesystem::file_status found = std::filesystem::status(path_, absent);
   if (destination.descriptor) {
-    if ((::fcntl(*destination.descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    if (io::is_read_only(*destination.descriptor)) {
       fail(ErrorCode::io, "cannot write {}: it is open only for reading", path_.string());
     }
-    stream_ = ::fcntl(*destination.descriptor, F_DUPFD_CLOEXEC, 0);
+    stream_ = io::duplicate_descriptor(*destination.descriptor);
   } else if (is_stream(found)) {
-    stream_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    stream_ = io::open_descriptor(path_, io::Opening::write_stream);
   } else {
     if (exists(found) && readers == io::AtomicFile::Readers::anyone) kept_permissions_ = found.permissions();
     replacement_.emplace(destination.path, kept_permissions_ ? io::AtomicFile::Readers::owner : readers);
@@ -90,22 +83,11 @@ OutputFile::OutputFile(std::filesystem::path path, FileKind kind, io::AtomicFile
   if (stream_ < 0) fail_with_errno("write", path_);
 }
 
-OutputFile::~OutputFile() {
-  if (stream_ >= 0) ::close(stream_);
-}
+OutputFile::~OutputFile() { io::close_descriptor(stream_); }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
   if (replacement_) return replacement_->write(bytes);
-  while (!bytes.empty()) {
-    if (const ssize_t written = ::write(stream_, bytes.data(), bytes.size()); written >= 0) {
-      bytes = bytes.subspan(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      pollfd writable{stream_, POLLOUT, 0};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      fail_with_errno("write", path_);
-    }
-  }
+  if (!io::write_all(stream_, bytes)) fail_with_errno("write", path_);
 }
 
 void OutputFile::commit() {

@@ -1,8 +1,8 @@
 #include "text/unicode.hpp"
 
-#include <unicode/bytestream.h>
-#include <unicode/normalizer2.h>
 #include <unicode/uchar.h>
+#include <unicode/unorm2.h>
+#include <unicode/ustring.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
@@ -48,6 +48,26 @@ void cut_where(std::string_view text, Predicate starts_part, const std::function
   on_part(text.substr(start));
 }
 
+/// By ICU's C interface, which needs UTF-16 but links whichever compiler built it. What is not UTF-8 is left alone.
+std::string normalised(const UNormalizer2* form, std::string_view text) {
+  constexpr std::int32_t most_growth = 3;  // in NFC, and again from UTF-16 to UTF-8
+  if (text.size() > INT32_MAX / (most_growth * most_growth)) throw std::bad_alloc();
+  auto length = static_cast<std::int32_t>(text.size());
+  UErrorCode status = U_ZERO_ERROR;
+  std::u16string given(text.size(), u'\0');
+  u_strFromUTF8(given.data(), length, &length, text.data(), length, &status);
+  if (U_FAILURE(status) || unorm2_quickCheck(form, given.data(), length, &status) == UNORM_YES) {
+    return std::string(text);
+  }
+  std::u16string composed(most_growth * length, u'\0');
+  length = unorm2_normalize(form, given.data(), length, composed.data(), most_growth * length, &status);
+  std::string bytes(most_growth * length, '\0');
+  u_strToUTF8(bytes.data(), most_growth * length, &length, composed.data(), length, &status);
+  if (U_FAILURE(status)) throw std::bad_alloc();
+  bytes.resize(length);
+  return bytes;
+}
+
 /// As Python's str.isspace().
 bool is_python_space(UChar32 character) {
   return (character >= 0x09 && character <= 0x0D) || (character >= 0x1C && character <= 0x1F) || character == 0x85 ||
@@ -58,23 +78,25 @@ bool is_python_space(UChar32 character) {
 
 std::string to_nfc(std::string_view text) {
   constexpr std::size_t most_marks = 256;
+  constexpr std::size_t usual_part = 4096;
+  UErrorCode status = U_ZERO_ERROR;
+  const UNormalizer2* nfc = unorm2_getNFCInstance(&status);
+  if (U_FAILURE(status)) throw std::bad_alloc();
   std::size_t marks = 0;
+  std::size_t in_part = 0;
   bool after_newer = false;
   const auto stands_apart = [&](UChar32 character) {
-    const bool newer = !is_in_unicode_9(character);
+    const bool newer = character < 0 || !is_in_unicode_9(character);
     const bool apart = std::exchange(after_newer, newer) || newer;
     marks = (U_GET_GC_MASK(character) & (U_GC_MN_MASK | U_GC_MC_MASK)) != 0 ? marks + 1 : 0;
-    return apart || (marks != 0 && marks % most_marks == 0);
+    return apart || (marks != 0 && marks % most_marks == 0) ||
+           (++in_part > usual_part && unorm2_hasBoundaryBefore(nfc, character) != 0);
   };
   std::string normal;
-  icu::StringByteSink<std::string> sink(&normal);
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
   cut_where(text, stands_apart, [&](std::string_view part) {
-    if (part.size() > INT32_MAX || U_FAILURE(status)) throw std::bad_alloc();
-    nfc->normalizeUTF8(0, {part.data(), static_cast<std::int32_t>(part.size())}, sink, nullptr, status);
+    in_part = 0;
+    normal += normalised(nfc, part);
   });
-  if (U_FAILURE(status)) throw std::bad_alloc();
   return normal;
 }
 

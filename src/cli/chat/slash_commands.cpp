@@ -12,6 +12,7 @@
 #include "cli/inference/statistics.hpp"
 #include "cli/input/images.hpp"
 #include "cli/terminal/typed_text.hpp"
+#include "io/host.hpp"
 #include "support/fail.hpp"
 #include "support/strings.hpp"
 
@@ -39,7 +40,7 @@ std::filesystem::path typed_path(std::string_view command, std::string_view type
   if (name.size() == typed.size()) {
     for (auto at = name.find('\\'); at < name.size() - 1; at = name.find('\\', at + 1)) name.erase(at, 1);
   }
-  const char* home = std::getenv("HOME");
+  const char* home = std::getenv(io::home_variable());
   if (name.starts_with("~/") && home != nullptr) return std::filesystem::path(home) / name.substr(2);
   return name;
 }

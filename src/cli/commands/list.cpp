@@ -8,15 +8,14 @@
 #include "cli/commands/command.hpp"
 #include "cli/flags/user_settings.hpp"
 #include "cli/models/pulling.hpp"
+#include "io/host.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::cli {
 namespace {
 
 std::string local_date(std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm parts{};
-  ::localtime_r(&seconds, &parts);
+  const std::tm parts = io::local_time(std::chrono::system_clock::to_time_t(time));
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M", &parts)};
 }

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "cli/chat/chat.hpp"
 #include "cli/commands/command.hpp"
@@ -9,6 +8,8 @@
 #include "cli/inference/statistics.hpp"
 #include "cli/input/prompt_input.hpp"
 #include "cli/terminal/interrupt.hpp"
+#include "io/descriptor.hpp"
+#include "io/terminal.hpp"
 #include "support/output_file.hpp"
 
 namespace waste::cli {
@@ -25,7 +26,7 @@ class RunCommand final : public Command {
   }
 
   void run(Console& console) override {
-    if (!input_.text_or_ids_given() && ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1)
+    if (!input_.text_or_ids_given() && io::is_terminal(io::standard_input) && io::is_terminal(io::standard_output))
       return converse(console);
     if (chat_.loads_conversation())
       throw UsageError("--load starts a chat; use waste-pipe chat, which also takes messages from a pipe");

@@ -1,9 +1,9 @@
 #include "cli/commands/version.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include "cli/commands/command.hpp"
+#include "io/host.hpp"
 #include "kernels/isa.hpp"
 #include "waste/model.hpp"
 
@@ -18,10 +18,8 @@ class VersionCommand final : public Command {
 }  // namespace
 
 std::string version_line() {
-  utsname system{};
-  ::uname(&system);
   return fmt::format("waste-pipe {} (kernels {}, {})", version(), kernels::isa_name(kernels::supported_isas().back()),
-                     static_cast<const char*>(system.machine));
+                     io::machine_name());
 }
 
 CommandEntry version_command() { return command_entry<VersionCommand>("version", "Print the release and its kernels"); }

@@ -1,13 +1,10 @@
 #include "cli/input/text_stream.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <string_view>
 #include <utility>
 
+#include "io/descriptor.hpp"
 #include "support/fail.hpp"
 #include "support/utf8.hpp"
 
@@ -19,33 +16,27 @@ constexpr int idle_after_ms = 2000;
 
 }  // namespace
 
-bool becomes_readable(int descriptor, int milliseconds) {
-  pollfd readable{descriptor, POLLIN, 0};
-  return ::poll(&readable, 1, milliseconds) > 0;
-}
-
-// Opening /dev/stdin would fail where the parent made it a socket, as Node.js does. Without O_NONBLOCK, opening a named
-// pipe would wait for its writer without a word.
+// Opening /dev/stdin would fail where the parent made it a socket, as Node.js does.
 TextStream::TextStream(const std::string& file, std::function<void()> on_idle)
     : name_(file == "-" ? "standard input" : file),
       on_idle_(std::move(on_idle)),
       transcoder_(name_),
-      descriptor_(file == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : ::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
+      descriptor_(file == "-" ? io::duplicate_descriptor(io::standard_input)
+                              : io::open_descriptor(file, io::Opening::await_stream)) {
   if (descriptor_ < 0) fail_with_errno("open", name_);
 }
 
-TextStream::~TextStream() { ::close(descriptor_); }
+TextStream::~TextStream() { io::close_descriptor(descriptor_); }
 
 bool TextStream::append_to(std::string& text) {
   if (ended_) return false;
-  if (on_idle_ && !becomes_readable(descriptor_, idle_after_ms)) std::exchange(on_idle_, nullptr)();
-  if (!becomes_readable(descriptor_, -1)) return true;
+  if (on_idle_ && !io::becomes_readable(descriptor_, idle_after_ms)) std::exchange(on_idle_, nullptr)();
+  if (!io::becomes_readable(descriptor_, -1)) return true;
 
   std::string block(text_block_bytes, '\0');
-  const ssize_t got = ::read(descriptor_, block.data(), block.size());
-  if (got < 0 && (errno == EINTR || errno == EAGAIN)) return true;
-  if (got < 0) fail_with_errno("read", name_);
+  const std::int64_t got = io::read_next(descriptor_, block);
+  if (got == -EINTR || got == -EAGAIN) return true;
+  if (got < 0) throw io::Error::from_errno("read", name_, static_cast<int>(-got));
   block.resize(static_cast<std::size_t>(got));
   ended_ = got == 0;
   text += transcoder_.feed(std::move(block), ended_);

@@ -15,9 +15,6 @@ inline constexpr std::uint64_t max_text_bytes = 64 * mib;
 /// Told the size of a text as it grows, and throws to stop the reading.
 using SizeCheck = std::function<void(std::size_t bytes)>;
 
-/// Whether a read would return within that time.
-bool becomes_readable(int descriptor, int milliseconds);
-
 /// A file, or standard input for "-", read a block at a time, so that its reader can stop anywhere.
 class TextStream {
  public:

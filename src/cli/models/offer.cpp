@@ -1,7 +1,5 @@
 #include "cli/models/offer.hpp"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
 
@@ -9,6 +7,8 @@
 #include "cli/flags/engine_flags.hpp"
 #include "cli/flags/user_settings.hpp"
 #include "cli/models/pulling.hpp"
+#include "io/descriptor.hpp"
+#include "io/terminal.hpp"
 #include "store/prospect.hpp"
 #include "support/fail.hpp"
 #include "support/strings.hpp"
@@ -30,9 +30,9 @@ bool user_agrees() {
   std::fputs("Download it? [Y/n] ", stderr);
   std::string line;
   for (char c = 0; c != '\n';) {
-    const ssize_t got = ::read(STDIN_FILENO, &c, 1);
+    const std::int64_t got = io::read_next(io::standard_input, {&c, 1});
     if (got > 0) line += c;
-    if (got > 0 || (got < 0 && errno == EINTR)) continue;
+    if (got > 0 || got == -EINTR) continue;
     std::fputs("\n", stderr);
     return false;
   }
@@ -44,7 +44,8 @@ bool user_agrees() {
 
 store::Entry offer_download(const store::ModelName& model, const Flags& flags, Console& console) {
   const bool asks = !flags.typed("--yes");
-  if (asks && (::isatty(STDIN_FILENO) != 1 || ::isatty(STDERR_FILENO) != 1)) refuse_unasked_download(model);
+  if (asks && (!io::is_terminal(io::standard_input) || !io::is_terminal(io::standard_error)))
+    refuse_unasked_download(model);
 
   const store::Store store = open_store(flags);
   EngineFlags engine;

@@ -1,9 +1,6 @@
 #include "cli/terminal/console.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +12,8 @@
 #include <system_error>
 #include <utility>
 
+#include "io/descriptor.hpp"
+#include "io/terminal.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
 #include "support/utf8.hpp"
@@ -28,19 +27,8 @@ constexpr std::chrono::milliseconds redraw_interval{200};
 constexpr std::chrono::milliseconds log_interval{30'000};
 
 /// Returns errno, or 0.
-int write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      pollfd writable{descriptor, POLLOUT, 0};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
+int write_text(int descriptor, std::string_view text) {
+  return io::write_all(descriptor, std::as_bytes(std::span(text))) ? 0 : errno;
 }
 
 /// A model says what any document tells it to, and escape sequences can rewrite the screen or fill the clipboard.
@@ -59,16 +47,6 @@ std::string with_visible_controls(std::string_view bytes) {
     }
   }
   return visible;
-}
-
-bool is_capable_terminal(int descriptor) {
-  const char* term = std::getenv("TERM");
-  return ::isatty(descriptor) == 1 && (term == nullptr || std::string_view(term) != "dumb");
-}
-
-std::size_t terminal_columns(int descriptor) {
-  winsize size{};
-  return ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 std::string describe_progress(Console::Unit unit, std::uint64_t done, std::uint64_t total, double per_second) {
@@ -90,15 +68,16 @@ std::string format_duration(double seconds) {
 }
 
 Console::Console()
-    : error_is_terminal_(is_capable_terminal(STDERR_FILENO)), output_is_terminal_(::isatty(STDOUT_FILENO) == 1) {}
+    : error_is_terminal_(io::takes_escapes(io::standard_error)),
+      output_is_terminal_(io::is_terminal(io::standard_output)) {}
 
 void Console::print(std::string_view text) {
   if (text.empty()) return;
   const std::lock_guard lock(mutex_);
   erase_progress();
   output_line_open_ = output_is_terminal_ && text.back() != '\n';
-  const int error =
-      output_is_terminal_ ? write_all(STDOUT_FILENO, with_visible_controls(text)) : write_all(STDOUT_FILENO, text);
+  const int error = output_is_terminal_ ? write_text(io::standard_output, with_visible_controls(text))
+                                        : write_text(io::standard_output, text);
   if (error == EPIPE) throw OutputClosed();
   if (error != 0) fail(ErrorCode::io, "cannot write to standard output: {}", std::generic_category().message(error));
 }
@@ -124,14 +103,16 @@ void Console::aside(std::string_view text) {
   const std::lock_guard lock(mutex_);
   erase_progress();
   output_line_open_ = text.back() != '\n';
-  write_all(STDERR_FILENO,
-            no_colour != nullptr && *no_colour != '\0' ? visible : fmt::format("\x1b[2m{}\x1b[22m", visible));
+  write_text(io::standard_error,
+             no_colour != nullptr && *no_colour != '\0' ? visible : fmt::format("\x1b[2m{}\x1b[22m", visible));
 }
 
-std::size_t Console::output_columns() const { return output_is_terminal_ ? terminal_columns(STDOUT_FILENO) : 0; }
+std::size_t Console::output_columns() const {
+  return output_is_terminal_ ? io::terminal_columns(io::standard_output) : 0;
+}
 
 std::size_t Console::aside_columns() const {
-  return error_is_terminal_ && !quiet_ ? terminal_columns(STDERR_FILENO) : 0;
+  return error_is_terminal_ && !quiet_ ? io::terminal_columns(io::standard_error) : 0;
 }
 
 void Console::write_line(std::string_view prefix, std::string_view line) {
@@ -141,11 +122,11 @@ void Console::write_line(std::string_view prefix, std::string_view line) {
   const std::lock_guard lock(mutex_);
   erase_progress();
   const bool break_line = error_is_terminal_ && std::exchange(output_line_open_, false);
-  write_all(STDERR_FILENO, fmt::format("{}{}{}\n", break_line ? "\n" : "", prefix, with_visible_controls(plain)));
+  write_text(io::standard_error, fmt::format("{}{}{}\n", break_line ? "\n" : "", prefix, with_visible_controls(plain)));
 }
 
 void Console::erase_progress() {
-  if (std::exchange(progress_shown_, false)) write_all(STDERR_FILENO, erase_line);
+  if (std::exchange(progress_shown_, false)) write_text(io::standard_error, erase_line);
 }
 
 Progress Console::progress(std::string label, Unit unit) {
@@ -168,9 +149,9 @@ Progress Console::progress(std::string label, Unit unit) {
     const double per_second = seconds > 0 ? static_cast<double>(done - *meter->first_done) / seconds : 0;
     const std::string line = fmt::format("{} {}", label, describe_progress(unit, done, total, per_second));
     progress_shown_ = error_is_terminal_;
-    write_all(STDERR_FILENO, progress_shown_
-                                 ? std::string(erase_line) + line.substr(0, terminal_columns(STDERR_FILENO) - 1)
-                                 : line + '\n');
+    write_text(io::standard_error,
+               progress_shown_ ? std::string(erase_line) + line.substr(0, io::terminal_columns(io::standard_error) - 1)
+                               : line + '\n');
   };
 }
 

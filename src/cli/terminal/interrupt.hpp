@@ -1,9 +1,10 @@
 #pragma once
 
-#include <array>
 #include <csignal>
 #include <stop_token>
-#include <thread>
+
+#include "io/signals.hpp"
+#include "waste/error.hpp"
 
 namespace waste::cli {
 
@@ -11,24 +12,21 @@ namespace waste::cli {
 /// may exist at a time. Make it after reading standard input, which a stop request cannot interrupt.
 class Interrupt {
  public:
-  Interrupt();
-  Interrupt(const Interrupt&) = delete;
-  Interrupt& operator=(const Interrupt&) = delete;
-  ~Interrupt();
+  Interrupt() : signals_([this] { source_.request_stop(); }) {}
 
   std::stop_token token() const { return source_.get_token(); }
 
   /// Throws ErrorCode::cancelled if a signal has come.
-  void check() const;
+  void check() const {
+    if (source_.stop_requested()) throw Error(ErrorCode::cancelled, "interrupted");
+  }
 
   /// The signal that the latest Interrupt caught, or 0.
-  static int caught();
+  static int caught() { return io::StopSignals::caught(); }
 
  private:
   std::stop_source source_;
-  std::array<int, 2> pipe_{};
-  std::array<struct sigaction, 2> previous_{};
-  std::thread watcher_;
+  io::StopSignals signals_;
 };
 
 }  // namespace waste::cli

@@ -1,14 +1,12 @@
 #include "cli/terminal/keyboard.hpp"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <exception>
 #include <utility>
 
+#include "io/descriptor.hpp"
 #include "support/text_file.hpp"
 
 namespace waste::cli {
@@ -117,16 +115,11 @@ bool Keyboard::take(std::string_view sequence) {
 }
 
 bool Keyboard::read_more(std::chrono::milliseconds patience) {
-  pollfd input{STDIN_FILENO, POLLIN, 0};
-  int ready = 0;
-  do {
-    ready = ::poll(&input, 1, static_cast<int>(patience.count()));
-  } while (ready < 0 && errno == EINTR && patience.count() >= 0);
-  if (ready <= 0) return false;
+  if (!io::becomes_readable(io::standard_input, static_cast<int>(patience.count()))) return false;
 
   std::array<char, 4096> block{};
-  const ssize_t got = ::read(STDIN_FILENO, block.data(), block.size());
-  ended_ = got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN);
+  const std::int64_t got = io::read_next(io::standard_input, block);
+  ended_ = got == 0 || (got < 0 && got != -EINTR && got != -EAGAIN);
   if (got <= 0) return false;
   for (const char byte : std::string_view(block.data(), static_cast<std::size_t>(got))) {
     if (std::exchange(after_cr_, byte == '\r') && byte == '\n') continue;

@@ -1,11 +1,10 @@
+#ifndef _WIN32
+
 #include "cli/terminal/line_editor.hpp"
 
 #include <histedit.h>
-#include <langinfo.h>
 
 #include <array>
-#include <atomic>
-#include <clocale>
 #include <cstdio>
 #include <cwchar>
 #include <new>
@@ -40,14 +39,6 @@ constexpr std::array<std::pair<const char*, const char*>, 13> key_bindings{{{"^M
                                                                             {"\\e[1;5C", "em-next-word"},
                                                                             {"\\e[1;5D", "ed-prev-word"}}};
 
-std::atomic<bool> window_resized = false;
-
-/// libedit drops what the locale cannot spell, and the model takes UTF-8 whatever the locale says.
-void use_utf8_characters() {
-  std::setlocale(LC_CTYPE, "");
-  if (std::string_view(::nl_langinfo(CODESET)) != "UTF-8") std::setlocale(LC_CTYPE, "C.UTF-8");
-}
-
 wchar_t wide_character(std::string_view character) {
   wchar_t wide = L'?';
   std::mbstate_t state{};
@@ -68,7 +59,6 @@ struct LineEditor::Library {
 };
 
 LineEditor::LineEditor() {
-  use_utf8_characters();
   library_ = std::make_unique<Library>();
   EditLine* const editor = library_->editor.get();
   if (editor == nullptr || !library_->entries) throw std::bad_alloc();
@@ -94,14 +84,9 @@ LineEditor::LineEditor() {
   el_set(editor, EL_SETTY, "-d", "intr=", nullptr);
   el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
   el_set(editor, EL_SETTY, "-x", "-icrnl", "-icanon", "-echo", "-iexten", nullptr);
-
-  struct sigaction on_resize{};
-  on_resize.sa_handler = [](int) { window_resized = true; };
-  on_resize.sa_flags = SA_RESTART;
-  ::sigaction(SIGWINCH, &on_resize, &previous_resize_);
 }
 
-LineEditor::~LineEditor() { ::sigaction(SIGWINCH, &previous_resize_, nullptr); }
+LineEditor::~LineEditor() = default;
 
 std::optional<LineEditor::Entry> LineEditor::edit(std::string prompt, const SizeCheck& check_size) {
   EditLine* const editor = library_->editor.get();
@@ -109,8 +94,8 @@ std::optional<LineEditor::Entry> LineEditor::edit(std::string prompt, const Size
   check_size_ = &check_size;
   began_with_paste_ = false;
   keyboard_.forget_invalid();
-  TerminalMode::resumed();
-  if (window_resized.exchange(false)) el_resize(editor);
+  io::TerminalMode::resumed();
+  if (io::TerminalMode::resized()) el_resize(editor);
   el_set(editor, EL_PREP_TERM, 1);  // or a Ctrl-C typed as the prompt appears would be a signal
 
   int count = 0;
@@ -153,8 +138,8 @@ std::optional<wchar_t> LineEditor::translate_key() {
   EditLine* const editor = library_->editor.get();
   const LineInfoW& line = *el_wline(editor);
   while (true) {
-    if (window_resized.exchange(false)) el_resize(editor);
-    if (TerminalMode::resumed()) el_set(editor, EL_REFRESH);
+    if (io::TerminalMode::resized()) el_resize(editor);
+    if (io::TerminalMode::resumed()) el_set(editor, EL_REFRESH);
     Key key = keyboard_.next(*check_size_);
     if (line.lastchar == line.buffer) began_with_paste_ = key.kind == Key::Kind::paste;
     switch (key.kind) {
@@ -194,3 +179,5 @@ wchar_t LineEditor::insert(std::string text) {
 }
 
 }  // namespace waste::cli
+
+#endif

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <csignal>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -8,7 +7,7 @@
 
 #include "cli/input/text_stream.hpp"
 #include "cli/terminal/keyboard.hpp"
-#include "cli/terminal/terminal_mode.hpp"
+#include "io/terminal.hpp"
 
 struct editline;
 
@@ -16,6 +15,7 @@ namespace waste::cli {
 
 /// libedit on the terminal, taught pastes and messages of several lines. Between calls the terminal neither echoes nor
 /// gathers lines, so what is typed or pasted during a reply waits unharmed for the next call.
+/// Windows has no libedit: see console_line_editor.cpp.
 class LineEditor {
  public:
   struct Entry {
@@ -43,10 +43,9 @@ class LineEditor {
   wchar_t on_enter();
   wchar_t insert(std::string text);
 
-  TerminalMode mode_;
+  io::TerminalMode mode_;
   Keyboard keyboard_;
   std::unique_ptr<Library> library_;
-  struct sigaction previous_resize_{};
 
   // Of the entry being edited.
   std::string prompt_;

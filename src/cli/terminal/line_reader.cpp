@@ -1,7 +1,6 @@
 #include "cli/terminal/line_reader.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <string_view>
 #include <utility>
@@ -9,6 +8,8 @@
 #include "cli/terminal/history_file.hpp"
 #include "cli/terminal/line_editor.hpp"
 #include "cli/terminal/typed_text.hpp"
+#include "io/descriptor.hpp"
+#include "io/terminal.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/strings.hpp"
@@ -29,7 +30,7 @@ LineReader::Entry without_quotes(std::string text) {
 }  // namespace
 
 LineReader::LineReader(Console& console, bool keep_history) : console_(console) {
-  if (::isatty(STDIN_FILENO) == 0 || ::isatty(STDOUT_FILENO) == 0) return;
+  if (!io::is_terminal(io::standard_input) || !io::is_terminal(io::standard_output)) return;
   editor_ = std::make_unique<LineEditor>();
   if (!keep_history) return;
   try {

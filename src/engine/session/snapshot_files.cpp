@@ -1,13 +1,10 @@
 #include "engine/session/snapshot_files.hpp"
 
-#include <fnmatch.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "engine/session/state_file.hpp"
+#include "io/paths.hpp"
 #include "support/fail.hpp"
 
 namespace waste::engine {
@@ -22,18 +19,15 @@ constexpr std::uint64_t snapshot_overhead_bytes = 128;
 /// Whether this class could have made the file, as a snapshot or as the temporary file that a crash leaves. Another
 /// user's is neither trusted nor deleted.
 bool is_own_snapshot(const fs::path& file) {
-  const auto hex = [](std::size_t digits) {
-    std::string pattern;
-    while (digits-- > 0) pattern += "[0-9a-f]";
-    return pattern;
+  const auto is_hex = [](std::string_view text, std::size_t digits) {
+    return text.size() == digits && text.find_first_not_of("0123456789abcdef") == text.npos;
   };
-  const std::string whole = fmt::format("{0}-*-{0}{1}", hex(16), snapshot_extension);
-  const auto matches = [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), file.filename().c_str(), 0) == 0;
-  };
-  struct stat status = {};
-  return (matches(whole) || matches(whole + "." + hex(8) + ".tmp")) && lstat(file.c_str(), &status) == 0 &&
-         S_ISREG(status.st_mode) && status.st_uid == geteuid();
+  const auto after_last = [](std::string_view text, char mark) { return text.substr(text.rfind(mark) + 1); };
+  fs::path name = file.filename();
+  if (name.extension() == ".tmp" && is_hex(after_last(name.stem().string(), '.'), 8)) name = name.stem().stem();
+  const std::string stem = name.stem().string();
+  return name.extension() == snapshot_extension && std::ranges::count(stem, '-') >= 2 &&
+         is_hex(stem.substr(0, stem.find('-')), 16) && is_hex(after_last(stem, '-'), 16) && io::is_own_file(file);
 }
 
 std::vector<fs::directory_entry> snapshots_in(const fs::path& directory) {

@@ -15,6 +15,7 @@
 #include <sstream>
 #include <thread>
 
+#include "io/host.hpp"
 #include "server/api_error.hpp"
 #include "server/http/connection.hpp"
 #include "support/fail.hpp"
@@ -263,7 +264,8 @@ HttpServer::HttpServer(const std::string& host, std::uint16_t port) : listener_(
   try {
     const auto addresses =
         tcp::resolver(listener_->context).resolve(host, std::to_string(port), tcp::resolver::passive);
-    listener_->acceptor = tcp::acceptor(listener_->context, addresses.begin()->endpoint());
+    listener_->acceptor =
+        tcp::acceptor(listener_->context, addresses.begin()->endpoint(), io::servers_reuse_addresses());
     listener_->endpoint = listener_->acceptor.local_endpoint();
   } catch (const boost::system::system_error& error) {
     fail(ErrorCode::io, "cannot listen on {} port {}: {}", host, port, error.code().message());

@@ -1,4 +1,6 @@
-#include "cli/input/pipe_origin.hpp"
+#ifndef _WIN32
+
+#include "io/pipe_origin.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,7 +10,7 @@
 #include <string>
 #include <system_error>
 
-namespace waste::cli {
+namespace waste::io {
 namespace {
 
 std::filesystem::path process_directory(pid_t process) { return "/proc/" + std::to_string(process); }
@@ -59,4 +61,6 @@ bool caller_writes_input() {
   return true;  // it comes from outside a container
 }
 
-}  // namespace waste::cli
+}  // namespace waste::io
+
+#endif

@@ -2,7 +2,7 @@
 // Who else holds the pipe that is standard input. Only Linux tells; elsewhere each answer is the one that loses no
 // text.
 
-namespace waste::cli {
+namespace waste::io {
 
 /// Whether the parent has the same standard input, as the shell of a `while read` loop has.
 bool parent_shares_input();
@@ -11,4 +11,4 @@ bool parent_shares_input();
 /// an earlier command of a pipeline, which closes it when it is done.
 bool caller_writes_input();
 
-}  // namespace waste::cli
+}  // namespace waste::io
