@@ -28,6 +28,7 @@ if(WASTE_BUILD_TOOLS)
   foreach(folder src/checkpoint src/convert src/store src/server src/cli tools/examples)
     add_subdirectory(${folder})
   endforeach()
+  include(tools/cmake/python.cmake)
 endif()
 
 if(WASTE_BUILD_TESTS)

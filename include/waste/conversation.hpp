@@ -61,8 +61,8 @@ enum class ToolChoice { automatic, required, none };
 enum class ResponseFormat { text, json_object, json_schema };
 
 /// The messages so far, and what is asked of the next reply. The model is told of tool_choice and response_format, and
-/// Session::reply() draws only tokens that keep to them, after any reasoning. A schema that cannot be enforced is an
-/// error that names the keyword.
+/// Session::reply() draws only tokens that keep to them, after any reasoning, as does Session::generate() after its
+/// prompt. A schema that cannot be enforced is an error that names the keyword.
 struct Conversation {
   std::vector<Message> messages;
   std::vector<Tool> tools{};

@@ -27,7 +27,7 @@ struct Prompt {
   /// Ascending token counts at which messages end. Later prompts are likely to part from this one there, so these
   /// are the places where the engine keeps snapshots.
   std::vector<std::size_t> boundaries{};
-  /// Set by a chat format, for Session::reply_to(). It is not saved with a session.
+  /// Set by a chat format, for Session::reply_to() and generate(). It is not saved with a session.
   std::shared_ptr<const ReplySyntax> syntax{};
 };
 

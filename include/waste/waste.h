@@ -52,7 +52,7 @@ typedef struct waste_engine_options {
   size_t size;
   uint64_t budget_bytes;
   uint64_t cache_bytes; /* UINT64_MAX: no cap */
-  size_t context;       /* left at 4096, it is lowered to the trained length unless exact_context is set */
+  size_t context;       /* left at 4096, it is lowered to the trained length unless exact_context is set; 0: longest */
   size_t batch;
   size_t sessions;
   size_t image_patches;
@@ -90,6 +90,7 @@ typedef struct waste_engine_options {
   int64_t exact_context;
   uint64_t host_bytes;
   size_t draft; /* SIZE_MAX, the default: as many as pay */
+  int64_t warm_start;
 } waste_engine_options;
 
 /* The default of the sampling settings, which leaves one to the model's publisher. That of top_k is SIZE_MAX. */
@@ -114,7 +115,7 @@ typedef struct waste_generate_options {
   const int32_t* stop_tokens;
   size_t stop_token_count;
 
-  /* For waste_session_reply(). */
+  /* For waste_session_reply() and waste_session_complete(). */
   int64_t logprobs; /* non-zero: report each token's, with top_logprobs alternatives */
   size_t top_logprobs;
   void (*on_progress)(void* user, uint64_t done, uint64_t total); /* in positions of the prompt */
@@ -129,7 +130,7 @@ typedef struct waste_generate_options {
   size_t logit_bias_count;
   int64_t limit_reasoning; /* non-zero: to max_reasoning_tokens */
   size_t max_reasoning_tokens;
-  const char* schema; /* for waste_session_generate() */
+  const char* schema; /* for waste_session_generate() and waste_session_complete() */
 } waste_generate_options;
 
 typedef struct waste_model_info {
@@ -154,7 +155,20 @@ typedef struct waste_model_info {
   float repetition_penalty;
   float presence_penalty;
   float frequency_penalty;
+
+  uint64_t record_bytes;
+  int64_t has_vision;
 } waste_model_info;
+
+/* What a model's way of writing conversations can express. */
+typedef struct waste_chat_format {
+  size_t size;
+  char name[64];
+  char efforts[128]; /* least first, with a space between them */
+  int64_t tools;
+  int64_t images;
+  int64_t thinking;
+} waste_chat_format;
 
 typedef struct waste_memory_plan {
   size_t size;
@@ -167,7 +181,21 @@ typedef struct waste_memory_plan {
   uint64_t state_bytes;
   uint64_t scratch_bytes;
   uint64_t expert_cache_bytes;
+  uint64_t min_expert_cache_bytes;
+  uint64_t token_expert_bytes;
+  uint64_t snapshot_bytes;
+  uint64_t vision_bytes;
+  uint64_t context_bytes;
+  uint64_t context;
+  uint64_t batch;
 } waste_memory_plan;
+
+typedef struct waste_stage_stats {
+  char name[16];
+  double busy_s;
+  double blocked_s;
+  uint64_t peak_queue;
+} waste_stage_stats;
 
 typedef struct waste_stats {
   size_t size;
@@ -186,6 +214,17 @@ typedef struct waste_stats {
   uint64_t peak_rss_bytes;
   uint64_t drafted_tokens;
   uint64_t accepted_tokens;
+  uint64_t decode_steps;
+  uint64_t reads_retried;
+  uint64_t budget_bytes;
+  uint64_t cache_bytes;
+  uint64_t rss_bytes;
+  uint64_t threads;
+  int64_t direct_io;
+  char io_backend[32];
+  char isa[32];
+  size_t stage_count;
+  waste_stage_stats stages[8];
 } waste_stats;
 
 /* A PNG, JPEG, WebP or GIF file's bytes. */
@@ -314,6 +353,11 @@ WASTE_API void waste_engine_close(waste_engine* engine);
 WASTE_API waste_status waste_engine_stats(const waste_engine* engine, waste_stats* stats, waste_error* error);
 /* Non-zero if waste_session_reply() and waste_session_prefill_chat() can be used. */
 WASTE_API int waste_engine_has_chat_format(const waste_engine* engine);
+/* Gives WASTE_UNSUPPORTED, with the reason, if there is none. */
+WASTE_API waste_status waste_engine_chat_format(const waste_engine* engine, waste_chat_format* format,
+                                                waste_error* error);
+/* The plan that the engine allocated by. */
+WASTE_API waste_status waste_engine_plan(const waste_engine* engine, waste_memory_plan* plan, waste_error* error);
 
 /* Both store the size of the whole result, so a first call with no capacity learns it. With `markup`, spellings of
  * control tokens become those tokens. Decoded text is not terminated. */
@@ -359,6 +403,11 @@ WASTE_API waste_status waste_session_reply(waste_session* session, waste_convers
                                            const waste_generate_options* options, waste_event_callback on_event,
                                            void* user, const waste_stop* stop, waste_stop_reason* reason,
                                            waste_error* error);
+/* The same for a prompt of tokens, which is continued with no chat format. All of the reply is text. */
+WASTE_API waste_status waste_session_complete(waste_session* session, const int32_t* tokens, size_t count,
+                                              const waste_generate_options* options, waste_event_callback on_event,
+                                              void* user, const waste_stop* stop, waste_stop_reason* reason,
+                                              waste_error* error);
 
 /* Each makes its prompt the session's whole content, computing only what is new. After the chat form, generation also
  * stops at the end of the assistant's turn. */

@@ -46,6 +46,26 @@ std::unique_ptr<grammar::Guide> make_guide(const engine::Core& core, const Gener
                                           std::move(ends), options.max_reasoning_tokens);
 }
 
+/// For generate(): holds the rest of a reply to what its conversation asked, and adds the turn's ends to `options`.
+/// Null if that asked nothing, or if the reply has ended or was written under another schema.
+std::unique_ptr<grammar::Guide> resume_guide(const engine::Sequence& sequence, GenerateOptions& options) {
+  const auto& syntax = sequence.content().syntax;
+  if (!syntax || syntax->constraint.ebnf.empty()) return nullptr;
+  GenerateOptions held = options;
+  held.max_reasoning_tokens = GenerateOptions().max_reasoning_tokens;
+  if (!options.ignore_end_token) {
+    held.stop_tokens.insert(held.stop_tokens.end(), syntax->end_tokens.begin(), syntax->end_tokens.end());
+  }
+  std::unique_ptr<grammar::Guide> guide = make_guide(sequence.core(), held, syntax->constraint);
+  for (const Token token : sequence.generated()) {
+    const bool is_end =
+        std::ranges::count(held.stop_tokens, token) + std::ranges::count(sequence.core().end_tokens(), token) > 0;
+    if (is_end || !guide->accept(token)) return nullptr;
+  }
+  options = std::move(held);
+  return guide;
+}
+
 }  // namespace
 
 void check_options(const engine::Core& core, const GenerateOptions& options) {
@@ -66,7 +86,9 @@ Reply generate(engine::Sequence& sequence, const GenerateOptions& options,
   const auto& syntax = sequence.content().syntax;
   GenerateOptions ending = options;
   if (syntax && !syntax->end_text.empty() && !options.ignore_end_token) ending.stop_strings.push_back(syntax->end_text);
-  return engine::generate(sequence, ending, on_piece, stop, make_guide(sequence.core(), options, {}).get());
+  const std::unique_ptr<grammar::Guide> guide =
+      options.schema.empty() ? resume_guide(sequence, ending) : make_guide(sequence.core(), options, {});
+  return engine::generate(sequence, ending, on_piece, stop, guide.get());
 }
 
 Reply reply(engine::Sequence& sequence, const text::Vocabulary& vocabulary, const Prompt& prompt,

@@ -92,6 +92,44 @@ TEST_CASE("a turn that ends with plain text ends the reply, at either level") {
   CHECK(session.generate().reason == StopReason::stop_string);
 }
 
+TEST_CASE("a conversation's schema holds after prefill(), however many calls of generate() write the reply") {
+  const TinyModel model(GENERATE(tiny_kimi_linear, tiny_qwen3_moe));
+  const Engine engine(model.path(), {.context = 1024});
+  Conversation conversation = greeting;
+  conversation.schema = R"({"const": {"a": [1, 2]}})";
+  const Prompt prompt = engine.tokenizer().render(conversation);
+  Session session(engine);
+  const Reply expected = session.reply_to(prompt);
+  REQUIRE_THAT(expected.text, mentions("[1, 2]"));
+
+  session.prefill(prompt);
+  const Reply whole = session.generate({.max_tokens = 100});
+  CHECK(whole.tokens == expected.tokens);
+  CHECK(whole.reason == StopReason::end_token);
+
+  session.prefill(prompt);
+  std::vector<Token> tokens;
+  while (tokens.size() < expected.tokens.size()) tokens.push_back(session.generate({.max_tokens = 1}).tokens.at(0));
+  CHECK(tokens == expected.tokens);
+  CHECK(session.generate({.max_tokens = 3, .logit_bias = {{'x', 1000}}}).text == "xxx");
+}
+
+TEST_CASE("a required call is enforced after prefill(), and goes on from a reply that was cut") {
+  const TinyModel model(tiny_k3);
+  const Engine engine(model.path(), {.context = 2048});
+  Conversation conversation = greeting;
+  conversation.tools = {{.name = "f", .strict = true}};
+  conversation.required_tool = "f";
+  conversation.parallel_calls = false;
+  Session session(engine);
+  const Reply expected = session.reply(conversation, {.max_tokens = 200});
+  REQUIRE(expected.reason == StopReason::tool_calls);
+
+  std::vector<Token> tokens = session.reply(conversation, {.max_tokens = 3}).tokens;
+  for (const Token token : session.generate({.max_tokens = 200}).tokens) tokens.push_back(token);
+  CHECK(tokens == expected.tokens);
+}
+
 TEST_CASE("a stop ends a reply with its last event, even before the prompt is read") {
   const TinyModel model;
   const Engine engine(model.path(), {.context = 64});

@@ -65,6 +65,20 @@ int deliver_event(const ReplyEvent& event, waste_event_callback on_event, void* 
   return on_event(user, &c);
 }
 
+/// Calls `answer` with a C++ callback and a stop token that stand for the C ones.
+template <class Answer>
+Reply reply_in_events(waste_event_callback on_event, void* user, const waste_stop* stop, waste_stop_reason* reason,
+                      const Answer& answer) {
+  std::stop_source ending;
+  const std::stop_callback forward_stop(token_of(stop), [&] { ending.request_stop(); });
+  const auto deliver = [&](const ReplyEvent& event) {
+    if (on_event != nullptr && deliver_event(event, on_event, user) != 0) ending.request_stop();
+  };
+  Reply reply = answer(deliver, ending.get_token());
+  if (reason != nullptr) *reason = static_cast<waste_stop_reason>(reply.reason);
+  return reply;
+}
+
 }  // namespace
 }  // namespace waste::c_api
 
@@ -175,17 +189,25 @@ waste_status waste_session_reply(waste_session* session, waste_conversation* con
                                  const waste_stop* stop, waste_stop_reason* reason, waste_error* error) {
   return c_api::guarded(error, [&] {
     waste::Conversation& held = c_api::held_by(conversation);
-    std::stop_source ending;
-    const std::stop_callback forward_stop(c_api::token_of(stop), [&] { ending.request_stop(); });
-    const auto deliver = [&](const waste::ReplyEvent& event) {
-      if (on_event != nullptr && c_api::deliver_event(event, on_event, user) != 0) ending.request_stop();
-    };
     waste::Session& used = c_api::required(session, "session")->session;
-    const waste::Reply reply = used.reply(held, c_api::from_c(options), deliver, ending.get_token());
-    waste::Message message = reply.message();
+    const auto answer = [&](const auto& deliver, const std::stop_token& ending) {
+      return used.reply(held, c_api::from_c(options), deliver, ending);
+    };
+    waste::Message message = c_api::reply_in_events(on_event, user, stop, reason, answer).message();
     message.text.insert(0, held.reply_start);
     held.messages.push_back(std::move(message));
     held.reply_start.clear();
-    if (reason != nullptr) *reason = static_cast<waste_stop_reason>(reply.reason);
+  });
+}
+
+waste_status waste_session_complete(waste_session* session, const int32_t* tokens, size_t count,
+                                    const waste_generate_options* options, waste_event_callback on_event, void* user,
+                                    const waste_stop* stop, waste_stop_reason* reason, waste_error* error) {
+  return c_api::guarded(error, [&] {
+    const auto prompt = c_api::array(tokens, count, "tokens");
+    waste::Session& used = c_api::required(session, "session")->session;
+    c_api::reply_in_events(on_event, user, stop, reason, [&](const auto& deliver, const std::stop_token& ending) {
+      return used.reply_to({.tokens = {prompt.begin(), prompt.end()}}, c_api::from_c(options), deliver, ending);
+    });
   });
 }

@@ -1,5 +1,9 @@
 #include "api/c/structs.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <iterator>
 #include <string>
 
 #include "api/c/arguments.hpp"
@@ -74,6 +78,7 @@ EngineOptions from_c(const waste_engine_options* given) {
   options.exact_context = c.exact_context != 0;
   options.host_bytes = c.host_bytes;
   if (c.draft != SIZE_MAX) options.draft = c.draft;
+  options.warm_start = c.warm_start != 0;
   options.batch = c.batch;
   options.sessions = c.sessions;
   options.kv_f16 = c.kv_f16 != 0;
@@ -165,9 +170,18 @@ waste_model_info to_c(const ModelInfo& info) {
                      .min_p = info.sampling.min_p,
                      .repetition_penalty = info.sampling.repetition_penalty,
                      .presence_penalty = info.sampling.presence_penalty,
-                     .frequency_penalty = info.sampling.frequency_penalty};
+                     .frequency_penalty = info.sampling.frequency_penalty,
+                     .record_bytes = info.record_bytes,
+                     .has_vision = info.has_vision};
   copy_text(info.architecture, c.architecture);
   copy_text(info.quantization, c.quantization);
+  return c;
+}
+
+waste_chat_format to_c(const ChatFormat& format) {
+  waste_chat_format c{.tools = format.tools, .images = format.images, .thinking = format.thinking};
+  copy_text(format.name, c.name);
+  copy_text(fmt::format("{}", fmt::join(format.efforts, " ")), c.efforts);
   return c;
 }
 
@@ -180,25 +194,48 @@ waste_memory_plan to_c(const MemoryPlan& memory) {
           .streamed_trunk_bytes = memory.streamed_trunk_bytes,
           .state_bytes = memory.state_bytes,
           .scratch_bytes = memory.scratch_bytes,
-          .expert_cache_bytes = memory.expert_cache_bytes};
+          .expert_cache_bytes = memory.expert_cache_bytes,
+          .min_expert_cache_bytes = memory.min_expert_cache_bytes,
+          .token_expert_bytes = memory.token_expert_bytes,
+          .snapshot_bytes = memory.snapshot_bytes,
+          .vision_bytes = memory.vision_bytes,
+          .context_bytes = memory.context_bytes,
+          .context = memory.context,
+          .batch = memory.batch};
 }
 
 waste_stats to_c(const Stats& stats) {
-  return {.prefill_tokens = stats.prefill_tokens,
-          .reused_tokens = stats.reused_tokens,
-          .tokens = stats.tokens,
-          .decode_tokens = stats.decode_tokens,
-          .prefill_s = stats.prefill_s,
-          .decode_s = stats.decode_s,
-          .experts_hit = stats.pipeline.experts_hit,
-          .experts_prefetched = stats.pipeline.experts_prefetched,
-          .experts_missed = stats.pipeline.experts_missed,
-          .prefetch_wasted = stats.pipeline.prefetch_wasted,
-          .bytes_read = stats.pipeline.bytes_read,
-          .io_wait_s = stats.pipeline.io_wait_s,
-          .peak_rss_bytes = stats.peak_rss_bytes,
-          .drafted_tokens = stats.drafted_tokens,
-          .accepted_tokens = stats.accepted_tokens};
+  waste_stats c{.prefill_tokens = stats.prefill_tokens,
+                .reused_tokens = stats.reused_tokens,
+                .tokens = stats.tokens,
+                .decode_tokens = stats.decode_tokens,
+                .prefill_s = stats.prefill_s,
+                .decode_s = stats.decode_s,
+                .experts_hit = stats.pipeline.experts_hit,
+                .experts_prefetched = stats.pipeline.experts_prefetched,
+                .experts_missed = stats.pipeline.experts_missed,
+                .prefetch_wasted = stats.pipeline.prefetch_wasted,
+                .bytes_read = stats.pipeline.bytes_read,
+                .io_wait_s = stats.pipeline.io_wait_s,
+                .peak_rss_bytes = stats.peak_rss_bytes,
+                .drafted_tokens = stats.drafted_tokens,
+                .accepted_tokens = stats.accepted_tokens,
+                .decode_steps = stats.decode_steps,
+                .reads_retried = stats.pipeline.reads_retried,
+                .budget_bytes = stats.budget_bytes,
+                .cache_bytes = stats.pipeline.cache_bytes,
+                .rss_bytes = stats.rss_bytes,
+                .threads = stats.pipeline.threads,
+                .direct_io = stats.pipeline.direct_io};
+  copy_text(stats.pipeline.io_backend, c.io_backend);
+  copy_text(stats.pipeline.isa, c.isa);
+  c.stage_count = std::min(stats.pipeline.stages.size(), std::size(c.stages));
+  for (std::size_t index = 0; index < c.stage_count; ++index) {
+    const StageStats& stage = stats.pipeline.stages[index];
+    c.stages[index] = {.busy_s = stage.busy_s, .blocked_s = stage.blocked_s, .peak_queue = stage.peak_queue};
+    copy_text(stage.name, c.stages[index].name);
+  }
+  return c;
 }
 
 }  // namespace waste::c_api

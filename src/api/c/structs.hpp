@@ -19,6 +19,7 @@ Message from_c(const waste_message& given, std::size_t index);
 /// Points into `call`.
 waste_tool_call to_c(const ToolCall& call);
 waste_model_info to_c(const ModelInfo& info);
+waste_chat_format to_c(const ChatFormat& format);
 waste_memory_plan to_c(const MemoryPlan& memory);
 waste_stats to_c(const Stats& stats);
 

@@ -97,6 +97,19 @@ int waste_engine_has_chat_format(const waste_engine* engine) {
   return has_format ? 1 : 0;
 }
 
+waste_status waste_engine_chat_format(const waste_engine* engine, waste_chat_format* format, waste_error* error) {
+  return guarded(error, [&] {
+    const std::size_t size = caller_size(format, "waste_chat_format");
+    write_sized(to_c(required(engine, "engine")->engine.tokenizer().chat_format()), format, size);
+  });
+}
+
+waste_status waste_engine_plan(const waste_engine* engine, waste_memory_plan* plan, waste_error* error) {
+  return guarded(error, [&] {
+    write_sized(to_c(required(engine, "engine")->engine.plan()), plan, caller_size(plan, "waste_memory_plan"));
+  });
+}
+
 waste_status waste_tokenize(const waste_engine* engine, const char* text, size_t text_bytes, int markup,
                             int32_t* tokens, size_t capacity, size_t* count, waste_error* error) {
   return guarded(error, [&] {

@@ -17,6 +17,7 @@ CommandEntry models_command();
 CommandEntry pull_command();
 CommandEntry list_command();
 CommandEntry rm_command();
+CommandEntry path_command();
 CommandEntry info_command();
 CommandEntry plan_command();
 CommandEntry convert_command();
@@ -64,6 +65,7 @@ std::vector<CommandEntry> commands() {
       {"waste-pipe pull %", "waste-pipe pull hf:OWNER/NAME --bits 4"});
   add(list_command(), stored, "", {"waste-pipe list"});
   add(rm_command(), stored, "", {"waste-pipe rm %"});
+  add(path_command(), stored, "", {"waste-pipe path %"});
   add(info_command(), stored, "--json", {"waste-pipe info %", "waste-pipe info ./mine.waste --json"});
   add(plan_command(), any, "--budget --ctx --bits --no-estimate --json",
       {"waste-pipe plan % --budget 8G --ctx 32k", "waste-pipe plan hf:OWNER/NAME --bits 4"});

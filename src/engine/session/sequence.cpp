@@ -40,6 +40,7 @@ void Sequence::adopt(Prompt prompt, PromptLayout layout) {
   prompt.tokens.reserve(context);
   layout.keys.reserve(context);
   content_ = std::move(prompt);
+  prompt_tokens_ = content_.tokens.size();
   layout_ = std::move(layout);
 }
 

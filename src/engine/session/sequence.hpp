@@ -28,6 +28,8 @@ class Sequence {
 
   Core& core() const { return *core_; }
   const Prompt& content() const { return content_; }
+  /// The end of the content, after the prompt or the saved content that it began as.
+  std::span<const Token> generated() const { return std::span(content_.tokens).subspan(prompt_tokens_); }
   bool is_full() const { return layout_.keys.size() >= core_->options().context; }
 
   /// As Session::prefill().
@@ -62,6 +64,7 @@ class Sequence {
   std::shared_ptr<Core> core_;
   std::shared_ptr<void> admission_;
   Prompt content_;
+  std::size_t prompt_tokens_ = 0;
   PromptLayout layout_;
   model::State state_;
   mutable SessionMemory memory_;

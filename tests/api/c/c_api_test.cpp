@@ -107,6 +107,40 @@ TEST_CASE("C has the bias, the penalties and a schema") {
   CHECK(collect(session, &options).text == "123");
 }
 
+TEST_CASE("C continues tokens in events, and has the engine's plan, chat format and stages") {
+  const TinyModel model(tiny_k3);
+  const Engine expected(model.path(), {.budget_bytes = 1 << 30, .context = 0});
+  waste_engine_options options;
+  waste_engine_options_init(&options, sizeof options);
+  options.budget_bytes = 1 << 30;
+  options.context = 0;
+  const CEngine engine = open_engine(model, &options);
+
+  std::string text;
+  const auto keep = [](void* user, const waste_reply_event* event) {
+    *static_cast<std::string*>(user) += event->text;
+    return 0;
+  };
+  const waste_generate_options few{.size = offsetof(waste_generate_options, top_k), .max_tokens = 6};
+  REQUIRE(waste_session_complete(new_session(engine).get(), prompt.data(), prompt.size(), &few, keep, &text, nullptr,
+                                 nullptr, nullptr) == WASTE_OK);
+  CHECK_FALSE(text.empty());
+  CHECK(text == Session(expected).reply_to({.tokens = {prompt.begin(), prompt.end()}}, {.max_tokens = 6}).text);
+
+  waste_memory_plan memory{.size = sizeof memory};
+  REQUIRE(waste_engine_plan(engine.get(), &memory, nullptr) == WASTE_OK);
+  CHECK(memory.context == expected.plan().context);
+  CHECK(memory.context_bytes == expected.plan().context_bytes);
+  waste_chat_format format{.size = sizeof format};
+  REQUIRE(waste_engine_chat_format(engine.get(), &format, nullptr) == WASTE_OK);
+  CHECK(std::string(format.name) == expected.tokenizer().chat_format().name);
+  CHECK(std::string(format.efforts).starts_with(expected.tokenizer().chat_format().efforts.at(0) + ' '));
+  waste_stats stats{.size = sizeof stats};
+  REQUIRE(waste_engine_stats(engine.get(), &stats, nullptr) == WASTE_OK);
+  REQUIRE(stats.stage_count == expected.stats().pipeline.stages.size());
+  CHECK(std::string(stats.stages[1].name) == "fetch");
+}
+
 using CConversation = std::unique_ptr<waste_conversation, decltype(&waste_conversation_destroy)>;
 
 TEST_CASE("a conversation with tools is answered in C as in C++") {

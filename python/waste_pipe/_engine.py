@@ -1,0 +1,76 @@
+"""An open engine, and the lending of it and its sessions to threads."""
+
+import atexit
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ._errors import Error
+from ._library import Handle, Stop, create
+from ._worker import POLL_S
+
+_open: "weakref.WeakSet[Engine]" = weakref.WeakSet()
+
+
+class Engine:
+    def __init__(self, handle: Handle, sessions: int) -> None:
+        self._handle = handle
+        self._process = os.getpid()
+        self._changed = threading.Condition()
+        self._is_closed = False
+        self._users: list[Stop | None] = []
+        self._idle = [create("waste_session_create", "waste_session_destroy", handle) for _ in range(sessions)]
+        _open.add(self)
+
+    @contextmanager
+    def borrow(self, stop: Stop | None = None) -> Iterator[Handle]:
+        """Closing requests `stop`, and waits for the block to end."""
+        if os.getpid() != self._process:
+            raise Error("a model cannot be used across a fork; open it in the process that uses it")
+        try:
+            with self._changed:
+                self._users.append(stop)
+                if self._is_closed:
+                    raise Error("the model is closed")
+            yield self._handle
+        finally:
+            with self._changed:
+                self._users.remove(stop)
+                self._changed.notify_all()
+
+    @contextmanager
+    def session(self, stop: Stop) -> Iterator[Handle]:
+        """Waits for a free one. The last to be used is the likeliest to hold the prompt's beginning."""
+        with self.borrow(stop):
+            with self._changed:
+                while not self._idle:
+                    if stop.requested:
+                        raise Error("the model was closed while the reply waited for its turn")
+                    self._changed.wait(POLL_S)
+                session = self._idle.pop()
+            try:
+                yield session
+            finally:
+                with self._changed:
+                    self._idle.append(session)
+
+    def close(self) -> None:
+        if os.getpid() != self._process:
+            return
+        with self._changed:
+            self._is_closed = True
+            for stop in filter(None, self._users):
+                stop.request()
+            while self._users:
+                self._changed.wait(POLL_S)
+            for handle in (*self._idle, self._handle):
+                handle.close()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Closing writes the trace and the warm start."""
+    for engine in list(_open):
+        engine.close()

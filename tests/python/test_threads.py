@@ -1,0 +1,115 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import waste_pipe
+from waste_pipe import Model
+
+PATIENCE_S = 60
+# Reads so slowly that a long prompt or reply outlasts any test.
+SLOW = {"batch": 1, "cache": 0, "io_limit": "1M", "context": 16384, "threads": 1}
+ENDLESS = {"max_tokens": 16000, "ignore_end_token": True}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+
+
+def is_idle():
+    return all(thread.name != "waste-pipe" for thread in threading.enumerate())
+
+
+@pytest.fixture
+def slow(noise):
+    with Model(noise, **SLOW) as model:
+        yield model
+
+
+@pytest.mark.parametrize("sessions", [1, 3])
+def test_threads_get_the_answers_that_they_would_alone(model, noise, sessions):
+    prompts = [f"Question {number}" for number in range(8)]
+    expected = [model.chat(prompt, max_tokens=8).result().text for prompt in prompts]
+    with Model(noise, batch=1, threads=1, sessions=sessions) as shared, ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda prompt: shared.chat(prompt, max_tokens=8).result().text, prompts)) == expected
+
+
+def test_two_streams_can_be_read_by_turns_with_one_session(model):
+    streams = [model.generate([1], max_tokens=4, logit_bias={ord(letter): 100}) for letter in "ab"]
+    assert list(zip(*streams, strict=True)) == [("a", "b")] * 4
+
+
+def test_python_runs_while_a_prompt_is_computed_and_closing_cancels_it(slow):
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(slow.generate("x" * 16000).result)
+        eventually(lambda: slow.stats().bytes_read > 0)
+        assert not reply.done()
+        slow.close()
+        assert reply.result(PATIENCE_S).reason == "cancelled"
+    with pytest.raises(waste_pipe.Error, match="closed"):
+        slow.chat("a").result()
+
+
+def test_leaving_a_loop_or_closing_a_stream_ends_the_work(slow):
+    for _ in slow.generate("a", **ENDLESS):
+        break
+    eventually(is_idle)
+    with slow.generate("a", **ENDLESS) as stream:
+        first = next(stream)
+    eventually(is_idle)
+    assert (stream.result().text, stream.result().reason) == (first, "cancelled")
+
+
+def test_ctrl_c_interrupts_a_prompt_and_the_model_goes_on(slow):
+    def press_ctrl_c():
+        eventually(lambda: slow.stats().bytes_read > 0)
+        signal.raise_signal(signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    stream = slow.generate("x" * 16000)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Thread(target=press_ctrl_c).start()
+        stream.result()
+    signal.signal(signal.SIGINT, previous)
+    eventually(is_idle)
+    assert slow.generate("a", max_tokens=1).result().reason == "max_tokens"
+
+
+def test_an_error_in_a_callback_reaches_the_caller_and_ends_the_work(slow):
+    with pytest.raises(ZeroDivisionError):
+        slow.generate("x" * 16000, on_progress=lambda *_: 1 / 0).result()
+    eventually(is_idle)
+
+
+def run_python(noise, body):
+    opening = f"import os, sys, waste_pipe\nmodel = waste_pipe.Model(sys.argv[1], **{SLOW})\n"
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", opening + body, noise]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_a_program_may_end_in_the_middle_of_a_reply(noise):
+    assert run_python(noise, f"stream = model.generate('a', **{ENDLESS})\nprint(len(next(stream)) > 0)") == "True\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_is_refused_and_can_exit(noise):
+    body = """
+if os.fork() == 0:
+    try:
+        model.chat("a").result()
+    except waste_pipe.Error as error:
+        print(error)
+    del model
+else:
+    assert os.wait()[1] == 0
+"""
+    assert "across a fork" in run_python(noise, body)
