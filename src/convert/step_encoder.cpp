@@ -162,7 +162,8 @@ Distortion StepEncoder::encode_experts(const Step& step, const Fetched& fetched,
     const std::size_t kind = i % matrix_kinds;
     const auto codes = layout.matrices[kind].codes(record(i / matrix_kinds));
     const auto scales = layout.matrices[kind].scales(record(i / matrix_kinds));
-    parts[i] = encode_matrix(kind, step.blocks[i], fetched, weights[i], metric, codes, scales);
+    const double importance = pass != nullptr ? pass->importance(step.first_expert + i / matrix_kinds, kind) : 1;
+    parts[i] = encode_matrix(kind, step.blocks[i], fetched, weights[i], metric, importance, codes, scales);
   };
   if (pass == nullptr) {
     for_each_task(parts.size(), stop_, [&](std::size_t i) { encode_part(i, nullptr); });
@@ -199,17 +200,19 @@ Distortion StepEncoder::encode_band(const Step& step, const Fetched& fetched, Ba
   const auto pieces = cut_into_pieces(out, place(step, manifest_));
   const kernels::Rows weights = experts_ ? widen(step, step.blocks, fetched)[0] : kernels::Rows();
   throw_if_stopped(stop_);
-  return encode_matrix(step.matrix, step.blocks[0], fetched, weights, band_metric_.get(), pieces[0], pieces[1]);
+  const double importance = pass != nullptr ? pass->importance(expert, step.matrix) : 1;
+  return encode_matrix(step.matrix, step.blocks[0], fetched, weights, band_metric_.get(), importance, pieces[0],
+                       pieces[1]);
 }
 
 Distortion StepEncoder::encode_matrix(std::size_t kind, const Block& block, const Fetched& fetched,
-                                      kernels::ConstRows weights, const encoder::Metric* metric,
+                                      kernels::ConstRows weights, const encoder::Metric* metric, double importance,
                                       std::span<std::byte> codes, std::span<std::byte> scales) const {
   const kernels::ExpertFormat& format = manifest_.record.format;
   Distortion lost;
   if (experts_) {
     const auto codebooks = std::span(codebooks_).subspan(kind * format.codebook_values(), format.codebook_values());
-    naming(block, [&] { lost = experts_->encode(codebooks, weights, codes, scales, metric); });
+    naming(block, [&] { lost = experts_->encode(codebooks, weights, codes, scales, metric, importance); });
   } else {
     fetched.copy(block, {format.group_rows, format.group_cols, format.scale_type}, codes, scales);
   }

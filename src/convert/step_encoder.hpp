@@ -53,7 +53,7 @@ class StepEncoder {
   encoder::Distortion encode_band(const Step& step, const Fetched& fetched, BankPass* pass, std::span<std::byte> out);
   /// `weights` are the block's, if the format has codebooks.
   encoder::Distortion encode_matrix(std::size_t kind, const checkpoint::Block& block, const Fetched& fetched,
-                                    kernels::ConstRows weights, const encoder::Metric* metric,
+                                    kernels::ConstRows weights, const encoder::Metric* metric, double importance,
                                     std::span<std::byte> codes, std::span<std::byte> scales) const;
   void encode_header(const Step& step, const std::filesystem::path& directory, std::span<std::byte> out) const;
 

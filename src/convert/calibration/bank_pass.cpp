@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "container/codebooks.hpp"
@@ -16,9 +17,13 @@ constexpr std::size_t product_rows_per_task = 4 * kernels::ExpertCodec::row_tile
 
 std::byte* bytes_of(std::span<float> row) { return reinterpret_cast<std::byte*>(row.data()); }
 
-/// An expert's error reaches the stream times the router's weight. Weighing its few samples by all of that would let a
-/// handful of them drown the rest.
-float sample_weight(float routed_weight) { return std::sqrt(std::abs(routed_weight)); }
+// Chosen on Granite, by the errors' effect on the logits of other texts.
+constexpr double layer_doubt = 0.5;
+constexpr double input_doubt = 0.4;
+constexpr double activation_doubt = 0.3;
+/// The tokens with the least weights are many and tell little.
+constexpr double studied_share_of_weight = 0.85;
+constexpr std::size_t least_studied_tokens = 256;
 
 }  // namespace
 
@@ -68,36 +73,62 @@ void BankPass::take(const pipeline::Layer& layer) {
   }
 }
 
+double BankPass::squared_weight(const std::vector<Route>& routes) {
+  double sum = 0;
+  for (const Route& route : routes) sum += double{route.weight} * route.weight;
+  return std::isfinite(sum) ? sum : 0;
+}
+
+double BankPass::importance(std::size_t expert, std::size_t kind) const {
+  const double share = mean_squared_weight_ > 0 ? squared_weight(routes_[expert]) / mean_squared_weight_ : 1;
+  // Down has no layer's statistics to lean on, so with few tokens it needs the search that it gets uncalibrated.
+  return kind == pipeline::down_matrix ? std::max(share, 0.75) : share;
+}
+
+std::vector<encoder::Sample> BankPass::samples(std::size_t expert,
+                                               pipeline::FunctionRef<const float*(std::size_t)> values_of) const {
+  const std::vector<Route>& routes = routes_[expert];
+  std::vector<encoder::Sample> all;
+  for (std::size_t i = 0; i < routes.size(); ++i) {
+    if (std::isfinite(routes[i].weight)) all.push_back({values_of(i), std::abs(routes[i].weight)});
+  }
+  std::ranges::stable_sort(all, std::greater(), &encoder::Sample::weight);
+  double wanted = studied_share_of_weight * squared_weight(routes);
+  std::size_t count = 0;
+  for (; count < all.size() && (wanted > 0 || count < least_studied_tokens); ++count) {
+    wanted -= double{all[count].weight} * all[count].weight;
+  }
+  all.resize(count);
+  return all;
+}
+
 void BankPass::study_inputs() {
   if (layer_metric_) return;
+  for (const std::vector<Route>& routes : routes_) {
+    mean_squared_weight_ += squared_weight(routes) / static_cast<double>(routes_.size());
+  }
   encoder::Covariance& all = layer_covariance_.emplace(inputs_.width, layout_.format.rotated);
   all.add(inputs_);
-  all.shrink();
+  all.shrink(layer_doubt);
   encoder::Covariance copy(inputs_.width, layout_.format.rotated);
-  copy.shrink_towards(all);
+  copy.shrink_towards(all, 1);
   layer_metric_ = std::make_shared<encoder::Metric>(std::move(copy).factorise());
 }
 
 std::shared_ptr<const encoder::Metric> BankPass::input_metric(std::size_t expert) const {
   const std::vector<Route>& routes = routes_[expert];
   if (!layer_covariance_ || !has_own_statistics(routes.size(), inputs_.count, inputs_.width)) return layer_metric_;
-  std::vector<encoder::Sample> samples(routes.size());
-  for (std::size_t i = 0; i < routes.size(); ++i)
-    samples[i] = {inputs_[routes[i].token].data(), sample_weight(routes[i].weight)};
   encoder::Covariance own(inputs_.width, layout_.format.rotated);
-  own.add(samples);
-  own.shrink_towards(*layer_covariance_);
+  own.add(samples(expert, [&](std::size_t i) -> const float* { return inputs_[routes[i].token].data(); }));
+  own.shrink_towards(*layer_covariance_, input_doubt);
   return std::make_shared<encoder::Metric>(std::move(own).factorise());
 }
 
 std::shared_ptr<const encoder::Metric> BankPass::activation_metric(std::size_t expert,
                                                                    kernels::ConstRows activations) const {
-  std::vector<encoder::Sample> samples(activations.count);
-  for (std::size_t i = 0; i < samples.size(); ++i)
-    samples[i] = {activations[i].data(), sample_weight(routes_[expert][i].weight)};
   encoder::Covariance own(activations.width, layout_.format.rotated);
-  own.add(samples);
-  own.shrink();
+  own.add(samples(expert, [&](std::size_t i) { return activations[i].data(); }));
+  own.shrink(activation_doubt);
   return std::make_shared<encoder::Metric>(std::move(own).factorise());
 }
 

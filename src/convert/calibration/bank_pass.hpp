@@ -32,6 +32,8 @@ class BankPass {
 
   /// Call once all tokens are taken, before input_metric().
   void study_inputs();
+  /// How much an error in one of the expert's matrices matters, where the layer's mean is about 1.
+  double importance(std::size_t expert, std::size_t kind) const;
   /// For gate and up.
   std::shared_ptr<const encoder::Metric> input_metric(std::size_t expert) const;
   /// What down multiplies, for each of the expert's tokens. Of `record`, only gate and up are read.
@@ -55,6 +57,11 @@ class BankPass {
     float weight = 0;
   };
 
+  /// An expert's error reaches the stream times the router's weight.
+  static double squared_weight(const std::vector<Route>& routes);
+  /// `values_of` takes an index into the expert's routes.
+  std::vector<encoder::Sample> samples(std::size_t expert,
+                                       pipeline::FunctionRef<const float*(std::size_t)> values_of) const;
   void pack(kernels::ConstRows rows, kernels::Rows packed) const;
   /// Calls `use` in parallel for each range of columns, once `out` has their products and biases.
   void multiply(std::size_t expert, const std::byte* record, std::size_t kind, std::span<const std::byte* const> packed,
@@ -81,6 +88,7 @@ class BankPass {
   std::vector<std::vector<Route>> routes_;  ///< by expert
   std::size_t taken_ = 0;
   std::size_t added_ = 0;
+  double mean_squared_weight_ = 0;
   std::optional<encoder::Covariance> layer_covariance_;
   std::shared_ptr<const encoder::Metric> layer_metric_;
 };

@@ -410,7 +410,7 @@ document(R"~(Photosynthesis takes place in chloroplasts, where light splits wate
 enzyme that fixes carbon dioxide is remarkably slow, and plants compensate by making enormous quantities of it. In hot, dry
 regions, some grasses have evolved a pump that concentrates the gas.
 
-Granite forms when magma cools deep beneath the surface. Over millions of years, erosion strips away the overlying
+Coarse rock forms when magma cools deep beneath the surface. Over millions of years, erosion strips away the overlying
 sediment, and glaciers carve the exposed rock into steep valleys. A star ten times as massive as the Sun burns its hydrogen
 far more quickly, and its iron core eventually collapses.
 

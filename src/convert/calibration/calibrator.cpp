@@ -10,6 +10,7 @@ namespace {
 
 /// Every later token attends to the first, so an error in its key or value is not averaged away as others' are.
 constexpr float first_token_emphasis = 6;
+constexpr double trunk_doubt = 0.12;
 
 std::size_t total_length(const std::vector<std::vector<Token>>& sequences) {
   std::size_t sum = 0;
@@ -76,7 +77,7 @@ const encoder::Metric& Calibrator::metric_for(const container::TrunkTensor& tens
   wanted_ = &tensor;
   encoder::Covariance& covariance = covariance_.emplace(tensor.row.cols, tensor.row.rotated);
   while (sharing_.empty()) run_sublayer();
-  covariance.shrink();
+  covariance.shrink(trunk_doubt);
   metric_ = std::move(covariance).factorise();
   return metric_;
 }

@@ -9,7 +9,7 @@ WASTE_AVX512_BEGIN
 #include "convert/encoder/search_lanes.hpp"
 WASTE_TARGET_END
 
-void waste::encoder::search_avx512(const SearchJob& job) { LaneSearch<kernels::avx512::Simd>(job).run(); }
+void waste::encoder::search_avx512(const SearchJob& job) { search_by_lanes<kernels::avx512::Simd>(job); }
 
 void waste::encoder::add_product_avx512(kernels::ConstRows a, kernels::ConstRows b, kernels::Rows c) {
   add_product_by_strips<kernels::avx512::Simd>(a, b, c);

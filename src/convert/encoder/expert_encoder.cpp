@@ -25,6 +25,7 @@ constexpr double outlier_share = 0.1;
 constexpr double outlier_scale_step = 1.2;
 constexpr std::size_t rounds_on_noise = 10;
 constexpr std::size_t rounds_on_sample = 3;
+constexpr std::size_t samples_of_noise = 20;
 constexpr std::size_t greedy_sample_vectors = 300000;
 
 float sum_of(const Vector& v) { return ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7])); }
@@ -144,6 +145,13 @@ struct ExpertEncoder::State {
     return format.entries == 16 ? 12 : 8;
   }
 
+  /// What a beam misses falls as its width grows, so the time is best shared by the root of the importance.
+  std::size_t beam_for(double importance) const {
+    if (format.entries > 16) return beam();
+    const auto pairs = static_cast<std::size_t>(std::lround(6.5 * std::sqrt(importance)));
+    return std::clamp<std::size_t>(2 * pairs, 8, max_beam);
+  }
+
   std::size_t sample_vectors() const {
     return recipe == Recipe::greedy ? greedy_sample_vectors : 32768 + 256 * format.entries;
   }
@@ -153,8 +161,17 @@ struct ExpertEncoder::State {
     tbb::collaborative_call_once(starting_books_made, [this] {
       std::vector<float> vectors(sample_vectors() * vec_dim);
       Noise noise(1);
-      for (float& value : vectors) value = noise.normal();
+      const auto draw = [&] { std::ranges::generate(vectors, [&] { return noise.normal(); }); };
       Fitter fitter(format, isa, vectors);
+      if (format.rotated && format.entries == 2 * vec_dim) {
+        starting_books = crosses(format.stages);
+        for (std::size_t sample = 0; sample < samples_of_noise; ++sample) {
+          draw();
+          fitter.refine(starting_books, beam(), rounds_on_sample);
+        }
+        return;
+      }
+      draw();
       starting_books = fitter.grow(beam());
       fitter.refine(starting_books, beam(), rounds_on_noise);
     });
@@ -164,7 +181,7 @@ struct ExpertEncoder::State {
 
 ExpertEncoder::ExpertEncoder(const kernels::ExpertFormat& format, Recipe recipe, kernels::Isa isa)
     : state_(std::make_unique<State>()) {
-  if (format.vec_dim != vec_dim || format.stages == 0 || format.stages > max_stages || format.entries < max_beam ||
+  if (format.vec_dim != vec_dim || format.stages == 0 || format.stages > max_stages || format.entries < min_entries ||
       format.entries > max_entries || !std::has_single_bit(format.entries)) {
     fail(ErrorCode::unsupported, "cannot encode to {} stages of {} entries of {} weights", format.stages,
          format.entries, format.vec_dim);
@@ -193,12 +210,15 @@ std::vector<float> ExpertEncoder::fit(kernels::ConstRows sample) const {
   if (state_->recipe == Recipe::greedy) return fitter.fit_greedily();
   const bool quicker_from_nothing = vectors.size() < sample_weights() / 4;
   std::vector<float> codebooks = quicker_from_nothing ? fitter.grow(state_->beam()) : state_->books_for_noise();
-  fitter.refine(codebooks, state_->beam(), rounds_on_sample);
+  // Rotated weights are nearly the noise that the books began on.
+  const bool is_like_noise = state_->format.rotated && !quicker_from_nothing;
+  fitter.refine(codebooks, state_->beam(), is_like_noise ? 1 : rounds_on_sample);
   return codebooks;
 }
 
 Distortion ExpertEncoder::encode(std::span<const float> codebooks, kernels::ConstRows weights,
-                                 std::span<std::byte> codes, std::span<std::byte> scales, const Metric* metric) const {
+                                 std::span<std::byte> codes, std::span<std::byte> scales, const Metric* metric,
+                                 double importance) const {
   const kernels::ExpertFormat& format = state_->format;
   if (codebooks.size() != format.codebook_values() || weights.width % vec_dim != 0 ||
       codes.size() != format.code_bytes(weights.count, weights.width) ||
@@ -210,8 +230,7 @@ Distortion ExpertEncoder::encode(std::span<const float> codebooks, kernels::Cons
   std::vector<std::uint8_t> indices(weights.count * indices_per_row);
   std::vector<Distortion> distortions(weights.count);
   std::optional<FeedbackSearch> feedback;
-  const std::size_t widest_beam = format.entries == 16 ? max_beam : state_->beam();
-  if (metric != nullptr) feedback.emplace(format, codebooks, *metric, widest_beam, state_->isa);
+  if (metric != nullptr) feedback.emplace(format, codebooks, *metric, state_->beam_for(importance), state_->isa);
   const std::size_t rows_per_task = feedback ? tile_rows : 8;
   tbb::parallel_for(std::size_t{0}, weights.count, rows_per_task, [&](std::size_t first) {
     const std::size_t count = std::min(rows_per_task, weights.count - first);

@@ -38,9 +38,10 @@ class ExpertEncoder {
   std::vector<float> fit(kernels::ConstRows sample) const;
 
   /// Fills the format's code_bytes() and scale_bytes() for one matrix. With a `metric` of its inputs, it keeps
-  /// the products near by error feedback, where otherwise it keeps the weights near.
+  /// the products near by error feedback, where otherwise it keeps the weights near, and it searches harder the greater
+  /// the matrix's `importance`, of which the mean should be about 1.
   Distortion encode(std::span<const float> codebooks, kernels::ConstRows weights, std::span<std::byte> codes,
-                    std::span<std::byte> scales, const Metric* metric = nullptr) const;
+                    std::span<std::byte> scales, const Metric* metric = nullptr, double importance = 1) const;
 
  private:
   struct State;

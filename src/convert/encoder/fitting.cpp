@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <iterator>
+#include <numeric>
 
 #include "convert/encoder/noise.hpp"
 #include "kernels/half.hpp"
@@ -18,6 +21,32 @@ void round_to_half(std::span<float> values) {
 }
 
 }  // namespace
+
+std::vector<float> crosses(std::size_t stages) {
+  std::vector<float> codebooks;
+  Noise noise(6);
+  float length = 1.9F;
+  for (std::size_t stage = 0; stage < stages; ++stage, length *= 0.74F) {
+    // Reflections of the axes, in scalar arithmetic so that the bytes are the same everywhere.
+    std::array<std::array<float, vec_dim>, vec_dim> axes{};
+    for (std::size_t i = 0; i < vec_dim; ++i) axes[i][i] = length;
+    for (std::size_t reflection = 0; reflection < 2 * vec_dim; ++reflection) {
+      std::array<float, vec_dim> normal{};
+      std::ranges::generate(normal, [&] { return noise.normal(); });
+      const auto along = [&](const auto& v) { return std::inner_product(v.begin(), v.end(), normal.begin(), 0.0F); };
+      for (auto& axis : axes) {
+        const float step = 2 * along(axis) / along(normal);
+        for (std::size_t i = 0; i < vec_dim; ++i) axis[i] -= step * normal[i];
+      }
+    }
+    for (const auto& axis : axes) {
+      codebooks.insert(codebooks.end(), axis.begin(), axis.end());
+      std::ranges::transform(axis, std::back_inserter(codebooks), std::negate());
+    }
+  }
+  round_to_half(codebooks);
+  return codebooks;
+}
 
 Fitter::Fitter(const kernels::ExpertFormat& format, kernels::Isa isa, std::span<const float> vectors)
     : format_(format),

@@ -165,28 +165,28 @@ void Covariance::add_unrelated(std::span<const float> squares) {
   }
 }
 
-float Covariance::make_room_for_prior() {
+float Covariance::make_room_for_prior(double doubt) {
   const double prior_samples = prior_samples_per_column * static_cast<double>(panels_[0].width);
-  const double share = prior_samples / (prior_samples + effective_samples());
+  const double share = doubt + (1 - doubt) * prior_samples / (prior_samples + effective_samples());
   const double factor = effective_samples() > 0 ? (1 - share) / squared_weights_ : 0;
   for (const Floats& panel : panels_) scale_upper(static_cast<float>(factor), panel);
   return static_cast<float>(share);
 }
 
-void Covariance::shrink() {
+void Covariance::shrink(double doubt) {
   const double samples = effective_samples();
   std::vector<float> squares = squares_;
   for (float& square : squares) square = samples > 0 ? static_cast<float>(square / squared_weights_) : 0;
   const double typical = typical_of(squares);
-  const double doubt = std::max(least_share_of_typical, samples_for_a_variance / (samples_for_a_variance + samples));
-  const float share = make_room_for_prior();
-  for (float& square : squares) square = static_cast<float>(share * (doubt * typical + (1 - doubt) * square));
+  const double evened = std::max(least_share_of_typical, samples_for_a_variance / (samples_for_a_variance + samples));
+  const float share = make_room_for_prior(doubt);
+  for (float& square : squares) square = static_cast<float>(share * (evened * typical + (1 - evened) * square));
   add_unrelated(squares);
 }
 
-void Covariance::shrink_towards(const Covariance& prior) {
+void Covariance::shrink_towards(const Covariance& prior, double doubt) {
   const kernels::FloatKernels& floats = kernels::float_kernels(best_isa());
-  const float share = make_room_for_prior();
+  const float share = make_room_for_prior(doubt);
   for (std::size_t panel = 0; panel < panels_.size(); ++panel) {
     for (std::size_t row = 0; row < panels_[panel].count; ++row) {
       floats.add_scaled(share, prior.panels_[panel][row].subspan(row), panels_[panel][row].subspan(row));

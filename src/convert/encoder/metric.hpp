@@ -28,7 +28,8 @@ struct Sample {
 };
 
 /// Add samples, call one of the shrink functions once, and factorise. A sample tells little of directions that it
-/// barely has, so shrinking blends in a prior, which counts for as much as half a panel's width of samples.
+/// barely has, so shrinking blends in a prior, which counts for as much as half a panel's width of samples. However
+/// many those are, users' texts are unlike them, so the prior first takes a share of `doubt`, from 0 to 1.
 class Covariance {
  public:
   /// With `rotated`, the metric is for weights and inputs that have had kernels::Rotation, and the samples have not.
@@ -39,9 +40,9 @@ class Covariance {
   void add(kernels::ConstRows samples, float emphasis_of_first = 1);
 
   /// Towards inputs that are unrelated, and the more so towards equal ones the fewer the samples.
-  void shrink();
+  void shrink(double doubt);
   /// `prior` has been shrunk.
-  void shrink_towards(const Covariance& prior);
+  void shrink_towards(const Covariance& prior, double doubt);
 
   Metric factorise() &&;
 
@@ -49,7 +50,7 @@ class Covariance {
   /// The number of equally weighted samples that would tell as much.
   double effective_samples() const;
   /// Makes the sums a mean, less the prior's share, which it returns.
-  float make_room_for_prior();
+  float make_room_for_prior(double doubt);
   /// Adds the covariance of unrelated inputs that have these mean squares before any rotation.
   void add_unrelated(std::span<const float> squares);
 

@@ -25,7 +25,7 @@ void search(const SearchJob& job, [[maybe_unused]] kernels::Isa isa) {
   if (isa == kernels::Isa::avx512) return search_avx512(job);
   if (isa == kernels::Isa::avx2) return search_avx2(job);
 #endif
-  LaneSearch<kernels::portable::Simd>(job).run();
+  search_by_lanes<kernels::portable::Simd>(job);
 }
 
 }  // namespace waste::encoder

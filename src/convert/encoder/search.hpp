@@ -12,8 +12,9 @@ namespace waste::encoder {
 
 inline constexpr std::size_t vec_dim = 8;
 inline constexpr std::size_t max_stages = 16;
+inline constexpr std::size_t min_entries = 16;
 inline constexpr std::size_t max_entries = 256;
-inline constexpr std::size_t max_beam = 16;
+inline constexpr std::size_t max_beam = 32;
 
 /// One vector of weights in memory, at any float's alignment. Clang lowers alignment only through a typedef.
 // NOLINTNEXTLINE(modernize-use-using)

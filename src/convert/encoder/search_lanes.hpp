@@ -7,7 +7,7 @@
 
 namespace waste::encoder {
 
-template <class Simd>
+template <class Simd, std::size_t widest>
 class LaneSearch {
  public:
   explicit LaneSearch(const SearchJob& job)
@@ -34,7 +34,7 @@ class LaneSearch {
   static constexpr std::size_t lanes = Simd::lanes;
   static constexpr std::size_t vector_bytes = vec_dim * sizeof(float);
   /// Candidates first compete within a bucket, and only the winners are sorted. That seldom loses a good one.
-  static constexpr std::size_t buckets = 4 * max_beam;
+  static constexpr std::size_t buckets = 4 * widest;
   static constexpr std::size_t term_count = SearchBooks::terms_per_entry;
   /// Entries scored side by side, to hide the latency of each one's chain of sums.
   static constexpr std::size_t entry_tile = 4;
@@ -145,20 +145,20 @@ class LaneSearch {
     }
   }
 
-  /// The max_beam least of the first `count` buckets, in order.
+  /// The widest least of the first `count` buckets, in order.
   void keep_best(std::size_t count, Keys* kept) const {
-    for (std::size_t first = 0; first < count; first += max_beam) {
-      Keys keys[max_beam];
+    for (std::size_t first = 0; first < count; first += widest) {
+      Keys keys[widest];
       WASTE_UNROLL
-      for (std::size_t i = 0; i < max_beam; ++i) keys[i] = buckets_[first + i];
-      sort<max_beam>(keys);
+      for (std::size_t i = 0; i < widest; ++i) keys[i] = buckets_[first + i];
+      sort<widest>(keys);
       if (first > 0) {
         WASTE_UNROLL
-        for (std::size_t i = 0; i < max_beam; ++i) keys[i] = lesser(keys[i], kept[max_beam - 1 - i]);
-        sort_bitonic<max_beam>(keys);
+        for (std::size_t i = 0; i < widest; ++i) keys[i] = lesser(keys[i], kept[widest - 1 - i]);
+        sort_bitonic<widest>(keys);
       }
       WASTE_UNROLL
-      for (std::size_t i = 0; i < max_beam; ++i) kept[i] = keys[i];
+      for (std::size_t i = 0; i < widest; ++i) kept[i] = keys[i];
     }
   }
 
@@ -184,22 +184,26 @@ class LaneSearch {
     }
   }
 
+  std::size_t kept_before(std::size_t stage) const {
+    return stage == 0 ? 1 : stage == 1 ? std::min(job_.beam, books_.entries) : job_.beam;
+  }
+
   /// Returns how many buckets it filled.
   std::size_t fill_buckets(std::size_t stage) {
-    const std::size_t beam = stage == 0 ? 1 : job_.beam;
-    const std::size_t filled = std::min(buckets, beam * books_.entries);
+    const std::size_t beam = kept_before(stage);
+    const std::size_t filled = std::clamp(beam * books_.entries, widest, buckets);
     for (std::size_t i = 0; i < filled; ++i) buckets_[i] = Keys{} + std::numeric_limits<std::int32_t>::max();
     if (beam == 1) score<1>(stage, {0}, 0);
     for (std::size_t good = 0; good < beam / 2; ++good) {
       const std::size_t poor = beam - 1 - good;  // shares its buckets
-      score<2>(stage, {good, poor}, good * max_beam);
+      score<2>(stage, {good, poor}, good * min_entries);
     }
     return filled;
   }
 
   void advance(std::size_t stage) {
     const std::size_t filled = fill_buckets(stage);
-    const std::size_t count = stage + 1 == books_.stages ? 1 : job_.beam;
+    const std::size_t count = stage + 1 == books_.stages ? 1 : kept_before(stage + 1);
     if (count == 1) {
       Keys best = buckets_[0];
       for (std::size_t i = 1; i < filled; ++i) best = lesser(best, buckets_[i]);
@@ -223,11 +227,17 @@ class LaneSearch {
   const SearchBooks& books_;
   const int entry_bits_;
   const std::int32_t number_mask_;
-  alignas(64) float residuals_[2][max_beam][lanes * vec_dim];  ///< before and after a stage, by turns
+  alignas(64) float residuals_[2][widest][lanes * vec_dim];  ///< before and after a stage, by turns
   alignas(64) Keys buckets_[buckets];
-  alignas(64) Keys keys_[max_stages][max_beam];
-  alignas(64) std::uint32_t parent_offsets_[max_beam][lanes];
-  alignas(64) std::uint32_t entry_offsets_[max_beam][lanes];
+  alignas(64) Keys keys_[max_stages][widest];
+  alignas(64) std::uint32_t parent_offsets_[widest][lanes];
+  alignas(64) std::uint32_t entry_offsets_[widest][lanes];
 };
+
+template <class Simd>
+void search_by_lanes(const SearchJob& job) {
+  if (job.beam <= max_beam / 2) return LaneSearch<Simd, max_beam / 2>(job).run();
+  LaneSearch<Simd, max_beam>(job).run();
+}
 
 }  // namespace waste::encoder

@@ -6,6 +6,7 @@
 
 #include "convert/encoder/error_limits.hpp"
 #include "convert/encoder/expert_encoder.hpp"
+#include "convert/encoder/fitting.hpp"
 #include "convert/encoder/metric.hpp"
 #include "convert/encoder/trunk_encoder.hpp"
 #include "kernels/rotation/rotation.hpp"
@@ -31,7 +32,7 @@ Weights related_inputs(std::size_t count, unsigned seed) {
 encoder::Metric metric_of(const Weights& inputs, bool rotated = false) {
   encoder::Covariance covariance(inputs.cols, rotated);
   covariance.add(inputs.view());
-  covariance.shrink();
+  covariance.shrink(0);
   return std::move(covariance).factorise();
 }
 
@@ -132,6 +133,32 @@ TEST_CASE("feedback cuts the error of products with unseen inputs, and few sampl
   useless.values[input_width] = 1e9;
   CHECK(ratio_with(useless) < 1.1);
   CHECK(ratio_with(Weights(0, input_width, 1)) < 1.1);
+}
+
+TEST_CASE("an important matrix is searched harder, with the same codes on every instruction set") {
+  const Weights weights(48, input_width, 3);
+  const kernels::ExpertFormat format = kernels::ExpertFormat::nibble(3);
+  const std::vector<float> books = encoder::crosses(format.stages);
+  const auto residuals = [&](std::size_t beam, kernels::Isa isa) {
+    std::vector<std::uint8_t> indices(weights.values.size() / encoder::vec_dim * format.stages);
+    std::vector<float> left(weights.values.size());
+    encoder::search({{books, format.entries}, beam, weights.values, indices, left}, isa);
+    return left;
+  };
+  for (const kernels::Isa isa : kernels::supported_isas()) {
+    for (const std::size_t beam : {18, 32}) CHECK((residuals(beam, isa) == residuals(beam, kernels::Isa::portable)));
+  }
+
+  const encoder::ExpertEncoder experts(format);
+  const std::vector<float> fitted = experts.fit(weights.view());
+  const encoder::Metric metric = metric_of(Weights(4000, input_width, 4));
+  const auto error = [&](double importance) {
+    std::vector<std::byte> codes(format.code_bytes(weights.rows, weights.cols));
+    std::vector<std::byte> scales(format.scale_bytes(weights.rows, weights.cols));
+    return experts.encode(fitted, weights.view(), codes, scales, &metric, importance).squared_error;
+  };
+  CHECK(error(1) < 0.99 * error(0));
+  CHECK(error(10) < 0.99 * error(1));
 }
 
 TEST_CASE("feedback does not shrink the products with inputs unlike its samples") {
