@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "families/decoder.hpp"
-#include "model/parts/delta_net.hpp"
+#include "families/qwen3/delta_net.hpp"
 
 namespace waste::families {
 

@@ -7,9 +7,7 @@
 #include "model/parts/norm.hpp"
 #include "model/step.hpp"
 
-namespace waste::model {
-
-class Scope;
+namespace waste::families {
 
 /// Gated DeltaNet: KDA's recurrence with one decay for each value head, and a gate on the output. Each key head
 /// serves consecutive value heads.
@@ -28,10 +26,10 @@ struct DeltaNet {
   Heads values;
   std::size_t taps = 0;
   Inputs inputs = Inputs::plain;
-  Norm norm;                  ///< of each head's output
+  model::Norm norm;           ///< of each head's output
   bool sigmoid_gate = false;  ///< rather than SiLU
 
-  std::unique_ptr<Block> declare(const Scope& layer) const;
+  std::unique_ptr<model::Block> declare(const model::Scope& layer) const;
 };
 
-}  // namespace waste::model
+}  // namespace waste::families

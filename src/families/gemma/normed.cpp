@@ -1,9 +1,11 @@
-#include "model/parts/normed.hpp"
+#include "families/gemma/normed.hpp"
 
 #include "model/scope.hpp"
 
-namespace waste::model {
+namespace waste::families {
 namespace {
+
+using namespace model;
 
 class NormedBlock final : public Block {
  public:
@@ -40,4 +42,4 @@ class NormedBlock final : public Block {
 
 std::unique_ptr<Block> Normed::declare(const Scope& layer) const { return std::make_unique<NormedBlock>(*this, layer); }
 
-}  // namespace waste::model
+}  // namespace waste::families

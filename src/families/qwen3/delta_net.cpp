@@ -1,4 +1,4 @@
-#include "model/parts/delta_net.hpp"
+#include "families/qwen3/delta_net.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,10 @@
 #include "model/parts/recurrence.hpp"
 #include "model/scope.hpp"
 
-namespace waste::model {
+namespace waste::families {
 namespace {
+
+using namespace model;
 
 class DeltaNetBlock final : public Block {
  public:
@@ -158,4 +160,4 @@ std::unique_ptr<Block> DeltaNet::declare(const Scope& layer) const {
   return std::make_unique<DeltaNetBlock>(*this, layer.in(scope));
 }
 
-}  // namespace waste::model
+}  // namespace waste::families

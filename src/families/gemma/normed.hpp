@@ -7,18 +7,18 @@
 #include "model/parts/norm.hpp"
 #include "model/step.hpp"
 
-namespace waste::model {
+namespace waste::families {
 
 /// A part whose output is normalised.
 struct Normed {
-  AnySpec<Block> part;
+  model::AnySpec<model::Block> part;
   std::string norm_name;
-  Norm norm;
+  model::Norm norm;
   /// If not empty, names factors that multiply the part's input: the weight of its own norm, where several parts share
   /// one that has none.
   std::string input_factors;
 
-  std::unique_ptr<Block> declare(const Scope& layer) const;
+  std::unique_ptr<model::Block> declare(const model::Scope& layer) const;
 };
 
-}  // namespace waste::model
+}  // namespace waste::families

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "families/decoder.hpp"
-#include "model/parts/normed.hpp"
+#include "families/gemma/normed.hpp"
 
 namespace waste::families {
 namespace {
