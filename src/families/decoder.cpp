@@ -19,6 +19,11 @@ std::size_t slice_width(std::size_t intermediate) {
   return intermediate;
 }
 
+void require_one_for_each_layer(const Config& c, std::string_view key, std::size_t listed) {
+  if (listed == layer_count(c)) return;
+  c.refuse(fmt::format("{} lists {} layers but num_hidden_layers is {}", key, listed, layer_count(c)));
+}
+
 }  // namespace
 
 std::size_t layer_count(const Config& c) { return c.count("num_hidden_layers", 1, container::max_layers); }
@@ -48,9 +53,7 @@ std::vector<bool> marked_layers(const Config& c, std::string_view key, std::stri
       c.refuse(fmt::format("{} has a layer of {:.40}, which is not supported", key, kind));
     marks.push_back(kind == marked);
   }
-  if (c.has(key) && marks.size() != layer_count(c)) {
-    c.refuse(fmt::format("{} lists {} layers but num_hidden_layers is {}", key, marks.size(), layer_count(c)));
-  }
+  if (c.has(key)) require_one_for_each_layer(c, key, marks.size());
   return marks;
 }
 
@@ -60,9 +63,7 @@ std::vector<bool> flagged_layers(const Config& c, const Config& within, std::str
     if (flag != 0 && flag != 1) within.refuse_key(key);
     flags.push_back(flag == 1);
   }
-  if (within.has(key) && flags.size() != layer_count(c)) {
-    c.refuse(fmt::format("{} lists {} layers but num_hidden_layers is {}", key, flags.size(), layer_count(c)));
-  }
+  if (within.has(key)) require_one_for_each_layer(c, key, flags.size());
   return flags;
 }
 
@@ -133,6 +134,10 @@ Router softmax_router(const Config& c, bool renormalise, std::string_view top_k_
 
 std::vector<ExpertLayout> usual_expert_layouts() {
   return {separate("experts.{}"), stacked("experts.gate_up_proj", "experts.down_proj")};
+}
+
+std::vector<ExpertLayout> numbered_expert_layouts() {
+  return {separate("experts.{}", "w1", "w3", "w2"), stacked("experts.gate_up_proj", "experts.down_proj")};
 }
 
 void respell_kda(ModelSpec& model) {

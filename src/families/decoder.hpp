@@ -79,6 +79,8 @@ Attention biased_attention(const Config& c, GroupedHeads heads, Rotary rotation,
 Router softmax_router(const Config& c, bool renormalise, std::string_view top_k_key = "num_experts_per_tok");
 /// As most releases keep experts, and as transformers holds them in memory.
 std::vector<ExpertLayout> usual_expert_layouts();
+/// The same, for releases that call an expert's matrices w1, w3 and w2.
+std::vector<ExpertLayout> numbered_expert_layouts();
 /// transformers keeps KDA's decay in a scope of its own, and its three convolutions in one tensor.
 void respell_kda(ModelSpec& model);
 /// Has each layer's matrix `name` read as `count` matrices NAME.0, NAME.1 and so on, each with its rows of the scales.

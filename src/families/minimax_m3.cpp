@@ -47,10 +47,20 @@ Mixture m3_mixture(const Config& c, kernels::Activation activation) {
   mixture.router.scale = c.number("routed_scaling_factor", 2);
   mixture.experts.inner = c.count("intermediate_size", 1);
   mixture.experts.activation = activation;
-  mixture.experts.layouts = {separate("experts.{}", "w1", "w3", "w2")};
+  mixture.experts.layouts = numbered_expert_layouts();
   const std::size_t shared = c.count("shared_intermediate_size", 1, Config::max_width, 3072);
   mixture.shared = GatedMlp{"shared_experts", shared, activation};
   return mixture;
+}
+
+/// From the names that transformers holds in memory to the publisher's.
+void respell_m3(ModelSpec& model) {
+  model.respellings = {{".indexer.", ".index_"},
+                       {".mlp.gate.e_score_correction_bias", ".block_sparse_moe.e_score_correction_bias"},
+                       {".mlp.gate.", ".block_sparse_moe.gate."},
+                       {".mlp.experts.", ".block_sparse_moe.experts."},
+                       {".mlp.shared_experts.", ".block_sparse_moe.shared_experts."}};
+  model.fusions = {{".gate_up_proj.weight", {".gate_proj.weight", ".up_proj.weight"}}};
 }
 
 }  // namespace
@@ -81,6 +91,7 @@ ModelSpec minimax_m3(const Config& c) {
   ModelSpec model = decoder(c, norm);
   model.architecture = "minimax_m3";
   model.other_media = {"vision_tower", "multi_modal_projector", "patch_merge_mlp"};
+  respell_m3(model);
   for (std::size_t layer = 0; layer < layer_count(c); ++layer) {
     Attention attention{.heads = heads, .rotary = rotation};
     if (!indexed.empty() && indexed[layer]) attention.indexer = block_indexer(c, heads, rotation, norm);

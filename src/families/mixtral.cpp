@@ -10,9 +10,7 @@ namespace {
 ModelSpec mixtral_decoder(const Config& c, Norm norm, const Attention& attention, const Router& router) {
   const Mixture mixture{.scope = "block_sparse_moe",
                         .router = router,
-                        .experts = {.inner = c.count("intermediate_size", 1),
-                                    .layouts = {separate("experts.{}", "w1", "w3", "w2"),
-                                                stacked("experts.gate_up_proj", "experts.down_proj")}}};
+                        .experts = {.inner = c.count("intermediate_size", 1), .layouts = numbered_expert_layouts()}};
   ModelSpec model = decoder(c, norm);
   model.respellings = {{".mlp.", ".block_sparse_moe."}};  // transformers' own name
   for (std::size_t layer = 0; layer < layer_count(c); ++layer) model.add_layer(norm, attention, mixture);

@@ -13,7 +13,7 @@ std::string container_name(const ModelSpec& spec, std::string_view prefix, std::
     text.erase(0, nest.size());
   } else if (name.starts_with(model) && name.substr(model.size()).starts_with(nest)) {
     text.erase(model.size(), nest.size());
-  } else if (!name.starts_with(model) && !name.starts_with(spec.head.name + ".") &&
+  } else if (!name.starts_with(model) && !name.starts_with("lm_head.") && !name.starts_with(spec.head.name + ".") &&
              !name.starts_with(spec.layer_scope + ".")) {
     return text;
   }

@@ -122,6 +122,7 @@ TEST_CASE("a setting that a family's release does not have is refused by its key
       {"deepseek_v4", R"({"compress_ratios": [0, 2, 1]})", "compress_ratios"},
       {"deepseek_v4", R"({"compress_ratios": [0, 4]})", "compress_ratios lists fewer"},
       {"deepseek_v4", R"({"o_groups": 3})", "o_groups"},
+      {"deepseek_v4", R"({"o_lora_rank": 12})", "would share scales"},
       {"deepseek_v4", R"({"model_type": "deepseek_v41"})", "DeepSeek V4.1 has no reference"},
       {"deepseek_v4", R"({"_outer": {"model_type": "deepseek_v41"}})", "DeepSeek V4.1 has no reference"},
       {"mimo_v2", R"({"swa_head_dim": 16})", "swa_head_dim"},

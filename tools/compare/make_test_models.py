@@ -49,9 +49,9 @@ def draw_tensor(family: str, name: str, shape: tuple[int, ...]) -> torch.Tensor:
         return draw_noise(name, shape) - 1
     if name.endswith("tid2eid"):  # a token may name an expert twice
         return torch.randint(RELEASES["deepseek_v4"]["n_routed_experts"], shape)
-    if name.endswith(("sink", "sink_bias", ".ape")):
+    if name.endswith(("sink", "sink_bias", ".ape", ".position_bias")):
         return torch.randn(shape).bfloat16()
-    if family == "minimax_m3_vl" and "norm" in name:
+    if family.startswith("minimax_m3") and "norm" in name:
         return draw_noise(name, shape) - 1
     if is_stored_in_fp8(family, name):
         return (torch.randint(-7, 8, shape) / 16).bfloat16()

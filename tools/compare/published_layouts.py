@@ -39,8 +39,11 @@ def as_mimo_v2(config: Config, saved: Tensors) -> Tensors:
 
 
 def as_deepseek_v4(_: Config, saved: Tensors) -> Tensors:
-    """Names have no `model.`, and scales are exponents."""
-    tensors = {name.removeprefix("model."): tensor for name, tensor in saved.items()}
+    """Names have no `model.`, and scales are exponents. transformers does not restore three more of the names."""
+    tensors = {}
+    for name, tensor in saved.items():
+        name = name.removeprefix("model.").replace("embed_tokens.", "embed.").replace("hc_head.hc_", "hc_head_")
+        tensors[name.replace(".attn.norm.", ".attn.kv_norm.")] = tensor
     for name in [name for name in tensors if is_stored_in_fp8("deepseek_v4", name)]:
         tensors[name], scales = in_fp8(tensors[name])
         tensors[name.removesuffix("weight") + "scale"] = scales.to(torch.float8_e8m0fnu)

@@ -411,6 +411,8 @@ VARIANTS: dict[str, Config] = {
         },
     },
     "deepseek_v4_saved": RELEASES["deepseek_v4"] | {"model_type": "deepseek_v4"},
+    "deepseek_v4_own_layout": RELEASES["deepseek_v4"] | {"model_type": "deepseek_v4"},
+    "minimax_m3_vl_own_layout": RELEASES["minimax_m3_vl"] | {"model_type": "minimax_m3_vl"},
     "qwen3_windowed": SMALL
     | SLICED
     | {"model_type": "qwen3", "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},

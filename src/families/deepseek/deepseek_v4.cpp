@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <string>
 
 #include "container/manifest.hpp"
@@ -92,6 +93,11 @@ CompressedAttention v4_attention(const Config& c, Norm norm, Compression kind) {
   attention.output_groups = c.count("o_groups", 1, most_shards, 8);
   attention.output_rank = c.count("o_lora_rank", 1, Config::max_width, 1024);
   if (c.product(attention.heads, attention.width) % attention.output_groups != 0) c.refuse_key("o_groups");
+  const std::vector<float> fp8_block = c.child("quantization_config").numbers("weight_block_size");
+  if (attention.output_groups > 1 && !fp8_block.empty() &&
+      std::fmod(static_cast<float>(attention.output_rank), fp8_block.front()) != 0) {
+    c.refuse("o_lora_rank is not a multiple of weight_block_size, so the groups of wo_a would share scales");
+  }
   if (kind != Compression::none) attention.compressor = v4_compressor(c, attention, kind, attention.width);
   if (kind != Compression::indexed) return attention;
 
@@ -126,9 +132,39 @@ Mixture v4_mixture(const Config& c, bool is_by_token) {
   }
   mixture.experts.inner = c.count("moe_intermediate_size", 1);
   mixture.experts.activation = clamped_swiglu(c);
-  mixture.experts.layouts = {separate("experts.{}", "w1", "w3", "w2")};
+  mixture.experts.layouts = numbered_expert_layouts();
   mixture.shared = GatedMlp{"shared_experts", mixture.experts.inner, mixture.experts.activation};
   return mixture;
+}
+
+/// From transformers' names, of which saving in the original format restores only some, to the publisher's.
+void respell_v4(ModelSpec& model) {
+  model.respellings.insert(model.respellings.end(), {{"model.", ""},
+                                                     {"embed_tokens.", "embed."},
+                                                     {"lm_head.", "head."},
+                                                     {".input_layernorm.", ".attn_norm."},
+                                                     {".post_attention_layernorm.", ".ffn_norm."},
+                                                     {".self_attn.", ".attn."},
+                                                     {".attn.norm.", ".attn.kv_norm."},
+                                                     {".q_a_norm.", ".q_norm."},
+                                                     {".q_a_proj.", ".wq_a."},
+                                                     {".q_b_proj.", ".wq_b."},
+                                                     {".kv_proj.", ".wkv."},
+                                                     {".o_a_proj.", ".wo_a."},
+                                                     {".o_b_proj.", ".wo_b."},
+                                                     {".sinks", ".attn_sink"},
+                                                     {".compressor.indexer.scorer.", ".indexer."},
+                                                     {".compressor.indexer.wq_b.", ".indexer.wq_b."},
+                                                     {".compressor.indexer.", ".indexer.compressor."},
+                                                     {".compressor.kv_norm.", ".compressor.norm."},
+                                                     {".compressor.gate_proj.", ".compressor.wgate."},
+                                                     {".position_bias", ".ape"},
+                                                     {".mlp.", ".ffn."},
+                                                     {".gate.e_score_correction_bias", ".gate.bias"},
+                                                     // GatedMlp declares transformers' names.
+                                                     {".shared_experts.w1.", ".shared_experts.gate_proj."},
+                                                     {".shared_experts.w3.", ".shared_experts.up_proj."},
+                                                     {".shared_experts.w2.", ".shared_experts.down_proj."}});
 }
 
 }  // namespace
@@ -141,10 +177,7 @@ ModelSpec deepseek_v4(const Config& c) {
   model.head.norm_name = "norm";
   model.head.name = "head";
   use_hyper_connections(c, norm, model, "hc_head");
-  model.respellings.insert(model.respellings.end(), {{"model.", ""},
-                                                     {".shared_experts.w1.", ".shared_experts.gate_proj."},
-                                                     {".shared_experts.w3.", ".shared_experts.up_proj."},
-                                                     {".shared_experts.w2.", ".shared_experts.down_proj."}});
+  respell_v4(model);
 
   const std::vector<Compression> kinds = layer_compressions(c);
   const std::vector<bool> marked = marked_layers(c, "mlp_layer_types", "moe", "hash_moe");

@@ -112,17 +112,14 @@ Mixture kimi_mixture(const Config& c, std::size_t count, Norm norm, kernels::Act
   c.require("n_shared_experts", std::to_string(shared));
   c.flag("norm_topk_prob");
 
-  Mixture mixture{
-      .scope = "block_sparse_moe",
-      .router = {.count = count,
-                 .top_k = top_k,
-                 .scores = Router::Scores::sigmoid,
-                 .choice_bias = "gate.e_score_correction_bias",
-                 .renormalise = c.flag("moe_renormalize") && top_k > 1,
-                 .scale = c.number("routed_scaling_factor", 1)},
-      .experts = {inner,
-                  activation,
-                  {separate("experts.{}", "w1", "w3", "w2"), stacked("experts.gate_up_proj", "experts.down_proj")}}};
+  Mixture mixture{.scope = "block_sparse_moe",
+                  .router = {.count = count,
+                             .top_k = top_k,
+                             .scores = Router::Scores::sigmoid,
+                             .choice_bias = "gate.e_score_correction_bias",
+                             .renormalise = c.flag("moe_renormalize") && top_k > 1,
+                             .scale = c.number("routed_scaling_factor", 1)},
+                  .experts = {inner, activation, numbered_expert_layouts()}};
   if (shared > 0) mixture.shared = GatedMlp{"shared_experts", shared * inner, activation};
   mixture.latent_width = c.count("routed_expert_hidden_size", 0);
   if (mixture.latent_width > 0 && c.flag("latent_moe_use_norm")) mixture.experts.norm_name = "routed_expert_norm";
