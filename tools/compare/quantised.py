@@ -59,6 +59,7 @@ def quantise(saved: Path, plain: Path, draw: Draw) -> Config:
             is_matrix = tensor.dim() >= 2 and name.endswith(
                 ("proj", "proj.weight", "w1.weight", "w2.weight", "w3.weight")
             )
+            is_matrix &= not name.endswith("gate_up_proj.weight")  # no release quantises a fused dense block
             own, values[name] = {name: tensor}, tensor.float()
             if is_matrix and scheme is schemes[1] and "layers" in name and "vis" not in name:
                 own, values[name] = as_fp8(name, tensor.float(), side)

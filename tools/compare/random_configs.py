@@ -220,6 +220,90 @@ def glm_flash(d: Draw) -> Config:
     }
 
 
+def indexed_latent(d: Draw) -> Config:
+    config = latent(d) | biased_experts(d)
+    return config | {
+        "q_lora_rank": d.one(12, 32),
+        "attention_bias": d.one(False, False, True),
+        "index_n_heads": d.one(2, 6, 17),
+        "index_head_dim": config["qk_rope_head_dim"] + d.one(0, 6),
+        "index_topk": d.one(3, 20, 50),
+    }
+
+
+def glm5(d: Draw) -> Config:
+    config = indexed_latent(d)
+    return config | {"indexer_types": ["full", *d.layers(config, "full", "shared")[1:]]}
+
+
+def deepseek_v4(d: Draw) -> Config:
+    config = decoder(d) | experts(d, "n_routed_experts")
+    del config["intermediate_size"]  # to transformers, another name for moe_intermediate_size
+    kinds = ("sliding_attention", "compressed_sparse_attention", "heavily_compressed_attention")
+    width, fraction = d.one(16, 32), d.one(0.25, 0.5)
+    yarn = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 16}
+    return config | {
+        "num_key_value_heads": 1,
+        "head_dim": width,
+        "partial_rotary_factor": fraction,
+        "q_lora_rank": d.one(12, 32),
+        "o_groups": d.one(1, config["num_attention_heads"]),
+        "o_lora_rank": d.one(5, 16),
+        "sliding_window": d.one(2, 8, 33),
+        "layer_types": d.layers(config, kinds[1], d.one(kinds[0], kinds[2])),
+        "mlp_layer_types": d.layers(config, "moe", "hash_moe"),
+        "compress_rates": {kinds[1]: d.one(2, 4), kinds[2]: d.one(5, 16)},
+        "rope_theta": d.one(100.0, 1e4),
+        "compress_rope_theta": d.one(500.0, 16e4),
+        "rope_parameters": d.one({"rope_type": "default"}, yarn),
+        "index_n_heads": d.one(2, 6),
+        "index_head_dim": int(width * fraction) + d.one(0, 6),
+        "index_topk": d.one(2, 9),
+        "routed_scaling_factor": d.one(1.0, 1.5),
+        "swiglu_limit": d.one(0.5, 10.0),
+        "hc_mult": d.one(1, 3, 4),
+        "hc_eps": d.one(1e-6, 1e-2),
+        "hc_sinkhorn_iters": d.one(1, 20),
+    }
+
+
+def minimax_m3(d: Draw) -> Config:
+    config = decoder(d, 0.5, 1.0) | experts(d, "num_local_experts") | {"head_dim": d.one(8, 24)}
+    return config | {
+        "layer_types": d.layers(config, "full_attention", "indexed_attention"),
+        "mlp_layer_types": d.layers(config, "dense", "sparse"),
+        "rotary_dim": int(config["head_dim"] * config["rope_parameters"]["partial_rotary_factor"]),
+        "dense_intermediate_size": d.one(24, 37),
+        "shared_intermediate_size": d.one(10, 32),
+        "routed_scaling_factor": d.one(1.0, 2.0),
+        "swiglu_limit": d.one(1.0, 7.0),
+        "index_n_heads": config["num_key_value_heads"],
+        "index_head_dim": config["head_dim"] + d.one(0, 4),
+        "index_block_size": d.one(1, 4, 7),
+        "index_topk_blocks": d.one(2, 5),
+        "index_local_blocks": d.one(1, 2),
+    }
+
+
+def mimo(d: Draw) -> Config:
+    config = decoder(d) | biased_experts(d)
+    for key in ("n_shared_experts", "first_k_dense_replace"):
+        del config[key]
+    kinds = ("full_attention", "sliding_attention")
+    config["rope_parameters"] = {kind: rope(d, 0.5, 1.0) for kind in kinds}
+    for scaling in config["rope_parameters"].values():
+        scaling.pop("truncate", None)  # as for Gemma
+    return config | {
+        "num_attention_heads": config["num_key_value_heads"] * d.one(2, 4),  # windows have twice the key heads
+        "head_dim": d.one(8, 24),
+        "v_head_dim": d.one(5, 16),
+        "layer_types": d.layers(config, *kinds),
+        "mlp_layer_types": d.layers(config, "dense", "sparse"),
+        "sliding_window": d.one(2, 8, 33),
+        "attention_value_scale": d.one(None, 0.707),
+    }
+
+
 def multimodal(release: str, model_type: str, text: Callable[[Draw], Config]) -> Callable[[Draw], Config]:
     def draw(d: Draw) -> Config:
         inner = text(d) | {"model_type": model_type}
@@ -239,15 +323,20 @@ FAMILIES: dict[str, Callable[[Draw], Config]] = {
     "qwen3_moe": lambda d: qwen3(d) | qwen_routing(d),
     "llama": grouped,
     "deepseek_v3": deepseek,
+    "deepseek_v32": indexed_latent,
+    "deepseek_v4": deepseek_v4,
     "kimi_k25": multimodal("kimi_k25", "deepseek_v3", deepseek),
     "kimi_linear": kimi_linear,
     "glm4_moe": lambda d: grouped(d, 0.5, 1.0) | biased_experts(d) | {"use_qk_norm": d.flag()},
     "glm4_moe_lite": deepseek,
+    "glm_moe_dsa": glm5,
     "glm5_next": multimodal("glm5_next", "glm5_next_text", glm_flash),
     "gpt_oss": gpt_oss,
     "gemma4_text": gemma,
     "gemma4": multimodal("gemma4", "gemma4_text", gemma),
     "minimax_m2": lambda d: decoder(d, 0.5, 1.0) | experts(d, "num_local_experts") | {"head_dim": d.one(8, 24)},
+    "minimax_m3_vl": multimodal("minimax_m3_vl", "minimax_m3_vl_text", minimax_m3),
+    "mimo_v2_flash": mimo,
     "mixtral": lambda d: (
         decoder(d) | experts(d, "num_local_experts") | {"sliding_window": d.one(None, 1, 12), "head_dim": d.one(8, 24)}
     ),

@@ -24,12 +24,14 @@ from random_configs import FAMILIES, Config, Draw
 from reference import POSITIONS, load_model, model_class, reference_run
 
 BOUNDS = {"portable": 1e-4, "auto": 5e-3}
-ADDS_ONE_TO_NORMS = ("qwen3_next", "qwen3_5", "qwen4")
+ADDS_ONE_TO_NORMS = ("qwen3_next", "qwen3_5", "qwen4", "minimax_m3")
 
 
 def draw_weights(model: torch.nn.Module, family: str) -> None:
     """At scales that keep every part alive, which transformers' own initialisation does not."""
     for name, tensor in model.state_dict().items():
+        if name.endswith("tid2eid"):
+            tensor.random_(model.config.n_routed_experts)
         if not tensor.is_floating_point():
             continue
         noise = torch.randn(tensor.shape)
@@ -100,6 +102,8 @@ def main() -> int:
             if is_quantised := seed % 3 == 2:
                 inner = draw.one(32, 160)
                 sizes |= {"hidden_size": draw.one(96, 192), "intermediate_size": inner, "moe_intermediate_size": inner}
+                if "o_lora_rank" in sizes:
+                    sizes["o_lora_rank"] = 128  # whole blocks of FP8
             with tempfile.TemporaryDirectory() as work:
                 saving = save_model(family, config, draw, Path(work) / "saved")
                 if is_quantised:
