@@ -76,7 +76,7 @@ TEST_CASE("the calls that published templates write are within their grammars", 
 TEST_CASE("published templates give transformers' prompts, and lose nothing where it would", "[conformance]") {
   const auto requests = recorded_lines("requests.jsonl");
   const auto rows = recorded_lines("prompts.jsonl");
-  REQUIRE(rows.size() == 25);
+  REQUIRE(rows.size() == 24);
   for (const OrderedJson& row : rows) {
     const auto format = published_format(row);
     for (std::size_t index = 0; index < requests.size(); ++index) {

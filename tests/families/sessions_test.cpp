@@ -171,7 +171,8 @@ TEST_CASE("rings and DeltaNet give the same bits at any batch size, after pauses
 }
 
 TEST_CASE("attention over chosen positions gives the same bits at any batch size and on any threads") {
-  const std::string family = GENERATE("glm_moe_dsa", "minimax_m3_vl", "deepseek_v4");
+  const std::string family =
+      GENERATE("deepseek_v32", "glm_moe_dsa", "glm5_next", "qwen4_exp", "minimax_m3_vl", "deepseek_v4");
   CAPTURE(family);
   const TinyModel model = noise_model_of(family);
   const auto reply = [&](std::size_t batch, std::size_t threads) {

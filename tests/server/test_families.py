@@ -20,7 +20,7 @@ TEMPLATES = {
     "glm4_moe": "GLM-4.5",
     "glm4_moe_lite": "GLM-4.6",
     "glm_moe_dsa": "GLM-4.6",
-    "glm5_next": "GLM-5.3-Flash",
+    "glm5_next": "GLM-4.6",
     "gpt_oss": "gpt-oss",
     "kimi_k25": "Kimi-K2.5",
     "mimo_v2": "MiMo-V2.6",

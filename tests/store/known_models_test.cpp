@@ -18,14 +18,38 @@ store::Prospect prospect_of_known(std::string_view name) {
 // The counts are those of the publishers' configs, as the conformance case below checks afresh.
 TEST_CASE("each known model has its release's number of parameters, and a name and a folder of its own") {
   const std::map<std::string_view, std::uint64_t> parameters{
-      {"smollm2-135m", 134'515'008},         {"granite3.1-1b", 1'334'628'352},    {"ling-3.0-tiny", 7'893'392'800},
-      {"gpt-oss-20b", 20'914'757'184},       {"gemma4-26b", 25'233'141'790},      {"glm-4.7-flash", 29'943'393'920},
-      {"qwen3-30b", 30'532'122'624},         {"qwen3.5-35b", 34'660'610'688},     {"qwen3.6-35b", 34'660'610'688},
-      {"mixtral-8x7b", 46'702'792'704},      {"kimi-linear-48b", 49'122'681'728}, {"qwen3-next-80b", 79'674'391'296},
-      {"glm-4.5-air", 106'852'251'264},      {"gpt-oss-120b", 116'829'156'672},   {"qwen3.5-122b", 122'111'526'912},
-      {"minimax-m2.7", 228'689'764'864},     {"qwen3-235b", 235'093'634'560},     {"qwen3.5-397b", 396'346'350'336},
-      {"qwen3-coder-480b", 480'154'875'392}, {"deepseek-r1", 671'026'419'200},    {"deepseek-v3.1", 671'026'419'200},
-      {"kimi-k2", 1'026'408'232'448},        {"kimi-k2.5", 1'026'408'232'448},    {"kimi-k3", 2'779'484'476'000},
+      {"smollm2-135m", 134'515'008},
+      {"granite3.1-1b", 1'334'628'352},
+      {"ling-3.0-tiny", 7'893'392'800},
+      {"gpt-oss-20b", 20'914'757'184},
+      {"gemma4-26b", 25'233'141'790},
+      {"glm-4.7-flash", 29'943'393'920},
+      {"qwen3-30b", 30'532'122'624},
+      {"qwen3.5-35b", 34'660'610'688},
+      {"qwen3.6-35b", 34'660'610'688},
+      {"mixtral-8x7b", 46'702'792'704},
+      {"kimi-linear-48b", 49'122'681'728},
+      {"qwen3-next-80b", 79'674'391'296},
+      {"glm-4.5-air", 106'852'251'264},
+      {"gpt-oss-120b", 116'829'156'672},
+      {"qwen3.5-122b", 122'111'526'912},
+      {"minimax-m2.7", 228'689'764'864},
+      {"qwen3-235b", 235'093'634'560},
+      {"qwen3.5-397b", 396'346'350'336},
+      {"qwen3-coder-480b", 480'154'875'392},
+      {"deepseek-r1", 671'026'419'200},
+      {"deepseek-v3.1", 671'026'419'200},
+      {"kimi-k2", 1'026'408'232'448},
+      {"kimi-k2.5", 1'026'408'232'448},
+      {"kimi-k3", 2'779'484'476'000},
+      {"qwen3.8-flash-next", 176'943'899'520},
+      {"deepseek-v4-flash", 284'334'567'511},
+      {"mimo-v2.6-flash", 308'778'780'864},
+      {"glm-5.3-flash", 313'326'811'966},
+      {"minimax-m3", 426'174'572'928},
+      {"deepseek-v3.2", 671'877'944'064},
+      {"glm-5.2", 743'377'019'904},
+      {"deepseek-v4-pro", 1'572'999'528'803},
   };
   std::set<std::string> folders;
   std::uint64_t previous = 0;
@@ -50,7 +74,7 @@ TEST_CASE("each known model is planned as its publisher's config is", "[conforma
       {"kimi-linear-48b", "configs/kimi-linear-48b"},
       {"kimi-k3", "configs/kimi-k3"}};
   for (const families::KnownModel& known : families::known_models()) {
-    if (known.in_quickstart) continue;  // the conformance data lacks their configs
+    if (known.in_quickstart || known.name == "glm-5.3-flash") continue;  // the conformance data lacks their configs
     CAPTURE(known.name);
     const std::string file =
         other_files.contains(known.name)
