@@ -28,6 +28,7 @@ void Call::reply(int status, std::string_view content_type, std::string_view bod
 }
 
 void Call::begin_stream(std::string_view content_type) {
+  if (has_begun_) return;
   begin(200);
   exchange_.begin_stream(content_type);
 }

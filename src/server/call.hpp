@@ -28,6 +28,7 @@ class Call final : public Exchange {
   bool client_gone() override { return exchange_.client_gone(); }
   void set_header(std::string_view name, std::string_view value) override { exchange_.set_header(name, value); }
   void reply(int status, std::string_view content_type, std::string_view body) override;
+  /// Does nothing the second time.
   void begin_stream(std::string_view content_type) override;
   void write(std::string_view bytes) override { exchange_.write(bytes); }
 

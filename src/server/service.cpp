@@ -144,39 +144,53 @@ ServerCounts Service::counts() {
 
 bool Service::generate(Call& call, const Dialect& dialect, const BodyTest& wants_reply) {
   Quota::Share body_memory(bodies_);
+  EarlyReply early(call);
   Job job;
   bool streams = false;
   std::unique_ptr<Responder> responder;
-  const std::shared_ptr<ServedModel> model = read_request(
-      call, body_memory,
-      [&](const Field& body, const ServedModel& served, const RequestPolicy& policy) {
-        Parsed parsed = dialect(body, policy);
-        job = served.prepare(parsed.request);
-        streams = parsed.request.stream;
-        responder = std::move(parsed.responder);
-      },
-      wants_reply);
-  if (!model) return false;
-
-  Quota::Share place(places_);
-  take_place(place);
-  Quota::Share reply_memory(replies_);
-  const std::size_t prompt_tokens = job.prompts.front().positions;
-  const Generate run = [&](const OnUpdate& on_update) {
-    // Given up before the reply ends, so that the client's next request finds it free.
-    const Quota::Share held = std::move(place);
-    await(call, *model, std::move(job), reply_memory, on_update);
+  const auto stream = [&] { return early.stream() != nullptr ? early.stream() : responder.get(); };
+  const auto prepare = [&](const Field& body, const ServedModel& served, const RequestPolicy& policy) {
+    Parsed parsed = dialect(body, policy);
+    job = served.prepare(parsed.request);
+    streams = parsed.request.stream;
+    responder = std::move(parsed.responder);
   };
-  if (!streams) {
-    deliver_whole(call, *responder, run);
-    return true;
-  }
+  const auto keep_client = [&](const std::string& name, const std::string& body) {
+    early.keep_client([&] { return read_without_model(dialect, name, body); });
+  };
+
+  std::shared_ptr<ServedModel> model;
   try {
-    deliver_stream(call, *responder, prompt_tokens, reply_memory, run);
+    model = read_request(call, body_memory, prepare, wants_reply, keep_client);
+    if (!model) return false;
+
+    Quota::Share place(places_);
+    take_place(place);
+    Quota::Share reply_memory(replies_);
+    const std::size_t prompt_tokens = job.prompts.front().positions;
+    const Generate run = [&](const OnUpdate& on_update) {
+      // Given up before the reply ends, so that the client's next request finds it free.
+      const Quota::Share held = std::move(place);
+      await(call, *model, std::move(job), reply_memory, on_update);
+    };
+    streams ? deliver_stream(call, *stream(), prompt_tokens, reply_memory, run) : deliver_whole(call, *responder, run);
   } catch (const std::exception& cause) {
-    call.write(responder->fail_stream(report(call, cause)));
+    if (!call.has_begun() || (!streams && early.stream() == nullptr)) throw;
+    call.write(stream()->fail_stream(report(call, cause)));
   }
   return true;
+}
+
+Parsed Service::read_without_model(const Dialect& dialect, const std::string& name, const std::string& body) {
+  Quota::Share memory(bodies_);
+  RequestPolicy policy;
+  policy.model = models_.find(name).id;
+  policy.can_think = false;
+  policy.load_image = [](const ImageSource&) { return Image(); };
+  policy.reserve = [&](std::uint64_t bytes) { reserve(memory, bytes); };
+  const auto turn = turn_to_parse(body);
+  const OrderedJson json = parse_ordered_json(body, "the body");
+  return dialect(Field(json), policy);
 }
 
 void Service::take_place(Quota::Share& place) const {
@@ -224,7 +238,7 @@ void Service::ask_model(Call& call, const Question& question) {
 }
 
 std::shared_ptr<ServedModel> Service::read_request(Call& call, Quota::Share& memory, const BodyUser& use,
-                                                   const BodyTest& is_wanted) {
+                                                   const BodyTest& is_wanted, const WhileWaiting& while_waiting) {
   std::string text = call.read_body([&](std::uint64_t bytes) { reserve(memory, bytes); });
   auto turn = turn_to_parse(text);
   OrderedJson json = parse_ordered_json(std::move(text), "the body");
@@ -245,6 +259,7 @@ std::shared_ptr<ServedModel> Service::read_request(Call& call, Quota::Share& mem
       turn = {};
     }
     keep_waiting(call);
+    if (while_waiting) while_waiting(name, unparsed);
   });
   if (!unparsed.empty()) {
     turn = turn_to_parse(unparsed);

@@ -85,6 +85,8 @@ class Service {
 
  private:
   using BodyUser = std::function<void(const Field& body, ServedModel&, const RequestPolicy&)>;
+  /// Called many times a second while a request waits for the model of that name.
+  using WhileWaiting = std::function<void(const std::string& name, const std::string& body)>;
 
   const Route* find_route(const Call& call, bool by_method) const;
   void route(Call& call, const Route* route);
@@ -94,7 +96,9 @@ class Service {
   /// Calls `use` with the body, and returns the model, which the caller keeps for as long as it needs it. Null if
   /// `is_wanted` refuses the body.
   std::shared_ptr<ServedModel> read_request(Call& call, Quota::Share& memory, const BodyUser& use,
-                                            const BodyTest& is_wanted = {});
+                                            const BodyTest& is_wanted = {}, const WhileWaiting& while_waiting = {});
+  /// Enough to begin a reply, but not to generate one.
+  Parsed read_without_model(const Dialect& dialect, const std::string& name, const std::string& body);
   void take_place(Quota::Share& place) const;
   /// Parsing takes several times a body's size, so large ones take turns.
   std::unique_lock<std::mutex> turn_to_parse(const std::string& body);

@@ -35,7 +35,8 @@ TEST_CASE("an Ollama request streams unless it says not to, and goes on from a l
 }
 
 TEST_CASE("an Ollama reply has its calls' arguments as objects, and one that was cut short as text") {
-  const auto responder = server::make_ollama_responder({server::OllamaRoute::chat, "m"}, {});
+  const server::OllamaReplyForm form{server::OllamaRoute::chat, "m"};
+  const auto responder = server::make_ollama_responder(form, {});
   server::Update update;
   update.reasoning = "Hm.";
   update.calls = {{"a", "sky", R"({"at": "Oslo"})"}, {"b", "sea", R"({"at": "Os)"}};

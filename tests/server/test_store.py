@@ -1,12 +1,13 @@
 """serve with no model."""
 
+import http.client
 import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BINARY, CHAT, PATIENCE_S, SANITIZED, Server, chat, eventually, read_to_end
+from harness import BINARY, CHAT, PATIENCE_S, SANITIZED, Server, chat, events, eventually, read_to_end
 
 
 def answer(server, name):
@@ -36,8 +37,8 @@ def test_each_request_gets_the_model_that_it_names_inside_one_budget(store):
         with ThreadPoolExecutor(8) as pool:
             assert list(pool.map(lambda name: answer(server, name), names)) == [expected[name] for name in names]
         assert SANITIZED or server.metric("peak_rss_bytes") <= budget
-        events = [line.split()[1] for line in server.log.read_text().splitlines() if "loaded " in line]
-        assert events == ["loaded", "unloaded"] * (len(events) // 2) + ["loaded"]
+        changes = [line.split()[1] for line in server.log.read_text().splitlines() if "loaded " in line]
+        assert changes == ["loaded", "unloaded"] * (len(changes) // 2) + ["loaded"]
     with Server(store / "two.waste", "--batch", "1") as alone:
         assert answer(alone, "two") == expected["two"]
 
@@ -58,6 +59,42 @@ def test_a_model_is_kept_until_its_requests_end_and_a_waiting_client_may_leave(s
         assert loaded(server) == "one"
         running.close()
         assert b'"model":"two"' in read_to_end(waiting)
+
+
+def test_a_client_hears_from_the_server_while_it_waits_for_its_model(store):
+    def begin(path, body):
+        """Returns once the header has come, and a byte after it."""
+        connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_S)
+        connection.request("POST", path, json.dumps({**body, "model": "two"}), {"X-Stainless-Read-Timeout": "0.3"})
+        response = connection.getresponse()
+        assert response.status == 200 and response.peek(1)
+        return response
+
+    flags = "--batch 1 --cache min --io-limit 1M --ctx 16384 --parallel 1"
+    with Server(None, "--store", store, *flags.split()) as server:
+        running = server.begin(chat("x" * 8000, model="one"))
+        server.await_metric("requests_running", 1)
+        ask = chat("a", max_tokens=2)
+        whole, chunks = begin(CHAT, ask), begin(CHAT, {**ask, "stream": True})
+        message = begin("/v1/messages", {**ask, "stream": True})
+        response = begin("/v1/responses", {"input": "a", "max_output_tokens": 2, "stream": True})
+        too_long = begin(CHAT, chat("x" * 20_000, stream=True))
+        parts = begin("/api/chat", {"messages": ask["messages"], "options": {"num_predict": 2}})
+        assert json.loads(parts.readline())["done"] is False and loaded(server) == "one"
+        running.close()
+
+        reply = json.loads(whole.read())
+        streamed = events(chunks.read())
+        text = "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in streamed)
+        assert text == reply["choices"][0]["message"]["content"] and len({chunk["id"] for chunk in streamed}) == 1
+        start, *rest = events(message.read())
+        assert start["message"]["model"] == "two" and "message_start" not in [event["type"] for event in rest]
+        assert rest[-2]["usage"]["output_tokens"] == 2
+        numbers = [event["sequence_number"] for event in events(response.read())]
+        assert numbers == list(range(len(numbers)))
+        assert events(too_long.read())[-1]["error"]["code"] == "context_length_exceeded"
+        last = json.loads(parts.read().splitlines()[-1])
+        assert last["eval_count"] == 2 and 1e9 <= last["load_duration"] < last["total_duration"]
 
 
 def test_an_idle_model_is_unloaded_and_comes_back(store):

@@ -27,9 +27,11 @@ struct OllamaReplyForm {
   OllamaRoute route;
   std::string model;                        ///< as the request spelt it
   std::chrono::duration<double> loading{};  ///< from the request's arrival until it had its model
+  std::chrono::steady_clock::time_point arrived = std::chrono::steady_clock::now();
 };
 
-std::unique_ptr<Responder> make_ollama_responder(OllamaReplyForm form, const Request& request);
+/// `form` must outlive it, since a stream may begin before `loading` is known.
+std::unique_ptr<Responder> make_ollama_responder(const OllamaReplyForm& form, const Request& request);
 /// The whole answer to a request that only loads or unloads.
 OrderedJson ollama_empty_reply(const OllamaReplyForm& form, std::string_view done_reason);
 std::string ollama_error(const ApiError& error);

@@ -48,7 +48,7 @@ OrderedJson ollama_part(const OllamaReplyForm& form, const Update& update, std::
 
 class OllamaResponder final : public Responder {
  public:
-  OllamaResponder(OllamaReplyForm form, const Request& request) : form_(std::move(form)) {
+  OllamaResponder(const OllamaReplyForm& form, const Request& request) : form_(form) {
     if (form_.route != OllamaRoute::generate || !request.prompts.empty()) return;
     context_.reserve(request.conversation.messages.size() + 1);
     for (const Message& message : request.conversation.messages) {
@@ -103,7 +103,7 @@ class OllamaResponder final : public Responder {
     const std::string figures =
         write_json({{"done", true},
                     {"done_reason", outcome.is_cut_short() ? "length" : "stop"},
-                    {"total_duration", in_nanoseconds(form_.loading + (std::chrono::steady_clock::now() - began_))},
+                    {"total_duration", in_nanoseconds(std::chrono::steady_clock::now() - form_.arrived)},
                     {"load_duration", in_nanoseconds(form_.loading)},
                     {"prompt_eval_count", outcome.usage.prompt_tokens},
                     {"prompt_eval_duration", in_nanoseconds(Seconds(outcome.prefill_s))},
@@ -113,16 +113,15 @@ class OllamaResponder final : public Responder {
     return fmt::format("{},{}", context, std::string_view(figures).substr(1));
   }
 
-  OllamaReplyForm form_;
+  const OllamaReplyForm& form_;
   std::vector<Message> context_;  ///< the texts, ending with the reply; empty if none is to be given
   std::size_t calls_ = 0;
-  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
 
-std::unique_ptr<Responder> make_ollama_responder(OllamaReplyForm form, const Request& request) {
-  return std::make_unique<OllamaResponder>(std::move(form), request);
+std::unique_ptr<Responder> make_ollama_responder(const OllamaReplyForm& form, const Request& request) {
+  return std::make_unique<OllamaResponder>(form, request);
 }
 
 OrderedJson ollama_empty_reply(const OllamaReplyForm& form, std::string_view done_reason) {

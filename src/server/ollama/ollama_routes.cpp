@@ -43,7 +43,7 @@ void answer_ollama_request(Service& service, Call& call, OllamaRoute route) {
   const Dialect dialect = [&](const Field& body, const RequestPolicy& policy) -> Parsed {
     if (keep_alive) models.keep(policy.model, *keep_alive);
     if (form.model.empty() || form.model.size() > longest_echoed_name) form.model = policy.model;
-    form.loading = call.elapsed();
+    form.loading = std::chrono::steady_clock::now() - form.arrived;
     Request request = (route == OllamaRoute::chat ? parse_ollama_chat : parse_ollama_generate)(body, policy);
     auto responder = make_ollama_responder(form, request);
     return {std::move(request), std::move(responder)};
