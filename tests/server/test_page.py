@@ -1,14 +1,19 @@
 """The page, in Chromium. It loads nothing but the test's own server."""
 
+import base64
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import CHAT, PATIENCE_S, SANITIZED, Server, chat
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
+CONFORMANCE = os.environ.get("WASTE_CONFORMANCE_DIR")
+IMAGES = Path(__file__).parents[1] / "data" / "images"
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 
@@ -106,6 +111,41 @@ def test_a_chat_with_a_key_and_a_file_outlasts_a_reload(visit, model):
         asked = {"messages": history[:1], "max_tokens": 8}
         answer = json.loads(server.call(CHAT, asked, {"x-api-key": "sesame"}).data)["choices"][0]["message"]["content"]
         assert [message["content"] for message in history[1:]] == [answer, "And?"]
+
+
+@pytest.mark.skipif(not CONFORMANCE, reason="WASTE_CONFORMANCE_DIR is not set")
+def test_images_are_shown_sent_and_kept_and_a_broken_one_comes_back(visit):
+    with Server(Path(CONFORMANCE or "", "forward", "k3", "model.waste"), "--vision", "--model-id", "tiny") as server:
+        page = visit(server, most_tokens="2")
+        expect(page.get_by_label("Model")).to_have_value("tiny")
+        page.locator("#files").set_input_files([IMAGES / "alpha.png", IMAGES / "lossy.webp", IMAGES / "baseline.jpg"])
+        page.get_by_role("button", name="Remove lossy.webp").click()
+        *images, text = send(page, "Which?")["messages"][0]["content"]
+        assert text == {"type": "text", "text": "Which?"}
+        assert [image["image_url"]["url"] for image in images] == [
+            f"data:image/{kind};base64,{base64.b64encode((IMAGES / name).read_bytes()).decode()}"
+            for kind, name in [("png", "alpha.png"), ("jpeg", "baseline.jpg")]
+        ]
+        expect(page.locator(".assistant .note")).to_contain_text("2 written")
+
+        page.reload()
+        expect(page.locator(".user img")).to_have_count(2)
+        assert page.locator(".user img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+        expect(page.get_by_label("Model")).to_have_value("tiny")
+        page.locator("#files").set_input_files({"name": "cut.png", "mimeType": "image/png", "buffer": b"\x89PNG"})
+        expect(page.locator("#attachments li")).to_have_count(1)
+        assert send(page, "")["messages"][0]["content"][:2] == images
+        expect(page.get_by_role("alert")).to_contain_text("cut.png")
+        expect(page.locator("#attachments li")).to_contain_text("cut.png")
+        expect(page.locator("#log article")).to_have_count(2)
+
+
+def test_an_image_is_refused_at_once_by_a_model_that_cannot_see(visit, server):
+    page = visit(server)
+    expect(page.get_by_label("Model")).to_have_value("tiny")
+    page.locator("#files").set_input_files(IMAGES / "alpha.png")
+    expect(page.get_by_role("alert")).to_contain_text("alpha.png is an image, which needs a model that sees")
+    expect(page.locator("#attachments li")).to_have_count(0)
 
 
 def test_a_long_prompt_shows_its_progress_and_stop_gives_it_back(visit, slow_server):

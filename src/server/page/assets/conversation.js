@@ -33,6 +33,13 @@ async function receive(reply, view, request, signal) {
   }
 }
 
+/** The server knows an image by its place in the request, and the user by its file's name. */
+function nameImage(error, history, skipped) {
+  error.message = error.message.replace(/messages\[(\d+)\]\.content\[(\d+)\][.\w]*/, (path, message, part) => {
+    return history[message - skipped]?.files?.filter((file) => file.url)[part]?.name ?? path;
+  });
+}
+
 /** The messages, on the page and for the model. */
 export class Conversation {
   #messages = recall("messages") ?? [];
@@ -83,6 +90,7 @@ export class Conversation {
       whole = true;
     } catch (cause) {
       if (!this.#stopper.signal.aborted) error = cause;
+      if (error?.status) nameImage(error, history, system ? 1 : 0);
       reply.note = error ? "Cut short by an error" : "Stopped";
     }
     this.#stopper = null;
