@@ -76,6 +76,16 @@ TEST_CASE("a message of several lines can be typed, and an earlier line of it ed
   CHECK(chat.finish() == Arguments{"one!\ntwo", "first\nsecond"});
 }
 
+TEST_CASE("a message is drawn again when the window changes its size") {
+  TerminalChat chat;
+  chat.process.send("one\x1b\rtwo");
+  chat.process.await("two");
+  chat.process.resize(50);
+  chat.process.await("> one");
+  chat.say("!\r");
+  CHECK(chat.finish() == Arguments{"one\ntwo!"});
+}
+
 TEST_CASE("a paste that cannot fit is refused whole, and none of it is obeyed") {
   TerminalChat chat(brief_chat() + Arguments{"--ctx", "64"});
   chat.process.send(pasted(std::string(20'000, 'x') + "\r/bye\r"));

@@ -113,6 +113,11 @@ void Process::send(std::string_view input) const {
   }
 }
 
+void Process::resize(unsigned short columns) const {
+  const winsize size{.ws_row = 24, .ws_col = columns};
+  if (ioctl(output_, TIOCSWINSZ, &size) != 0) throw std::runtime_error("cannot resize the terminal");
+}
+
 bool Process::read_more() {
   if (output_ < 0) return false;
   pollfd readable{output_, POLLIN, 0};

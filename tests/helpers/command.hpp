@@ -39,6 +39,8 @@ class Process {
   const std::filesystem::path& home() const { return home_.path(); }
 
   void send(std::string_view input) const;
+  /// For one on a terminal.
+  void resize(unsigned short columns) const;
   /// The output from the end of the last match through the next `text`. Throws if it does not come.
   std::string await(std::string_view text);
   void close_output();

@@ -138,8 +138,12 @@ std::optional<wchar_t> LineEditor::translate_key() {
   EditLine* const editor = library_->editor.get();
   const LineInfoW& line = *el_wline(editor);
   while (true) {
-    if (io::TerminalMode::resized()) el_resize(editor);
     if (io::TerminalMode::resumed()) el_set(editor, EL_REFRESH);
+    if (io::TerminalMode::resized()) {
+      // libedit then forgets the entry's rows until it next draws them, and the reply would be written over them.
+      el_resize(editor);
+      if (line.lastchar != line.buffer) return insert("");
+    }
     Key key = keyboard_.next(*check_size_);
     if (line.lastchar == line.buffer) began_with_paste_ = key.kind == Key::Kind::paste;
     switch (key.kind) {
