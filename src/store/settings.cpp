@@ -94,7 +94,7 @@ Settings::Settings(std::filesystem::path file) : file_(std::move(file)) {
   toml::table top = reader.parse(decode_text(read_file(file_, max_settings_bytes), file_.string()));
   if (const toml::node* version = top.get("version")) {
     const std::int64_t number = version->value_exact<std::int64_t>().value_or(0);
-    if (number < 1) reader.refuse(*version, fmt::format("version must be {}", settings_version));
+    if (number < 1) reader.refuse(*version, fmt::format("version must be {}, without quotes", settings_version));
     if (number > settings_version) {
       fail(ErrorCode::unsupported, "{}: version {} is of a later release; upgrade waste-pipe",
            reader.place_of(*version), number);

@@ -195,6 +195,7 @@ TEST_CASE("help and every completion script name each flag of each command") {
     const std::string help = output_of({name, "--help"});
     CHECK_THAT(overview, mentions("  " + name + " "));
     CHECK_THAT(help, mentions("Examples:") && mentions("waste-pipe " + name));
+    CHECK_THAT(help, !mentions(std::to_string(SIZE_MAX)));
     cli::Flags flags;
     entry.make()->declare(flags);
     for (const cli::Flag& flag : flags.all()) {

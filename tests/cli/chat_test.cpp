@@ -142,6 +142,10 @@ TEST_CASE("a piped chat that could not do all that it was told ends with 1") {
         std::string::npos);
 }
 
+TEST_CASE("a setting that needs a new start says how to go on from there") {
+  CHECK_THAT(waste_pipe(brief_chat(), "/set parameter num_ctx 8192\n").err, mentions("--ctx 8192 --load FILE"));
+}
+
 TEST_CASE("chat does not save over a conversation that it could not load") {
   const TempDir dir;
   const std::string file = dir / "saved";

@@ -23,6 +23,7 @@ TEST_CASE("off a terminal nothing is fetched without pull or --yes, and then onl
   const Outcome first = user(ask_pulled + Arguments{"--yes"});
   CHECK(first.code == 0);
   CHECK_THAT(first.err, mentions("download  about") && mentions("tokens a second"));
+  CHECK_THAT(first.err, mentions("`waste-pipe pull hf:owner/model --force` takes --bits"));
   const std::size_t requests = user.hub.requests().size();
   CHECK(user.output(ask_pulled) == first.out);
   CHECK(user.json({"info", "model"})["stored"]["commit"] == "abc123");

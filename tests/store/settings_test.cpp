@@ -94,6 +94,7 @@ TEST_CASE("a mistake in the settings is named with its line, and nothing runs") 
       {"bugdet = '8G'", "did you mean budget?"},
       {"temperature = 1", "did you mean temp?"},
       {"yes = true", "there is no setting yes"},
+      {"plan = true", "there is no setting plan"},
       {"stats-json = 'x'", "there is no setting stats-json"},
       {"budget = 8G", "in quotes"},
       {"budget = 'lots'", "expected a size"},

@@ -13,6 +13,7 @@ bool is_live(const Flag& flag) { return flag.group == "Generation" && !flag.valu
 std::string flag_for_setting(std::string_view name) {
   const std::string word = replace_all(ascii_lower(trim(name, "-")), "_", "-");
   if (word == "temperature") return "--temp";
+  if (word == "num-ctx") return "--ctx";
   if (word == "n" || word == "num-predict") return "--max-tokens";
   return fmt::format("--{}", word);
 }
@@ -22,7 +23,12 @@ std::string flag_for_setting(std::string_view name) {
 LiveSettings::LiveSettings(Replier& replier) : replier_(replier) { replier_.declare(flags_); }
 
 std::string LiveSettings::set(std::string_view name, const std::string& value, const Engine& engine) {
-  const Flag* flag = flags_.find(flag_for_setting(name));
+  const std::string option = flag_for_setting(name);
+  if (option == "--ctx" || option == "--budget") {
+    fail(ErrorCode::invalid_argument, "{} cannot be set in a chat; /save FILE, and start again with {} {} --load FILE",
+         name, option, value);
+  }
+  const Flag* flag = flags_.find(option);
   if (flag == nullptr || !is_live(*flag)) {
     fail(ErrorCode::invalid_argument, "{} cannot be set in a chat; /set lists what can", name);
   }

@@ -55,8 +55,8 @@ std::vector<CommandEntry> commands() {
        R"(git diff | waste-pipe run hf:OWNER/NAME "Review this change:" --budget 8G --yes)"});
   add(chat_command(), fetched, "--system --temp --load --budget --ctx --yes",
       {"waste-pipe chat %", R"(waste-pipe chat % --system "Answer in French." --ctx 8k)"});
-  add(serve_command(), fetched, "--port --host --api-key --parallel --budget --ctx --yes",
-      {"waste-pipe serve %", "waste-pipe serve % --port 8080 --budget 8G"});
+  add(serve_command(), fetched, "--port --host --api-key --keep-alive --parallel --budget --ctx --yes",
+      {"waste-pipe serve", "waste-pipe serve --port 11434 --keep-alive 1h", "waste-pipe serve % --budget 8G"});
 
   section = "Getting models";
   add(models_command(), stored, "--budget --ctx --bits --no-estimate --json",

@@ -32,7 +32,7 @@ class PullCommand final : public Command {
     if (const auto stored = store.find(model.name); !stored || !stored->ready || options_.force) {
       announce(store, model, console);
     }
-    const store::Pulled pulled = pull_with_progress(store, model, options_, console);
+    const store::Pulled pulled = pull_with_progress(store, model, options_, PulledBy::pull, console);
     const bool was_there = pulled.how == store::Pulled::How::already_there;
     if (json_) {
       Json json = entry_json(pulled.entry);

@@ -61,7 +61,7 @@ Flag& Flags::add_switch(std::string name, std::string help, bool& target) {
 }
 
 Flag& Flags::add_count(std::string name, std::string help, std::size_t& target, std::size_t least, std::size_t most) {
-  if (target != 0) help += fmt::format(" (default {})", target);
+  if (target != 0 && target <= most) help += fmt::format(" (default {})", target);  // a larger one means no limit
   return add(std::move(name), "N", std::move(help),
              [&target, least, most](const std::string& text) { target = parse_count(text, least, most); });
 }

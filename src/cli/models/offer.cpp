@@ -90,13 +90,7 @@ store::Entry offer_download(const store::ModelName& model, const Flags& flags, C
 
   store::PullOptions pull_options;
   pull_options.threads = options.pipeline.threads;
-  try {
-    return pull_with_progress(store, model, std::move(pull_options), console).entry;
-  } catch (const Error& error) {
-    // This command has no --force.
-    throw Error(error.code(),
-                replace_all(error.what(), "use --force", fmt::format("run `waste-pipe pull {} --force`", model.name)));
-  }
+  return pull_with_progress(store, model, std::move(pull_options), PulledBy::first_use, console).entry;
 }
 
 }  // namespace waste::cli
