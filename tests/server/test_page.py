@@ -161,6 +161,24 @@ def test_a_long_prompt_shows_its_progress_and_stop_gives_it_back(visit, slow_ser
     slow_server.await_metric("requests_running", 0)
 
 
+def test_the_picture_keeps_the_last_span_that_was_all_work(visit, server):
+    status = server.json("/status")
+    assert status["loaded"]["running"] == 0
+
+    def reading(time_s, busy_s, running):
+        stages = [{**stage, "busy_s": busy_s} for stage in status["loaded"]["stages"]]
+        return {"uptime_s": time_s, "loaded": {**status["loaded"], "model": "m", "stages": stages, "running": running}}
+
+    draw = """async (readings) => {
+      const { drawPipeline } = await import("./page/pipeline.js");
+      readings.forEach(drawPipeline);
+      return document.querySelector("#stages .busy").textContent;
+    }"""
+    page = visit(server)
+    assert page.evaluate(draw, [reading(1, 0, 1), reading(2, 0.8, 1), reading(3, 0.9, 0)]) == "80% busy"
+    assert page.evaluate(draw, [reading(1, 0, 0), reading(2, 0.2, 0), reading(3, 0.2, 0)]) == "20% busy"
+
+
 def test_a_refusal_is_shown_and_costs_no_text(visit, server):
     page = visit(server)
     send(page, "x" * 600)

@@ -39,7 +39,7 @@ class BottleneckWatch {
   std::string sentence_;
 };
 
-OrderedJson loaded_json(const ServedModel& model, BottleneckWatch& watch) {
+OrderedJson loaded_json(ServedModel& model, BottleneckWatch& watch) {
   const Stats stats = model.engine().stats();
   const PipelineStats& pipeline = stats.pipeline;
   OrderedJson stages = OrderedJson::array();
@@ -52,6 +52,7 @@ OrderedJson loaded_json(const ServedModel& model, BottleneckWatch& watch) {
   }
   return {{"model", model.id()},
           {"bottleneck", watch.sentence(model, stats)},
+          {"running", model.sessions().running()},
           {"threads", pipeline.threads},
           {"stages", stages},
           {"tokens", stats.tokens},

@@ -62,9 +62,12 @@ export function drawPipeline({ loaded: now, uptime_s: time }) {
   const seconds = before ? time - before.time : 1;
   const busy = now.stages.map((stage, index) => (before ? stage.busy_s - before.stages[index].busy_s : 0));
   const working = busy.some((busySeconds) => busySeconds > 0);
+  previous.working = working;
+  // The span in which the work ended is partly idle, so the one before it is the picture to keep.
+  const isFair = !before || (working && (now.running > 0 || !before.working));
   // A stage's time is summed over its threads. Fetching has none: it is busy while any read is in flight.
   const shareOf = (busySeconds, index) => busySeconds / seconds / (now.stages[index].name === "fetch" ? 1 : now.threads);
-  drawStages(now.stages, working || !before ? busy.map((each, index) => Math.min(1, shareOf(each, index))) : null);
+  drawStages(now.stages, isFair ? busy.map((each, index) => Math.min(1, shareOf(each, index))) : null);
   drawDisk(change("bytes_read") / seconds);
   drawExperts(change);
   fill(byId("resident"), now.rss_bytes / now.budget_bytes);
