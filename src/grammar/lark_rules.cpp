@@ -5,10 +5,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <charconv>
 #include <stdexcept>
 #include <vector>
 
+#include "grammar/regex_rules.hpp"
 #include "grammar/shape.hpp"
 
 namespace waste::grammar {
@@ -17,39 +18,32 @@ namespace {
 using Expression = xgrammar::Grammar::Impl::GrammarExpr;
 using ExpressionType = xgrammar::Grammar::Impl::GrammarExprType;
 
-struct CharacterRange {
-  std::int32_t first = 0;
-  std::int32_t last = 0;
-};
+/// U+FDD0, which is no character. A regular expression passes through xgrammar as a text: its number between two.
+constexpr std::string_view stand_in = "\xEF\xB7\x90";
 
-constexpr std::int32_t last_character = 0x10FFFF;
-
-void remove_range(std::vector<CharacterRange>& ranges, CharacterRange gone) {
-  std::vector<CharacterRange> left;
-  for (const auto [first, last] : ranges) {
-    if (first < gone.first) left.push_back({first, std::min(last, gone.first - 1)});
-    if (last > gone.last) left.push_back({std::max(first, gone.last + 1), last});
+Characters characters_of(const Expression& character_class) {
+  Characters listed;
+  for (int at = 1; at < character_class.size(); at += 2) {
+    listed.push_back({static_cast<char32_t>(character_class[at]), static_cast<char32_t>(character_class[at + 1])});
   }
-  ranges = std::move(left);
+  return character_class[0] != 0 ? all_but(listed) : listed;
 }
 
-std::vector<CharacterRange> ranges_of(const Expression& character_class) {
-  const bool is_negated = character_class[0] != 0;
-  std::vector<CharacterRange> ranges;
-  if (is_negated) ranges.push_back({0, last_character});
-  for (int at = 1; at < character_class.size(); at += 2) {
-    const CharacterRange listed{character_class[at], character_class[at + 1]};
-    is_negated ? remove_range(ranges, listed) : ranges.push_back(listed);
-  }
-  remove_range(ranges, {0xD800, 0xDFFF});
-  return ranges;
+/// Of the comment, string, regular expression or other byte that `lark` starts with.
+std::size_t lexeme_length(std::string_view lark) {
+  if (lark.starts_with("//") || lark[0] == '#') return std::min(lark.find('\n'), lark.size());
+  if (lark[0] != '"' && lark[0] != '/') return 1;
+  std::size_t at = 1;
+  while (at < lark.size() && lark[at] != lark[0]) at += lark[at] == '\\' ? 2 : 1;
+  if (at >= lark.size()) throw std::runtime_error(fmt::format("it has a {} that is not closed", lark[0]));
+  return at + 1;
 }
 
 /// Writes a grammar again with each of its characters spelt for its place.
 class Respeller {
  public:
   Respeller(Rules& rules, const std::string& lark, Spelling spelling)
-      : rules_(rules), grammar_(xgrammar::Grammar::FromLark(lark)), is_json_(spelling == Spelling::json_string) {}
+      : rules_(rules), speller_(rules, spelling), grammar_(xgrammar::Grammar::FromLark(without_regexes(lark))) {}
 
   std::string root() {
     for (int id = 0; id < grammar_->NumRules(); ++id) names_.push_back(rules_.reserve());
@@ -64,6 +58,27 @@ class Respeller {
   }
 
  private:
+  std::string without_regexes(std::string_view lark) {
+    std::string rest;
+    while (!lark.empty()) {
+      const std::string_view lexeme = lark.substr(0, lexeme_length(lark));
+      lark.remove_prefix(lexeme.size());
+      if (lexeme[0] != '/' || lexeme[1] == '/') {
+        rest += lexeme;
+        continue;
+      }
+      const std::string_view flags = lark.substr(0, lark.find_first_not_of("ilmsux"));
+      lark.remove_prefix(flags.size());
+      if (flags.find_first_not_of("su") != flags.npos) {
+        throw std::runtime_error("it has a pattern that ignores case, or another flag than s and u");
+      }
+      const Characters dot = all_but(flags.find('s') == flags.npos ? Characters{{'\n', '\n'}} : Characters());
+      rest += fmt::format("\"{0}{1}{0}\" ", stand_in, regexes_.size());
+      regexes_.push_back(regex_rule(speller_, lexeme.substr(1, lexeme.size() - 2), dot));
+    }
+    return rest;
+  }
+
   const std::string& name(std::int32_t rule) const { return names_[static_cast<std::size_t>(rule)]; }
 
   std::string expression(std::int32_t id) {
@@ -74,9 +89,9 @@ class Respeller {
       case ExpressionType::kByteString:
         return text(grammar_->GetByteString(given));
       case ExpressionType::kCharacterClass:
-        return one_character(given);
+        return speller_.one_character(characters_of(given));
       case ExpressionType::kCharacterClassStar:
-        return repeated(one_character(given), 0, unbounded);
+        return repeated(speller_.one_character(characters_of(given)), 0, unbounded);
       case ExpressionType::kRuleRef:
         return name(given[0]);
       case ExpressionType::kRepeat:
@@ -97,31 +112,23 @@ class Respeller {
     return each;
   }
 
-  std::string text(const std::string& bytes) const {
-    if (!is_json_) return literal(unescaped(bytes));
-    const std::string quoted = write_json(OrderedJson(bytes));
-    return literal(std::string_view(quoted).substr(1, quoted.size() - 2));
-  }
-
-  std::string one_character(const Expression& character_class) {
-    std::vector<CharacterRange> ranges = ranges_of(character_class);
-    std::vector<std::string> choices;
-    for (char special = 0; special <= '\\'; ++special) {
-      if (is_json_ ? special >= ' ' && special != '"' && special != '\\' : special != mark_begins) continue;
-      const auto holds_it = [&](CharacterRange range) { return range.first <= special && special <= range.last; };
-      if (is_json_ && std::ranges::any_of(ranges, holds_it)) choices.push_back(text({special}));
-      remove_range(ranges, {special, special});
+  std::string text(std::string_view bytes) const {
+    std::vector<std::string> pieces;
+    for (bool is_number = false; !bytes.empty(); is_number = !is_number) {
+      const std::string_view piece = bytes.substr(0, bytes.find(stand_in));
+      bytes.remove_prefix(std::min(bytes.size(), piece.size() + stand_in.size()));
+      std::size_t number = regexes_.size();
+      std::from_chars(std::to_address(piece.begin()), std::to_address(piece.end()), number);
+      if (is_number && number >= regexes_.size()) throw std::runtime_error("it has U+FDD0, which is no character");
+      pieces.push_back(is_number ? regexes_[number] : speller_.text(std::string(piece)));
     }
-    std::string plain;
-    for (const auto [first, last] : ranges) plain += fmt::format("\\U{:08x}-\\U{:08x}", first, last);
-    if (!plain.empty()) choices.push_back(fmt::format("[{}]", plain));
-    if (choices.empty()) throw std::runtime_error("it has a class with no character that the model can write");
-    return choices.size() == 1 ? choices[0] : rules_.add(one_of(choices));
+    return sequence(pieces);
   }
 
   Rules& rules_;
+  const Speller speller_;
+  std::vector<std::string> regexes_;  ///< filled while grammar_ is made
   const xgrammar::Grammar grammar_;
-  bool is_json_;
   std::vector<std::string> names_;
 };
 

@@ -2,11 +2,9 @@
 
 #include <string>
 
-#include "grammar/rules.hpp"
+#include "grammar/speller.hpp"
 
 namespace waste::grammar {
-
-enum class Spelling { json_string, raw };
 
 /// The texts of a Lark grammar, as the inside of a JSON string or as they are, in which case they hold no mark. Throws
 /// std::runtime_error, with the reason, for a grammar that is broken or that depends on more than its characters.

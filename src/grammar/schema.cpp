@@ -170,6 +170,14 @@ class NodeMaker {
       keep_only(listed);
     }
 
+    for (const OrderedJson* term : terms) {
+      const OrderedJson& format = member(*term, "format");
+      if (!is_whole_ || !format.is_string()) continue;
+      document_.spend(64);  // for compiling a grammar
+      require(have_format(*values, format.get<std::string>()), *term, "format",
+              "cannot be enforced for every value of \"enum\" or \"const\"");
+    }
+
     Node listed;
     constexpr const char* beside_values = "cannot be enforced beside \"enum\" or \"const\"";
     for (const OrderedJson* value : *values) {

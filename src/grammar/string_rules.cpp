@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <optional>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
 
 #include "grammar/lark_rules.hpp"
+#include "grammar/matcher.hpp"
+#include "grammar/regex_rules.hpp"
 #include "support/strings.hpp"
 
 namespace waste::grammar {
@@ -70,13 +72,6 @@ std::string format_rule(Rules& rules, std::string_view name) {
   return rules.add(rule);
 }
 
-/// One alternative of a pattern. Without an anchor, any text may stand on that side.
-struct PatternPart {
-  std::string_view regex;
-  bool is_at_start = false;
-  bool is_at_end = false;
-};
-
 /// The length of the escape, the class or the single byte that `regex` starts with.
 std::size_t atom_length(std::string_view regex) {
   if (regex[0] != '[') return std::min<std::size_t>(regex[0] == '\\' ? 2 : 1, regex.size());
@@ -85,43 +80,8 @@ std::size_t atom_length(std::string_view regex) {
   return std::min(at + 1, regex.size());
 }
 
-/// Nothing if it has what xgrammar would pass over, or a character that a JSON string holds only as an escape.
-std::optional<std::vector<PatternPart>> parts_of_pattern(std::string_view pattern) {
-  std::vector<PatternPart> parts(1);
-  std::size_t begin = 0;
-  int depth = 0;
-  for (std::size_t at = 0; at < pattern.size(); at += atom_length(pattern.substr(at))) {
-    const std::string_view rest = pattern.substr(at);
-    if (rest.starts_with("(?=") || rest.starts_with("(?!") || rest[0] == '"' ||
-        (rest.size() > 1 && rest[0] == '\\' && std::string_view("bBAZz123456789\\\"nrt").find(rest[1]) != rest.npos)) {
-      return std::nullopt;
-    }
-    depth += rest[0] == '(' ? 1 : rest[0] == ')' ? -1 : 0;
-    if (rest[0] == '|' && depth == 0) {
-      parts.emplace_back();
-      begin = at + 1;
-    } else if (rest[0] == '^') {
-      if (at != begin) return std::nullopt;
-      parts.back().is_at_start = true;
-      begin = at + 1;
-    } else if (rest[0] == '$') {
-      if (depth != 0 || (rest.size() > 1 && rest[1] != '|')) return std::nullopt;
-      parts.back().is_at_end = true;
-    } else {
-      parts.back().regex = pattern.substr(begin, at + atom_length(rest) - begin);
-    }
-  }
-  return parts;
-}
-
-std::string pattern_rule(Rules& rules, std::string_view pattern, const std::string& any_text) {
-  std::vector<std::string> choices;
-  for (const PatternPart& part : parts_of_pattern(pattern).value_or(std::vector<PatternPart>())) {
-    const std::string match =
-        part.regex.empty() ? "" : rules.add(fmt::format("Regex({}, json_string=true)", literal(part.regex)));
-    choices.push_back(sequence({part.is_at_start ? "" : any_text, match, part.is_at_end ? "" : any_text}));
-  }
-  return rules.add(one_of(choices));
+std::string pattern_rule(const Speller& speller, std::string_view pattern, const std::string& any_text) {
+  return regex_rule(speller, pattern, all_but({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}), any_text);
 }
 
 /// Moves lengths into a pattern that is one repeated class, such as ^[a-z]+$.
@@ -156,14 +116,25 @@ std::string rest_of_string(Rules& rules) {
   return rules.add_recursive(fmt::format(R"("\"" | {} SELF | "\\" {} SELF)", plain_character, escape_rule(rules)));
 }
 
+void require_compilable(Rules& rules, const std::string& root) {
+  const std::string objection = objection_to(rules.finish(root, "the string"));
+  if (!objection.empty()) throw std::runtime_error(objection);
+}
+
+Complaint pattern_complaint(const std::string& pattern) try {
+  Rules alone;
+  require_compilable(alone, pattern_rule({alone, Spelling::json_string}, pattern, ""));
+  return {};
+} catch (const std::runtime_error& error) {
+  return {"pattern", fmt::format("cannot be enforced: {}", error.what())};
+}
+
 Complaint lark_complaint(const Shape& string) try {
   if (!string.pattern.empty() || string.least > 0 || string.most != unbounded) {
     return {"format", "cannot be enforced together with a pattern or a length; put those in the grammar"};
   }
   Rules alone;
-  const std::string root = lark_rule(alone, string.lark, Spelling::json_string);
-  const std::string objection = objection_to(alone.finish(root, "format"));
-  if (!objection.empty()) throw std::runtime_error(objection);
+  require_compilable(alone, lark_rule(alone, string.lark, Spelling::json_string));
   return {};
 } catch (const std::runtime_error& error) {
   return {"format", fmt::format("has a Lark grammar that cannot be enforced: {}", trim(error.what()))};
@@ -187,19 +158,21 @@ Complaint prepare_string(Shape& string) {
     }
   }
   if (string.pattern.empty()) return {};
-  if (!parts_of_pattern(string.pattern)) {
-    return {"pattern",
-            "cannot be enforced with a look-ahead, a back-reference, \\b, an anchor inside a group, or, outside a "
-            "class, a quote, a backslash or a control character"};
-  }
   if ((string.least > 0 || string.most != unbounded) && !fold_lengths(string)) {
     return {"pattern",
             "cannot be enforced together with \"minLength\" or \"maxLength\"; put the length in the pattern"};
   }
-  Rules alone;
-  const std::string objection = objection_to(alone.finish(pattern_rule(alone, string.pattern, ""), "pattern"));
-  if (!objection.empty()) return {"pattern", fmt::format("cannot be enforced: {}", objection)};
-  return {};
+  return pattern_complaint(string.pattern);
+}
+
+bool have_format(const std::vector<const OrderedJson*>& values, std::string_view format) {
+  const StringFormat* known = format_named(format);
+  if (known == nullptr || known->rule.empty()) return true;
+  std::string strings;
+  for (const OrderedJson* value : values) strings += value->is_string() ? write_json(*value) : "";
+  Rules rules;
+  const std::string one = sequence({literal("\""), format_rule(rules, format), literal("\"")});
+  return can_begin(rules.finish(repeated(one, 0, unbounded), "format"), strings);
 }
 
 std::string json_string_rule(Rules& rules, const Shape& string) {
@@ -207,7 +180,8 @@ std::string json_string_rule(Rules& rules, const Shape& string) {
   if (!string.lark.empty()) return sequence({quote, lark_rule(rules, string.lark, Spelling::json_string), quote});
   if (!string.format.empty()) return sequence({quote, format_rule(rules, string.format), quote});
   if (!string.pattern.empty()) {
-    return sequence({quote, pattern_rule(rules, string.pattern, repeated(character_rule(rules), 0, unbounded)), quote});
+    const std::string any_text = repeated(character_rule(rules), 0, unbounded);
+    return sequence({quote, pattern_rule({rules, Spelling::json_string}, string.pattern, any_text), quote});
   }
   if (string.most == unbounded) {
     return rules.add(
@@ -221,13 +195,10 @@ std::string raw_string_rule(Rules& rules, const Shape& string, const std::string
   if (!string.lark.empty()) return lark_rule(rules, string.lark, Spelling::raw);
   if (!string.format.empty()) return format_rule(rules, string.format);
   const std::string any_text = rules.text_without({std::string(1, mark_begins), end[0] == mark_begins ? "" : end});
-  if (!string.pattern.empty()) return pattern_rule(rules, string.pattern, any_text);
-  // Counted characters cannot watch for a whole marker, so they avoid its first.
-  const auto first = static_cast<unsigned char>(end[0]);
-  const std::string character =
-      first > ' ' && first < 0x7F
-          ? fmt::format(R"([\t\n\r -\u{:04x}\u{:04x}-\uD7FF\uE000-\U0010FFFF])", first - 1, first + 1)
-          : R"([\t\n\r -\uD7FF\uE000-\U0010FFFF])";
+  // Counted or matched characters cannot watch for a whole marker, so they avoid its first.
+  const Speller speller(rules, Spelling::raw, end[0] > ' ' && end[0] < 0x7F ? end[0] : mark_begins);
+  if (!string.pattern.empty()) return pattern_rule(speller, string.pattern, any_text);
+  const std::string character = speller.one_character({{'\t', '\n'}, {'\r', '\r'}, {' ', 0x10FFFF}});
   if (string.most == unbounded) return sequence({repeated(character, string.least, string.least), any_text});
   return repeated(character, string.least, string.most);
 }

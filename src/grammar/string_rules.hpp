@@ -9,6 +9,9 @@ namespace waste::grammar {
 /// Leaves a string with at most one of a pattern, a format and lengths, or says why it cannot.
 Complaint prepare_string(Shape& string);
 
+/// Whether each string among `values` could be written in the format. True of one that says nothing, or is unknown.
+bool have_format(const std::vector<const OrderedJson*>& values, std::string_view format);
+
 /// A prepared string as JSON, with its quotes.
 std::string json_string_rule(Rules& rules, const Shape& string);
 /// The same unescaped, for a place that the marker `end` closes.

@@ -4,6 +4,7 @@
 
 #include "grammar/guide.hpp"
 #include "grammar/lark_rules.hpp"
+#include "grammar/string_rules.hpp"
 #include "grammar/value_rules.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/text/vocabularies.hpp"
@@ -59,6 +60,43 @@ TEST_CASE("strings are whole characters, and keep to their length, pattern or fo
                {R"("a b")"});
 }
 
+TEST_CASE("a regular expression means the same in a pattern and in Lark, and is escaped as JSON needs") {
+  const auto check_regex = [](const std::string& regex, const Texts& allowed, const Texts& refused) {
+    check_values(OrderedJson{{"pattern", "^(?:" + regex + ")$"}}.dump(), allowed, refused);
+    check_values(OrderedJson{{"format", "lark"}, {"description", "start: /" + regex + "/ // a /"}}.dump(), allowed,
+                 refused);
+  };
+  for (const char* one_character : {"[^a-z]", "\\S", "\\W", ".", "[\\s\\S]"}) {
+    check_regex(one_character, {R"("好")", R"("🦉")", R"("\"")", R"("\\")"},
+                {"\"\xED\xA0\x80\"", "\"\xE0\x80\x80\"", "\"\xF4\x90\x80\x80\"", R"("\")", R"("好好")"});
+  }
+  check_regex(R"("a"\\\n[\t\f]\x22)", {R"("\"a\"\\\n\t\"")", R"("\"a\"\\\n\f\"")"}, {R"("\"a\"\\\n \"")"});
+  check_regex(R"([\^a][\x01a]\x41b)", {R"("^\u0001Ab")", R"("aaAb")"}, {R"("baAb")", R"("a\u001aAb")"});
+  check_regex(R"([\w-.]+[--\/]\ud83e\udd89\u{e9})", {R"("a-./🦉é")"}, {R"("a,/🦉é")", R"("a0🦉é")"});
+  check_regex(R"(^(?P<day_1>\d{1,2})(|st)\s+?a{2,}b{0}{c}$)", {R"("1st\naa{c}")", R"("12 aaa{c}")"},
+              {R"("123 aa{c}")", R"("1 a{c}")", R"("1 aab{c}")"});
+  check_values(R"json({"pattern": "(^a$)|(^b)"})json", {R"("a")", R"("bx")"}, {R"("ax")", R"("xb")"});
+  check_values(R"({"pattern": "^.$"})", {R"("\t")"}, {R"("\n")", R"("\r")"});
+  check_values(R"({"format": "lark", "description": "start: \"/\" /./s /./ \"#\""})", {R"("/\n\r#")"}, {R"("/a\n#")"});
+
+  for (const char* regex :
+       {"a^b",   "a$b",    "(^a)+",    "a**",         "a++",    "*",    "(a",      "a)",      "[b-a]", "[]a]", "a{2,1}",
+        "a{,2}", "\\p{L}", "[\\p{L}]", "[[:alpha:]]", "(a)\\1", "\\bx", "(?<!a)b", "\\ud83e", "\\x4",  "\\"}) {
+    INFO(regex);
+    CHECK_THROWS_WITH(grammar::schema_grammar(OrderedJson{{"pattern", regex}}.dump(), "schema"),
+                      mentions("\"pattern\" at # cannot be enforced: it "));
+  }
+}
+
+TEST_CASE("a pattern's text without quotes cannot run over its closing tag") {
+  grammar::Rules rules;
+  const grammar::Shape string{.kind = grammar::Kind::string, .pattern = "^<[^,]*$"};
+  const std::string ebnf = rules.finish(grammar::raw_string_rule(rules, string, "</value>"), "tools");
+  CHECK(grammar::can_begin(ebnf, "<\"a\"\n\\"));
+  CHECK_FALSE(grammar::can_begin(ebnf, "<a</value>"));
+  CHECK_FALSE(grammar::can_begin(ebnf, "<\x01"));
+}
+
 TEST_CASE("a string keeps to its Lark grammar, escaped in JSON and raw elsewhere") {
   const std::string lark = R"(start: "*** Begin" LF line+ mark{0,2}
 line: ("+" | "\"") /(.*)/ LF
@@ -100,6 +138,7 @@ TEST_CASE("keywords beside $ref, enum, allOf and anyOf count too") {
   check_values(
       R"({"allOf": [{"properties": {"a": {"type": "integer"}}}, {"properties": {"a": {"minimum": 1}}, "required": ["a"]}]})",
       {R"({"a": 1})"}, {R"({"a": 0})", "{}"});
+  check_values(R"({"format": "date", "enum": ["2024-01-31", null]})", {R"("2024-01-31")", "null"}, {R"("2024-01-30")"});
   check_values(R"({"type": "integer", "anyOf": [{"maximum": 1}, {"type": "string"}]})", {"1"}, {"2", R"("a")"});
   check_values(
       R"({"properties": {"a": {"const": 1}, "b": {"const": 2}}, "type": "object", "oneOf": [{"required": ["a"]}, {"required": ["b"]}]})",
@@ -120,6 +159,7 @@ TEST_CASE("what cannot be enforced is refused by its keyword and place") {
       {R"({"pattern": "[a"})", "\"pattern\""},
       {R"({"pattern": "a+b+", "maxLength": 5})", "\"maxLength\""},
       {R"({"format": "colour"})", "\"format\""},
+      {R"({"format": "date", "enum": ["2024-01-31", "soon"]})", "\"format\""},
       {R"({"format": "lark"})", "Lark grammar"},
       {R"({"format": "lark", "description": "start: missing"})", "missing"},
       {R"({"format": "lark", "description": "start: /a+/i"})", "ignores case"},
