@@ -60,7 +60,7 @@ TEST_CASE("a broken field is refused by its path") {
   CHECK(refused_param(R"("model": 7, "user": 7, "stop": null)") == "accepted");
 }
 
-TEST_CASE("a message without content is refused in either protocol, and never becomes an empty turn") {
+TEST_CASE("a message without content is refused in either protocol, unless it is an empty reply") {
   const auto refusal = [](const auto parse, const std::string& role, const std::string& rest) -> std::string {
     try {
       parse(Field(json(R"({"messages": [{"role": ")" + role + '"' + rest + "}]}")), {});
@@ -74,13 +74,16 @@ TEST_CASE("a message without content is refused in either protocol, and never be
         R"(, "content": [{"type": "text"}])", R"(, "content": [{"type": "text", "text": null}])"}) {
     for (const std::string role : {"system", "developer", "user", "assistant"}) {
       CAPTURE(role, rest);
-      CHECK(refusal(server::parse_chat_completion, role, rest).starts_with("messages[0].content"));
+      const bool is_empty_reply = role == "assistant" && std::string_view(rest).empty();
+      CHECK(refusal(server::parse_chat_completion, role, rest)
+                .starts_with(is_empty_reply ? "accepted" : "messages[0].content"));
       CHECK(refusal(server::parse_anthropic_message, role, rest).starts_with("messages[0].content"));
     }
   }
   CHECK(refusal(server::parse_chat_completion, "tool", "").starts_with("messages[0].content"));
   CHECK(refusal(server::parse_chat_completion, "user", R"(, "content": null)").starts_with("messages[0].content"));
   CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "content": null)") == "accepted");
+  CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "annotations": [], "refusal": null)") == "accepted");
   CHECK(refusal(server::parse_chat_completion, "user", R"(, "content": [])").starts_with("messages[0].content"));
   CHECK(refusal(server::parse_anthropic_message, "user", R"(, "content": [])").starts_with("messages[0].content"));
   CHECK(refusal(server::parse_chat_completion, "assistant", R"(, "tool_calls": [{"name": "f"}])") == "accepted");

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "server/content.hpp"
 #include "server/openai/openai_tools.hpp"
 #include "server/request.hpp"
@@ -7,13 +9,18 @@
 namespace waste::server {
 namespace {
 
-/// Calls, reasoning or tools can be all that a message has, and null is how an empty reply or result comes back.
+/// Calls, reasoning or tools can be all that a message has. An empty reply or result comes back as null, which some
+/// clients leave out. Content under a key that is not known would be lost, so that is refused.
 bool may_lack_content(std::string_view role, const Field& message) {
   if (role == "system") return !message["tools"].items().empty();
   if (role == "user") return false;
-  return message.json().contains("content") ||
-         (role == "assistant" &&
-          message.first_of({"tool_calls", "function_call", "reasoning_content", "reasoning", "refusal", "audio"}));
+  if (message.json().contains("content")) return true;
+  const auto says_nothing = [](const auto& member) {
+    return member.first == "role" || member.first == "name" || member.second.json().empty();
+  };
+  return role == "assistant" && (message.first_of({"tool_calls", "function_call", "reasoning_content", "reasoning",
+                                                   "reasoning_details", "refusal", "audio"}) ||
+                                 std::ranges::all_of(message.members(), says_nothing));
 }
 
 void read_assistant_fields(const Field& message, const RequestPolicy& policy, Message& turn) {
