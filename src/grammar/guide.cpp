@@ -57,10 +57,7 @@ bool Guide::accept(Token token) {
     return false;
   }
   if (matcher_ && !matcher_->accept(token)) {
-    if (!is_closing_) return false;
-    // The model was writing markup of its own, to which the grammar holds it.
-    is_closing_ = false;
-    expect(matcher_->forced_text());
+    if (is_closing_) give_up_closing();
     return false;
   }
 
@@ -93,6 +90,12 @@ void Guide::close_thought() {
   is_closing_ = !expected_.empty();
 }
 
+/// The model was writing markup of its own, to which the grammar holds it.
+void Guide::give_up_closing() {
+  is_closing_ = false;
+  expect(matcher_->forced_text());
+}
+
 void Guide::expect(const std::string& text) {
   expected_.clear();
   passed_ = 0;
@@ -114,6 +117,17 @@ void Guide::mask(std::span<float> logits) {
     if (end < 0 || static_cast<std::size_t>(end) >= logits.size()) continue;
     const std::uint32_t bit = 1U << (end % 32);
     allowed[end / 32] = matcher_->is_whole() ? allowed[end / 32] | bit : allowed[end / 32] & ~bit;
+  }
+  // An end token that was refused since knows_next() was last asked may have begun to close the thought.
+  if (is_closing_) {
+    const Token next = expected().front();
+    const std::uint32_t bit = allowed[next / 32] & (1U << (next % 32));
+    if (bit == 0) {
+      give_up_closing();
+    } else {
+      std::ranges::fill(allowed, 0);
+      allowed[next / 32] = bit;
+    }
   }
   if (!text::apply_mask(allowed, logits)) {
     fail(ErrorCode::unsupported, "this model's vocabulary has no token for what the schema needs next");

@@ -33,6 +33,7 @@ class Guide {
   bool is_end(Token token) const;
   void follow_thought(const std::string& bytes);
   void close_thought();
+  void give_up_closing();
   void expect(const std::string& text);
 
   text::Vocabulary vocabulary_;

@@ -212,5 +212,28 @@ TEST_CASE("a guide expects the forced text as the tokenizer spells it, and lets 
   CHECK((guide.accept('"') && guide.accept('}') && guide.accept(end)));
 }
 
+TEST_CASE("a guide accepts whatever its mask allows, after an end token that it refused in a thought") {
+  const grammar::Compiler compiler(byte_vocabulary({"<end>"}));
+  const Token end = 256;
+  grammar::Constraint constraint{R"(root ::= ([a-z] | "<" [a-z] ">")* "." [0-9])"};
+  constraint.starts_in_thought = true;
+  constraint.thought_close = constraint.closing = ".";
+  const auto allowed_after = [&](const std::string& written) {
+    constraint.written = written;
+    grammar::Guide guide(compiler, 257, constraint, {end}, SIZE_MAX);
+    REQUIRE_FALSE(guide.accept(end));
+    std::vector<float> logits(257);
+    guide.mask(logits);
+    std::string allowed;
+    for (Token token = 0; token <= end; ++token) {
+      if (std::isfinite(logits[token])) allowed += static_cast<char>(token);
+    }
+    CHECK(guide.accept(Token{allowed.back()}));
+    return allowed;
+  };
+  CHECK(allowed_after("a") == ".");
+  CHECK(allowed_after("<a") == ">");
+}
+
 }  // namespace
 }  // namespace waste::test
