@@ -22,6 +22,8 @@ def answering(model: Path) -> Iterator[Server]:
 def ask(server: Server, schema: Any, seed: int) -> tuple[int, Any]:
     shape = {"type": "json_schema", "json_schema": {"name": "value", "schema": schema, "strict": True}}
     body = chat("Give a short example.", response_format=shape, temperature=1, seed=seed, max_tokens=600)
+    if "WASTE_SCHEMA_MODEL" not in os.environ:  # or noise would close a string, or meet "@", only by luck
+        body["logit_bias"] = {server.json("/tokenize", {"prompt": text})["tokens"][-1]: 4 for text in '"@'}
     response = server.call("/v1/chat/completions", body)
     return response.status, json.loads(response.data)
 
