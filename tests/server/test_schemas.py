@@ -37,6 +37,26 @@ def test_a_finished_reply_is_valid(answering: Server, line: int) -> None:
     validator.validate(json.loads(finished["message"]["content"]))
 
 
+def test_other_servers_fields_are_enforced_or_refused(answering: Server) -> None:
+    schema = {"const": [7]}
+    for fields in (
+        {"guided_json": json.dumps(schema)},
+        {"json_schema": schema},
+        {"structured_outputs": {"json": schema}},
+    ):
+        ask = chat("x", max_tokens=20, prompt="x", **fields)
+        assert answering.json("/v1/chat/completions", ask)["choices"][0]["message"]["content"] == "[7]"
+        assert answering.json("/v1/completions", ask)["choices"][0]["text"] == "[7]"
+    for field, value in {
+        "grammar": 'root ::= "a"',
+        "guided_choice": ["a"],
+        "structured_outputs": {"regex": "a"},
+    }.items():
+        response = answering.call("/v1/chat/completions", chat("x", **{field: value}))
+        assert response.status == 400
+        assert json.loads(response.data)["error"]["param"].startswith(field)
+
+
 def test_a_keyword_that_cannot_be_enforced_is_named(answering: Server) -> None:
     status, reply = ask(answering, {"type": "array", "uniqueItems": True}, 0)
     assert status == 400

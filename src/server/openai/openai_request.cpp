@@ -74,6 +74,24 @@ std::size_t parse_choice_count(const Field& body) {
   return choices;
 }
 
+/// vLLM and llama.cpp have fields of their own for it, which must not pass for having been enforced.
+void parse_reply_shape(const Field& body, Conversation& conversation) {
+  parse_response_format(body["response_format"], conversation);
+  const Field outputs = body["structured_outputs"];
+  for (const Field& other : {body["grammar"], body["guided_grammar"], body["guided_regex"], body["guided_choice"],
+                             outputs["grammar"], outputs["regex"], outputs["choice"], outputs["structural_tag"]}) {
+    if (!other.json().empty() && other.json() != "") other.refuse("is not supported; give response_format a schema");
+  }
+  const Field schema = body.first_of({"guided_json", "json_schema"}).or_else(outputs["json"]);
+  if (schema) {
+    if (!conversation.schema.empty()) schema.refuse("cannot be enforced beside the schema of response_format");
+    conversation.response_format = ResponseFormat::json_schema;
+    conversation.schema = schema.is(Field::Type::string) ? schema.string() : write_json(schema.json());
+  } else if (outputs["json_object"].boolean() == true && conversation.schema.empty()) {
+    conversation.response_format = ResponseFormat::json_object;
+  }
+}
+
 RawPrompt parse_raw_prompt(const Field& field) {
   RawPrompt prompt;
   if (!field.is(Field::Type::array)) {
@@ -108,7 +126,7 @@ Request parse_chat_completion(const Field& body, const RequestPolicy& policy) {
   parse_openai_tools(body["functions"], conversation.tools, request.tool_forms);
   parse_openai_tool_choice(body, conversation);
   if (request.uses_functions) conversation.parallel_calls = false;
-  parse_response_format(body["response_format"], conversation);
+  parse_reply_shape(body, conversation);
   parse_thinking(body, policy, policy.thinking, request);
   if (body["continue_final_message"].or_else(messages.back().first_of({"prefix", "partial"})).boolean() == true) {
     continue_last_reply(conversation);
@@ -127,7 +145,7 @@ Request parse_completion(const Field& body, const RequestPolicy& policy) {
     body["suffix"].refuse("is not supported; write the model's fill-in-the-middle tokens into the prompt");
   }
   Conversation shape;
-  parse_response_format(body["response_format"], shape);
+  parse_reply_shape(body, shape);
   request.generate.schema =
       shape.response_format == ResponseFormat::json_object ? R"({"type":"object"})" : shape.schema;
 
