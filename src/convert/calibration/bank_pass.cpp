@@ -18,9 +18,9 @@ constexpr std::size_t product_rows_per_task = 4 * kernels::ExpertCodec::row_tile
 std::byte* bytes_of(std::span<float> row) { return reinterpret_cast<std::byte*>(row.data()); }
 
 // Chosen on Granite, by the errors' effect on the logits of other texts.
-constexpr double layer_doubt = 0.5;
+constexpr double layer_doubt = 0.55;
 constexpr double input_doubt = 0.4;
-constexpr double activation_doubt = 0.3;
+constexpr double activation_doubt = 0.38;
 /// The tokens with the least weights are many and tell little.
 constexpr double studied_share_of_weight = 0.85;
 constexpr std::size_t least_studied_tokens = 256;

@@ -148,7 +148,7 @@ struct ExpertEncoder::State {
   /// What a beam misses falls as its width grows, so the time is best shared by the root of the importance.
   std::size_t beam_for(double importance) const {
     if (format.entries > 16) return beam();
-    const auto pairs = static_cast<std::size_t>(std::lround(6.5 * std::sqrt(importance)));
+    const auto pairs = static_cast<std::size_t>(std::lround(7.25 * std::sqrt(importance)));
     return std::clamp<std::size_t>(2 * pairs, 8, max_beam);
   }
 
