@@ -10,14 +10,20 @@
 #include "engine/memory/allocation.hpp"
 #include "families/known_models.hpp"
 #include "io/system.hpp"
+#include "model/default_widths.hpp"
 #include "model/quantization.hpp"
 #include "store/download.hpp"
 #include "store/foreign_files.hpp"
 #include "store/layout.hpp"
 #include "support/fail.hpp"
+#include "support/width_cost.hpp"
 
 namespace waste::store {
 namespace {
+
+// On one core: with calibration and a search of codebooks, and without.
+constexpr double encoded_weights_per_s = 5e6;
+constexpr double rounded_weights_per_s = 30e6;
 
 /// A release in FP8 has all its plain matrices so. Those in 4 bits have only their experts so.
 std::uint64_t published_bytes(const model::Inventory& inventory, const kernels::ExpertFormat& published,
@@ -64,6 +70,15 @@ Prospect Prospect::of_config(const Json& config, const std::string& source, cons
   }
   prospect.description_ = std::make_shared<engine::Description>(
       engine::imagine_conversion(flat, source, copies ? published : widths.format, widths.trunk_bits), source);
+  const std::uint64_t weights = model::count_weights(prospect.description_->inventory());
+  const kernels::ExpertFormat& format = prospect.description_->manifest().record.format;
+  const bool encodes_experts = !prospect.description_->inventory().banks.empty() && format.has_codebooks();
+  const std::size_t trunk_bits = widths.trunk_bits.value_or(model::default_widths(weights).trunk);
+  if (encodes_experts || trunk_bits < 16) {
+    prospect.width_cost_ = describe_width_cost(encodes_experts ? format.bits_per_weight() : 0, trunk_bits);
+  }
+  prospect.converting_seconds_ =
+      static_cast<double>(weights) / (encodes_experts ? encoded_weights_per_s : rounded_weights_per_s);
   if (published) {
     prospect.download_bytes_ = published_bytes(prospect.description_->inventory(), *published,
                                                model::read_quantization(model::Config(*flat.config, source)));

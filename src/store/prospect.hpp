@@ -36,6 +36,10 @@ class Prospect {
   /// that is here, and for a checkpoint that cannot be converted.
   std::uint64_t download_bytes() const { return download_bytes_; }
   bool is_ready_made() const { return is_ready_made_; }
+  /// What the widths of the conversion lose, as a phrase. Empty for a container, and where nothing is encoded again.
+  const std::string& width_cost() const { return width_cost_; }
+  /// A rough figure for one core. 0 for a container.
+  double converting_seconds() const { return converting_seconds_; }
   /// Why the checkpoint cannot be converted. Empty if nothing in its config stands in the way.
   const std::string& obstacle() const { return obstacle_; }
 
@@ -46,6 +50,8 @@ class Prospect {
   std::shared_ptr<engine::Description> description_;
   std::uint64_t download_bytes_ = 0;
   bool is_ready_made_ = false;
+  std::string width_cost_;
+  double converting_seconds_ = 0;
   std::string obstacle_;
 };
 

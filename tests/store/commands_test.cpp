@@ -36,6 +36,18 @@ TEST_CASE("off a terminal nothing is fetched without pull or --yes, and then onl
   CHECK(user.json({"list"})["models"].empty());
 }
 
+TEST_CASE("plan says what the widths cost, and the offer how long converting takes") {
+  const Newcomer user;
+  const auto plan = [&](const Arguments& widths) {
+    return user.output(Arguments{"plan", "granite3.1-1b", "--no-estimate"} + widths);
+  };
+  CHECK_THAT(plan({"--bits", "3", "--trunk-bits", "4"}), mentions("These widths cost a mean KL of roughly 0.13"));
+  CHECK_THAT(plan({"--format", "source", "--trunk-bits", "16"}), !mentions("cost"));
+
+  small_granite().write(user.repository.path());
+  CHECK_THAT(user(ask_pulled + Arguments{"--yes"}).err, mentions("convert   roughly"));
+}
+
 TEST_CASE("on a terminal run asks before it downloads") {
   const Newcomer user;
   copy_container(shared_model(), user.repository.path());

@@ -50,6 +50,7 @@ void print_plan(const store::Prospect& prospect, const MemoryPlan& memory, Conso
   };
   const std::string trained = info.trained_context > 0 ? fmt::format(" (trained on {})", info.trained_context) : "";
   console.print(fmt::format("{}, {}, context {}{}\n\n", info.architecture, info.quantization, memory.context, trained));
+  if (!prospect.width_cost().empty()) console.print(fmt::format("These widths cost {}.\n\n", prospect.width_cost()));
   if (prospect.download_bytes() > 0) {
     row("download", prospect.download_bytes(),
         prospect.is_ready_made() ? "a ready-made container" : "the published weights, which are not kept");

@@ -7,6 +7,7 @@
 #include "cli/flags/engine_flags.hpp"
 #include "cli/flags/user_settings.hpp"
 #include "cli/models/pulling.hpp"
+#include "engine/runtime.hpp"
 #include "io/descriptor.hpp"
 #include "io/terminal.hpp"
 #include "store/prospect.hpp"
@@ -73,6 +74,11 @@ store::Entry offer_download(const store::ModelName& model, const Flags& flags, C
   say(fmt::format("{} is {} in the store.", model.name, begun ? "only partly" : "not yet"));
   say(fmt::format("  download  about {} from {}{}{}", format_size(prospect.download_bytes()), model.source,
                   prospect.is_ready_made() ? "" : ", converted as it comes", begun ? ", less what is done" : ""));
+  if (prospect.converting_seconds() > 0) {
+    const std::size_t threads = engine::choose_threads(options.pipeline);
+    say(fmt::format("  convert   roughly {} on {} threads, during the download",
+                    format_duration(prospect.converting_seconds() / static_cast<double>(threads)), threads));
+  }
   say(fmt::format("  disk      {} in {}, where {} is free", format_size(prospect.container_bytes()),
                   store.directory().string(), format_size(room)));
   say(fmt::format("  memory    at least {}; the budget is {}", format_size(memory.floor_bytes),
