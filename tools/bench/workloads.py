@@ -120,7 +120,8 @@ class Workloads:
         yield "decode, tok/s", rate
         yield "speed / --draft off" + (", AVX-512" if runs["off"]["isa"] == "avx512" else ""), rate / plain_rate
         yield SAME_TEXT, float(runs["auto"]["output"] == runs["off"]["output"])
-        yield ESTIMATE, self._estimate(job)["cached_tok_per_s"] / plain_rate
+        midway = runs["off"]["prompt_tokens"] + runs["off"]["tokens"] // 2
+        yield ESTIMATE, self._estimate(job.plus("--ctx", str(midway)))["full_ctx_tok_per_s"] / plain_rate
 
     def deep(self) -> Figures:
         """Keeps each prompt and its state beside the containers, since the longer takes minutes to compute."""
