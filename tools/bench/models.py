@@ -95,6 +95,7 @@ class Model:
     expert_format: str
     disk_bytes: int
     published_as: str = ""  # for a trained model, which is converted with the defaults
+    takes_kimi_tokenizer: bool = True  # or else has a token for each byte
 
 
 LINEAR = Model("linear-48b.waste", KIMI_LINEAR, "vq3r", 19 * GIB)
@@ -117,7 +118,7 @@ def make_missing(binary: Path, directory: Path, models: set[Model], tokenizer: P
             json.dump(model.config, config)
             config.flush()
             command = [str(binary), "synth", config.name, str(directory / model.name), "--format", model.expert_format]
-            command += ["--tokenizer", str(tokenizer)] if tokenizer else []
+            command += ["--tokenizer", str(tokenizer)] if tokenizer and model.takes_kimi_tokenizer else []
             if model.published_as:
                 command = [str(binary), "convert", model.published_as, str(directory / model.name)]
             if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from bench.slices import SLICES
+
 
 @dataclass(frozen=True)
 class Target:
@@ -23,6 +25,12 @@ SAME_TEXT = "text equals that of --draft off, 1 if so"
 
 EVERYWHERE = {ESTIMATE: Target(1 / 1.3, 1.3), "peak RSS / budget": Target(most=1), SAME_TEXT: Target(least=1)}
 
+SPARSE = {
+    "time / memory time": Target(most=1.5),
+    "overlap (cached)": Target(most=1.3),
+    "time at 32,000 / at 3,200": Target(most=1.5),
+}
+
 # Workloads of one container are together, since a virtual machine's host may cache the last one read.
 TARGETS = {
     "warm-nibble": {"speed / peer": Target(least=5), "time / memory time": Target(most=1.25)},
@@ -41,7 +49,7 @@ TARGETS = {
     "edit": {"speed / --draft off": Target(least=1.25), "speed / --draft off, AVX-512": Target(least=1.6)},
     "prose": {"speed / --draft off": Target(least=0.97), "speed / --draft off, AVX-512": Target(least=0.97)},
     "deep": {"time / memory time at 32,000": Target(most=1.5)},
-}
+} | dict.fromkeys(SLICES, SPARSE)
 
 
 def target_of(workload: str, figure: str) -> Target | None:

@@ -1,17 +1,20 @@
 """The workloads. Each yields the figures of one pair; a ratio is always of runs from the same pair."""
 
 import json
-import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from bench.clients import one_and_four
 from bench.models import GIB, GRANITE, K3_SLICE, LINEAR, NIBBLE, BenchmarkError, Model
+from bench.noise_state import write_noise_state
 from bench.pressure import squeeze
 from bench.runner import NO_PREFETCH, Job, Runner
+from bench.slices import SLICES
 from bench.stall import CONTEXT, PROMPT_TOKENS, stalls
 from bench.targets import ESTIMATE, SAME_TEXT
 
@@ -124,16 +127,8 @@ class Workloads:
         yield ESTIMATE, self._estimate(job.plus("--ctx", str(midway)))["full_ctx_tok_per_s"] / plain_rate
 
     def deep(self) -> Figures:
-        """Keeps each prompt and its state beside the containers, since the longer takes minutes to compute."""
-        kept = self.runner.directory / "deep"
-        kept.mkdir(exist_ok=True)
         for position in DEEP_POSITIONS:
-            prompt = kept / f"{position}.txt"
-            if not prompt.exists():
-                shutil.copy(self.runner.prose(GRANITE, position), prompt)
-            arguments = ("--file", str(prompt), "--raw", "-n", "33", "--ignore-end", "--ctx", str(position + 64))
-            job = Job(GRANITE, (*arguments, "--state-dir", str(kept / str(position))), "6G", warm=True)
-            run = self.runner.ours(job)
+            job, run = self._at_position(GRANITE, position)
             rate, limits = run["decode_tok_per_s"], self._limits(GRANITE)
             plan = self.runner.ask("plan", GRANITE, "--ctx", run["prompt_tokens"] + 16, "--no-estimate")
             memory_s = limits["memory_s_per_token"] + plan["state_bytes"] / limits["ram_bytes_per_s"]
@@ -141,6 +136,18 @@ class Workloads:
             yield f"time / memory time at {position:,}", 1 / rate / memory_s
             yield f"{ESTIMATE} at {position:,}", self._estimate(job)["full_ctx_tok_per_s"] / rate
             yield f"peak RSS / budget at {position:,}", run["peak_rss_bytes"] / run["budget_bytes"]
+
+    def sparse(self, model: Model) -> Figures:
+        job = Job(model, (CAPITAL, "-n", "32", *SAMPLED, "--ignore-end"), "6G")
+        rate = self.runner.ours(replace(job, warm=True))["decode_tok_per_s"]
+        yield "cached, tok/s", rate
+        yield "time / memory time", 1 / rate / self._limits(model)["memory_s_per_token"]
+        experts = self.runner.ask("plan", model, "--no-estimate")["expert_bytes"]
+        yield from self._overlap(job.plus("--cache", str(experts // 8)))
+        early, late = (self._at_position(model, position)[1]["decode_tok_per_s"] for position in DEEP_POSITIONS)
+        yield "decode at 3,200, tok/s", early
+        yield "time at 32,000 / at 3,200", early / late
+        yield from self.floor(model)
 
     def against_baseline(self, job: Job) -> Figures:
         """The two builds take turns to go first, since the second finds the drive's own cache warmer."""
@@ -200,11 +207,11 @@ class Workloads:
         yield "decode after 4,096 tokens, tok/s", run["decode_tok_per_s"]
         yield from self._memory(run)
 
-    def floor(self) -> Figures:
-        floor = self.runner.ask("plan", LINEAR, "--no-estimate")["floor_bytes"]
-        run = self.runner.ours(Job(LINEAR, (CAPITAL, "-n", "8"), str(floor)))
-        yield "budget, GiB", floor / GIB
-        yield "decode, tok/s", run["decode_tok_per_s"]
+    def floor(self, model: Model = LINEAR) -> Figures:
+        floor = self.runner.ask("plan", model, "--no-estimate")["floor_bytes"]
+        run = self.runner.ours(Job(model, (CAPITAL, "-n", "8"), str(floor)))
+        yield "floor, GiB", floor / GIB
+        yield "decode at the floor, tok/s", run["decode_tok_per_s"]
         yield from self._memory(run)
 
     def clients(self) -> Figures:
@@ -227,6 +234,15 @@ class Workloads:
 
     def _prompt(self, model: Model, tokens: int) -> Job:
         return Job(model, ("--file", str(self.runner.prose(model, tokens)), "-n", "1"), "8G")
+
+    def _at_position(self, model: Model, position: int) -> tuple[Job, dict[str, Any]]:
+        prompt = self.runner.prose(model, position + 2)
+        with tempfile.TemporaryDirectory(dir=self.runner.directory) as state:
+            write_noise_state(self.runner, model, prompt, position, Path(state))
+            preloads = () if model.published_as else ("--usage", str(self.runner.every_expert(model)))
+            arguments = ("--file", str(prompt), "--raw", "-n", "33", "--ignore-end", "--ctx", str(position + 64))
+            job = Job(model, (*arguments, "--state-dir", state, *preloads), "6G", warm=not preloads)
+            return job, self.runner.ours(job)
 
     def _against_peer(self, job: Job, rate: float) -> Figures:
         if self.runner.peer:
@@ -261,7 +277,12 @@ class Workloads:
         if self.compute_from == "serial":
             run = self.runner.ours(job.plus("--serial"), any_pair=self.only_targets)
         else:
-            roomy = PROSE if job == GRANITE_STREAM else replace(job, budget=self._roomy_budget(job.model))
+            is_capped = job.arguments[-2] == "--cache"
+            roomy = (
+                replace(job, arguments=job.arguments[:-2])
+                if is_capped
+                else replace(job, budget=self._roomy_budget(job.model))
+            )
             run = self.runner.ours(replace(roomy, warm=True), any_pair=self.only_targets)
         return float(run["seconds"] - run["io_wait_s"])
 
@@ -346,5 +367,10 @@ WORKLOADS = {
         lambda w: w.drafts(Job(GRANITE, (edit_request(), "-n", "600"), "3G")),
     ),
     "prose": Workload("150 tokens of prose, against --draft off", {GRANITE}, lambda w: w.drafts(PROSE)),
-    "deep": Workload("a token at position 3,200 and at 32,000; keeps 4 GiB of state", {GRANITE}, Workloads.deep),
+    "deep": Workload("a token at position 3,200 and at 32,000, after a state of noise", {GRANITE}, Workloads.deep),
+} | {
+    name: Workload(
+        "eight layers: cached, streamed, deep, at the floor", {model}, partial(Workloads.sparse, model=model)
+    )
+    for name, model in SLICES.items()
 }
