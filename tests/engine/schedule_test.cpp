@@ -165,7 +165,7 @@ TEST_CASE("a prompt cut into slices, with another session generating between the
   const Prompt prompt = random_prompt(530);
   Rig alone(model.path(), options);
   const Logits expected = alone.reply(prompt, 1);
-  const Logits expected_talk = alone.reply(random_prompt(3), 7);
+  const Logits expected_talk = alone.reply(random_prompt(3), 3);
 
   options.batch = 600;
   Rig rig(model.path(), options);
@@ -174,7 +174,7 @@ TEST_CASE("a prompt cut into slices, with another session generating between the
   Logits talk;
   std::size_t reports = 0;
   const auto on_progress = [&](std::uint64_t, std::uint64_t) {
-    if (++reports > 7) return;
+    if (++reports > 3) return;  // a fast machine may make no more than a slice of each sublayer
     engine::generate(talker, exactly(1),
                      [&](const Piece& piece) { std::ranges::copy(piece.logits, std::back_inserter(talk)); }, {});
   };

@@ -64,13 +64,15 @@ float FeedbackSearch::divisor_for(std::span<const float> row) const {
 }
 
 /// A column with massive inputs may have weights beyond the codebooks' reach, and nothing else can make up for those.
+/// The error of a smaller weight is only noise, which must not sway the whole row.
 double FeedbackSearch::gain_for(std::span<const float> row, std::span<const float> chosen) const {
+  constexpr float large_weight = 3;
   double wanted = 0;
   double reached = 0;
   for (std::size_t column = 0; column < input_squares_.size(); ++column) {
     const double weighted = double{input_squares_[column]} * row[column];
     wanted += weighted * row[column];
-    reached += weighted * chosen[column];
+    reached += weighted * (std::abs(row[column]) > large_weight ? chosen : row)[column];
   }
   return reached > 0 ? std::clamp(wanted / reached, 0.5, 2.0) : 1;
 }
