@@ -121,7 +121,13 @@ TEST_CASE("feedback cuts the error of products with unseen inputs, and few sampl
   constexpr double bound = 2.0 * 16 / input_width;
   Weights inputs = related_inputs(1000, 1);
   CHECK(ratio_with(inputs) < bound);
-  inputs.values[0] = 1e9;  // as in a model's first token; it adds one direction, and must not drown the others
+  // As a model's first token is, once rotated. It adds one direction, and must not drown the others.
+  const auto make_massive = [](Weights& samples, std::size_t row) {
+    for (std::size_t col = 0; col < input_width; ++col) {
+      samples.values[row * input_width + col] = 1e9F * kernels::rotation_signs[col % kernels::rotation_block];
+    }
+  };
+  make_massive(inputs, 0);
   CHECK(ratio_with(inputs) < bound);
   CHECK(ratio_with(related_inputs(8, 1)) < 1);
 
@@ -130,9 +136,24 @@ TEST_CASE("feedback cuts the error of products with unseen inputs, and few sampl
   CHECK(ratio_with(useless) < 1.1);
   useless.values[0] = std::numeric_limits<float>::quiet_NaN();
   CHECK(ratio_with(useless) < 1.1);
-  useless.values[input_width] = 1e9;
+  make_massive(useless, 1);
   CHECK(ratio_with(useless) < 1.1);
   CHECK(ratio_with(Weights(0, input_width, 1)) < 1.1);
+}
+
+TEST_CASE("without rotation, a column with massive inputs is kept nearer than the rest of its vector") {
+  const Weights weights(100, input_width, 1);
+  const RoundTrip trip(true);
+  Weights inputs(1000, input_width, 2);
+  inputs.values[0] = 1e9;
+  const encoder::Metric metric = metric_of(inputs);
+  const auto first_column_error = [&](const std::vector<float>& decoded) {
+    double sum = 0;
+    for (std::size_t at = 0; at < decoded.size(); at += input_width)
+      sum += std::pow(decoded[at] - weights.values[at], 2);
+    return sum;
+  };
+  CHECK(first_column_error(trip.decoded(weights, &metric)) < 0.5 * first_column_error(trip.decoded(weights, nullptr)));
 }
 
 TEST_CASE("an important matrix is searched harder, with the same codes on every instruction set") {
