@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include "container/codebooks.hpp"
@@ -92,7 +91,7 @@ std::vector<encoder::Sample> BankPass::samples(std::size_t expert,
   for (std::size_t i = 0; i < routes.size(); ++i) {
     if (std::isfinite(routes[i].weight)) all.push_back({values_of(i), std::abs(routes[i].weight)});
   }
-  std::ranges::stable_sort(all, std::greater(), &encoder::Sample::weight);
+  std::ranges::sort(all, {}, [](const encoder::Sample& sample) { return std::pair(-sample.weight, sample.values); });
   double wanted = studied_share_of_weight * squared_weight(routes);
   std::size_t count = 0;
   for (; count < all.size() && (wanted > 0 || count < least_studied_tokens); ++count) {
