@@ -268,7 +268,7 @@ def deepseek_v4(d: Draw) -> Config:
 
 
 def minimax_m3(d: Draw) -> Config:
-    config = decoder(d, 0.5, 1.0) | experts(d, "num_local_experts") | {"head_dim": d.one(8, 24)}
+    config: Config = decoder(d, 0.5, 1.0) | experts(d, "num_local_experts") | {"head_dim": d.one(8, 24)}
     return config | {
         "layer_types": d.layers(config, "full_attention", "indexed_attention"),
         "mlp_layer_types": d.layers(config, "dense", "sparse"),
