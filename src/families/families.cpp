@@ -79,7 +79,7 @@ void refuse_unrunnable(const Config& config) {
 }
 
 std::string model_type(const Config& config) {
-  const std::string outer = config.child("_outer").text("model_type", container::waste_model_type);
+  std::string outer = config.child("_outer").text("model_type", container::waste_model_type);
   const std::string type = config.text("model_type", outer);
   if (outer == "minimax_m3_vl") return outer;                              // whatever its text model is called
   return outer == "kimi_k25" && type == "deepseek_v3" ? "kimi_k2" : type;  // as transformers saves K2.5

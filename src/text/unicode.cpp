@@ -55,7 +55,7 @@ std::string normalised(const UNormalizer2* form, std::string_view text) {
   auto length = static_cast<std::int32_t>(text.size());
   UErrorCode status = U_ZERO_ERROR;
   std::u16string given(text.size(), u'\0');
-  u_strFromUTF8(given.data(), length, &length, text.data(), length, &status);
+  u_strFromUTF8(given.data(), length, &length, text.data(), static_cast<std::int32_t>(text.size()), &status);
   if (U_FAILURE(status) || unorm2_quickCheck(form, given.data(), length, &status) == UNORM_YES) {
     return std::string(text);
   }

@@ -42,8 +42,8 @@ void rewrite_as_waste(const TinyModel& model, std::string_view config_patch,
   rewrite_records_as_version_0(model, manifest);
   for (container::TrunkTensor& tensor : manifest.trunk) {
     std::string name = tensor.name.substr(manifest.prefix.size());
-    for (const std::string part : {"gate.", "shared_experts."})
-      name = replace_all(name, ".mlp." + part, ".block_sparse_moe." + part);
+    name = replace_all(name, ".mlp.gate.", ".block_sparse_moe.gate.");
+    name = replace_all(name, ".mlp.shared_experts.", ".block_sparse_moe.shared_experts.");
     tensor.name = name;
     tensor.code_crc = tensor.scale_crc = std::nullopt;
     tensor.has_scale_blocks = false;

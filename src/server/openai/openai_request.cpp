@@ -80,7 +80,9 @@ void parse_reply_shape(const Field& body, Conversation& conversation) {
   const Field outputs = body["structured_outputs"];
   for (const Field& other : {body["grammar"], body["guided_grammar"], body["guided_regex"], body["guided_choice"],
                              outputs["grammar"], outputs["regex"], outputs["choice"], outputs["structural_tag"]}) {
-    if (!other.json().empty() && other.json() != "") other.refuse("is not supported; give response_format a schema");
+    const bool is_blank =
+        other.json().is_string() ? other.json().get_ref<const std::string&>().empty() : other.json().empty();
+    if (!is_blank) other.refuse("is not supported; give response_format a schema");
   }
   const Field schema = body.first_of({"guided_json", "json_schema"}).or_else(outputs["json"]);
   if (schema) {
