@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import waste_pipe
@@ -55,10 +56,13 @@ def test_a_warm_start_is_remembered_only_when_asked_for(noise, tmp_path, monkeyp
         assert any(tmp_path.glob("waste-pipe/warm/*")) == bool(warm_start)
 
 
-def test_notes_go_to_the_log(noise, caplog):
-    trained = waste_pipe.describe(noise).trained_context
-    with Model(noise, context=trained + 1):
-        assert str(trained) in caplog.text
+def test_notes_go_to_the_log(command, tmp_path, caplog):
+    config = json.loads((Path(__file__).parents[1] / "server" / "tiny-config.json").read_text())
+    config.get("text_config", config)["max_position_embeddings"] = 333
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    command("synth", tmp_path / "config.json", tmp_path / "short.waste")
+    with Model(tmp_path / "short.waste", context=334):
+        assert "333" in caplog.text
 
 
 def test_each_failure_to_open_has_its_kind(noise, tmp_path):

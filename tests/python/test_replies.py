@@ -1,6 +1,7 @@
 import base64
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -27,7 +28,8 @@ def test_generate_continues_text_or_ids_as_the_command_does(model, noise, comman
     reply = model.generate("Once", ignore_end_token=True, max_tokens=None).result()
     assert (reply.reason, reply.usage.reply_tokens) == ("max_tokens", 128)
     text = model.generate("Once", max_tokens=6).result().text
-    assert text and "Once" + text + "\n" == command("run", noise, "Once", "--raw", "-n", "6", "--batch", "1")
+    printed = command("run", noise, "Once", "--raw", "-n", "6", "--batch", "1")
+    assert text and "Once" + text + "\n" == re.sub(r"<\|\w+\|>", "", printed)  # --raw alone shows control tokens
     assert model.generate(model.tokenize("Once"), max_tokens=6).result().text == text
 
 
@@ -117,7 +119,7 @@ def test_a_function_is_declared_as_its_signature_and_docstring_say(scripted):
     assert declared["parameters"]["required"] == ["city"]
     forms = (get_weather, declared, {"type": "function", "function": declared})
     usages = [scripted.chat("a", tools=[tool], max_tokens=1).result().usage for tool in forms]
-    assert {usage.prompt_tokens for usage in usages} == {usages[-1].reused_tokens}
+    assert {usage.prompt_tokens for usage in usages} == {usages[-1].reused_tokens + 1}  # the last is computed again
 
 
 @pytest.mark.parametrize(
