@@ -145,7 +145,7 @@ class LaneSearch {
     }
   }
 
-  /// The widest least of the first `count` buckets, in order.
+  /// The `widest` least of the first `count` buckets, in order.
   void keep_best(std::size_t count, Keys* kept) const {
     for (std::size_t first = 0; first < count; first += widest) {
       Keys keys[widest];
