@@ -83,6 +83,7 @@ def test_a_reply_without_a_limit_runs_to_the_end_of_the_context_and_says_that_it
 
 
 def test_bodies_in_flight_are_bounded_in_total(server):
+    server.await_metric("request_bytes", 0)  # an earlier request holds its share until just after its reply
     stalled = [server.send(post_header("Content-Length: 65536")) for _ in range(2)]
     server.await_metric("request_bytes", 2 * 65536)
     assert server.call(CHAT, chat("a")).status == 429
@@ -113,7 +114,7 @@ def test_a_full_queue_is_429_and_clients_that_leave_free_it(slow_server):
     for client in clients:
         client.close()
     slow_server.await_metric("disconnects_total", 3)
-    assert slow_server.metric("requests_running") == 0
+    slow_server.await_metric("requests_running", 0)
     assert slow_server.json(CHAT, chat("a", max_tokens=1))["choices"]
 
 
