@@ -34,6 +34,9 @@ std::vector<std::size_t> pieces_read_from(const FakeDisk& disk, std::string_view
   return pieces;
 }
 
+/// A drive that proves faster than 4 GB/s, as a copy in memory may, is given more than two pieces at a time.
+constexpr std::chrono::milliseconds slow_read{10};
+
 bool is_of_second_bank(const FakeDisk::Entry& read) { return read.name == "bank-1"; }
 
 TEST_CASE("a hint is read two pieces at a time, and what is left of it at once or never") {
@@ -43,6 +46,7 @@ TEST_CASE("a hint is read two pieces at a time, and what is left of it at once o
   Rig rig(model.experts, {.options = {.io_depth = 8, .prefetch_width = 1}});
   const bool is_right = GENERATE(true, false);
   rig.guess_error = is_right ? 0 : 1;
+  rig.disk.delay(slow_read);
   rig.disk.hold(is_of_second_bank);
   rig.layer(step, 0);
   CHECK(pieces_read_from(rig.disk, "bank-1") == std::vector<std::size_t>{1, 1});
@@ -72,6 +76,7 @@ TEST_CASE("a second guess stops the hint that it contradicts, and reads the righ
   const StepInput step = model.step_choosing({1});
   Rig rig(model.experts, {.options = {.prefetch_width = 1}});
   rig.guess_error = 1;
+  rig.disk.delay(slow_read);
   rig.disk.hold([&](const FakeDisk::Entry& read) { return read.offset >= 2 * rig.shape.record_bytes; });
   rig.layer(step, 0);
   rig.anticipate(step, 1);
