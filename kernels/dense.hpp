@@ -22,8 +22,6 @@ DenseKernels dense_kernels();
 }
 namespace neon {
 DenseKernels dense_kernels();
-/// Needs has_neon_dot_product().
-const TrunkKernels& dot_product_trunk();
-}  // namespace neon
+}
 
 }  // namespace waste::kernels

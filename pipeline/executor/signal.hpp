@@ -14,7 +14,7 @@ inline void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  asm volatile("yield");
+  asm volatile("isb");  // YIELD takes no time on a core with one thread
 #endif
 }
 

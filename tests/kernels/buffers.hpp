@@ -1,7 +1,10 @@
 #pragma once
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
-#include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cmath>
@@ -21,18 +24,28 @@ namespace waste::test {
 class GuardedBytes {
  public:
   explicit GuardedBytes(std::size_t size) : size_(size) {
-    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    constexpr std::size_t page = 65536;  // a multiple of every system's
     mapped_ = (size + page - 1) / page * page + page;
+#ifdef _WIN32
+    base_ = static_cast<std::byte*>(VirtualAlloc(nullptr, mapped_, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE));
+    if (base_ == nullptr) throw std::bad_alloc();
+    VirtualFree(base_ + mapped_ - page, page, MEM_DECOMMIT);
+#else
     void* base = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base == MAP_FAILED) throw std::bad_alloc();
     base_ = static_cast<std::byte*>(base);
-    std::memset(base_, 0xFF, mapped_ - page);
     mprotect(base_ + mapped_ - page, page, PROT_NONE);
+#endif
     data_ = base_ + mapped_ - page - size;
+    std::memset(base_, 0xFF, mapped_ - page);
   }
   GuardedBytes(const GuardedBytes&) = delete;
   GuardedBytes& operator=(const GuardedBytes&) = delete;
+#ifdef _WIN32
+  ~GuardedBytes() { VirtualFree(base_, 0, MEM_RELEASE); }
+#else
   ~GuardedBytes() { munmap(base_, mapped_); }
+#endif
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }

@@ -271,7 +271,11 @@ TEST_CASE("expert products do not overflow when every weight is the largest and 
     RandomExpert expert(format, 64, 128);
     std::ranges::fill(expert.codebooks, 1.0F);
     std::ranges::fill(expert.codes, format.has_groups() ? std::byte{0} : std::byte{0x77});
-    check_expert_products(expert, {std::vector(128, 3.0F), std::vector(128, -3.0F)});
+    Tokens x = {std::vector(128, 3.0F), std::vector(128, -3.0F)};
+    check_expert_products(expert, x);
+    // Some kernels take over from four tokens on.
+    x.insert(x.end(), {std::vector(128, 0.1F), std::vector(128, -70.0F)});
+    check_expert_products(expert, x);
   }
 }
 
@@ -292,7 +296,7 @@ TEST_CASE("a token's expert product does not depend on other tokens, row ranges 
   }
 }
 
-TEST_CASE("each of an expert's tokens gets the bits that it gets alone, in every format") {
+TEST_CASE("each token's expert product has the bits that it has alone, in every format") {
   std::vector<ExpertFormat> formats = with_published_formats(main_expert_formats());
   formats.insert(formats.end(), {ExpertFormat::vq(2), ExpertFormat::vq(5), ExpertFormat::nibble(2),
                                  ExpertFormat::nibble(8), ExpertFormat::floats(NumberType::f16),
@@ -313,9 +317,11 @@ TEST_CASE("each of an expert's tokens gets the bits that it gets alone, in every
   }
 }
 
-TEST_CASE("an expert multiplies more tokens than one pass takes") {
-  RandomExpert expert(ExpertFormat::nibble(3), 66, 16);
-  check_expert_products(expert, expert.tokens(301));
+TEST_CASE("expert products match the weights for more tokens than one pass takes") {
+  RandomExpert nibble(ExpertFormat::nibble(3), 66, 16);
+  check_expert_products(nibble, nibble.tokens(301));
+  RandomExpert mxfp4(ExpertFormat::mxfp4(), 5, 32);
+  check_expert_products(mxfp4, mxfp4.tokens(515));
 }
 
 TEST_CASE("an input that is not finite spoils its own expert product and no other") {

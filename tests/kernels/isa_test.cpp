@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "kernels/simd/neon/extensions.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/skip.hpp"
 
@@ -20,6 +21,9 @@ TEST_CASE("detection finds the instruction sets that WASTE_EXPECTED_ISAS lists",
   std::string found;
   for (const Isa isa : supported_isas()) found.append(found.empty() ? "" : " ").append(isa_name(isa));
   if (has_neon_dot_product()) found += " dotprod";
+#ifdef __aarch64__
+  if (neon::has_fast_i8mm()) found += " i8mm";
+#endif
   const char* expected = std::getenv("WASTE_EXPECTED_ISAS");
   if (expected == nullptr) return waste::test::skip("WASTE_EXPECTED_ISAS is not set; only these are tested: " + found);
   CHECK(found == expected);

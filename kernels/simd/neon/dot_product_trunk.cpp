@@ -1,5 +1,5 @@
-#include "kernels/dense.hpp"
-#include "kernels/simd/neon/simd.hpp"
+#include "kernels/simd/neon/byte_codes.hpp"
+#include "kernels/simd/neon/extensions.hpp"
 // Outside the region, since processors without SDOT run the same instances.
 #include "kernels/trunk/float_trunk.hpp"
 
@@ -9,7 +9,7 @@ WASTE_NEON_DOT_BEGIN
 namespace waste::kernels::neon {
 namespace {
 
-/// See generic/integer_layout.hpp.
+/// See kernels/trunk/integer_layout.hpp.
 struct ByteDot {
   using Simd = neon::Simd;
   using Ints = uint8x16_t;
@@ -26,20 +26,11 @@ struct ByteDot {
 
   template <int bits>
   static Ints load_codes(const std::byte* group, std::size_t part) {
-    const auto* bytes = reinterpret_cast<const std::uint8_t*>(group);
-    if constexpr (bits != 3) return vld1q_u8(bytes + 16 * part);
-    // Twelve bytes, as two overlapping halves. Each pair of fields is moved to a byte, then spread to its nibbles.
-    const Ints source = vcombine_u8(vld1_u8(bytes + 12 * part), vld1_u8(bytes + 12 * part + 4));
-    const Ints spans = vqtbl1q_u8(source, Ints{0, 1, 1, 2, 3, 4, 4, 5, 10, 11, 11, 12, 13, 14, 14, 15});
-    const uint16x8_t fours = vshlq_u16(vreinterpretq_u16_u8(spans), int16x8_t{0, -4, 0, -4, 0, -4, 0, -4});
-    const Ints pairs = vreinterpretq_u8_u16(vsliq_n_u16(fours, vshrq_n_u16(fours, 6), 8));
-    return vandq_u8(vsliq_n_u8(pairs, vshrq_n_u8(pairs, 3), 4), vdupq_n_u8(0x77));
+    return IntegerCodes<bits, generic::integer_group>::load(group, part);
   }
-
   template <int bits>
   static Ints plane(Ints codes, std::size_t p) {
-    if constexpr (bits == 8) return codes;
-    return p == 0 ? vandq_u8(codes, vdupq_n_u8(15)) : vshrq_n_u8(codes, 4);
+    return IntegerCodes<bits, generic::integer_group>::plane(codes, p);
   }
 
   static Ints in_register(Ints lanes) { return lanes; }

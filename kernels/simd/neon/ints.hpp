@@ -13,11 +13,6 @@ struct Ints {
   static constexpr std::size_t bytes = 16 * segments;
   using Words = Vec;
 
-  WASTE_INLINE static Vec in_register(Vec v) {
-    asm("" : "+w"(v));
-    return v;
-  }
-
   static Vec zero() { return vdupq_n_u16(0); }
   static Vec splat32(std::uint32_t x) { return vec(vdupq_n_u32(x)); }
   static Vec load(const void* p) { return vec(vld1q_u8(static_cast<const std::uint8_t*>(p))); }
@@ -26,8 +21,6 @@ struct Ints {
   static Vec gather_segments(const std::byte* base, const std::size_t* offsets) { return load(base + offsets[0]); }
 
   static Vec bit_and(Vec a, Vec b) { return vandq_u16(a, b); }
-  static Vec add8(Vec a, Vec b) { return vec(vaddq_u8(u8(a), u8(b))); }
-  static Vec mean8(Vec a, Vec b) { return vec(vrhaddq_u8(u8(a), u8(b))); }
   static Vec add16(Vec a, Vec b) { return vaddq_u16(a, b); }
   static Vec add32(Vec a, Vec b) { return vec(vaddq_u32(u32(a), u32(b))); }
   template <int bits>

@@ -4,11 +4,13 @@
 
 #include "kernels/simd/target.hpp"
 
-// NEON is the baseline of AArch64 and needs no region. Code in this one runs only if has_neon_dot_product().
+// NEON is the baseline of AArch64 and needs no region. extensions.hpp says when code in these may run.
 #ifdef __clang__
 #define WASTE_NEON_DOT_BEGIN WASTE_TARGET_BEGIN("dotprod")
+#define WASTE_NEON_I8MM_BEGIN WASTE_TARGET_BEGIN("dotprod,i8mm")
 #else
 #define WASTE_NEON_DOT_BEGIN WASTE_TARGET_BEGIN("arch=armv8.2-a+dotprod")
+#define WASTE_NEON_I8MM_BEGIN WASTE_TARGET_BEGIN("arch=armv8.2-a+dotprod+i8mm")
 #endif
 
 namespace waste::kernels::neon {
