@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -16,6 +17,11 @@
 #include "io/system.hpp"
 
 namespace waste::io {
+
+std::uint64_t Source::next_serial() {
+  static std::atomic<std::uint64_t> count = 0;
+  return ++count;
+}
 
 Error Source::read_error(int error_number, std::uint64_t end_offset) const {
   if (error_number != 0) return Error::from_errno("read", name(), error_number);

@@ -32,8 +32,15 @@ class Source {
   /// −1 if there is none, which rules out the io_uring back end.
   virtual int descriptor() const { return -1; }
 
+  /// No other source of this process has had it, which cannot be said of an address or a descriptor.
+  std::uint64_t serial() const { return serial_; }
   /// The error for a read that failed with an errno value or, given 0, met the end before `end_offset`.
   Error read_error(int error_number, std::uint64_t end_offset) const;
+
+ private:
+  static std::uint64_t next_serial();
+
+  std::uint64_t serial_ = next_serial();
 };
 
 /// A regular file, read and written by position from any number of threads. Every failure throws Error, naming it.

@@ -2,6 +2,7 @@
 // Small things that each system spells in its own way.
 
 #include <ctime>
+#include <filesystem>
 #include <string>
 
 namespace waste::io {
@@ -11,6 +12,9 @@ std::string machine_name();
 
 /// The environment variable that names the user's home directory.
 const char* home_variable();
+
+/// Empty if it is not set. On Windows, getenv() would spoil other scripts in a program that embeds the library.
+std::filesystem::path path_in_variable(const char* name);
 
 std::tm local_time(std::time_t time);
 

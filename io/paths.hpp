@@ -13,7 +13,8 @@ bool rename_file(const std::filesystem::path& from, const std::filesystem::path&
 bool delete_file(const std::filesystem::path& path);
 bool delete_empty_directory(const std::filesystem::path& path);
 
-/// Both fail with ENOSYS on Windows, where a symbolic link takes a privilege.
+/// False on Windows, where a symbolic link takes a privilege. Both of these then fail with ENOSYS.
+bool makes_links();
 bool make_symbolic_link(const std::filesystem::path& target, const std::filesystem::path& link);
 bool make_hard_link(const std::filesystem::path& target, const std::filesystem::path& link);
 

@@ -82,6 +82,9 @@ std::unique_ptr<Reader> make_thread_reader(std::size_t threads);
 /// io_uring, with up to `depth` reads in the kernel. Throws Error if this build lacks it or a trial read fails.
 std::unique_ptr<Reader> make_uring_reader(std::size_t depth);
 
+/// io_uring on Linux, which throws as above, and overlapped reads on a completion port on Windows. Null on macOS.
+std::unique_ptr<Reader> make_system_reader(std::size_t depth);
+
 /// Makes `reader` behave as a disk of the given speed: reads take their turns, and idle time earns no credit.
 std::unique_ptr<Reader> limit_rate(std::shared_ptr<Reader> reader, std::uint64_t bytes_per_s);
 

@@ -1,5 +1,5 @@
 #pragma once
-// What the operating system says of the machine and the process: the one place that differs by platform.
+// What the operating system says of the machine and the process.
 // On Linux, `root` is where /proc and /sys are found.
 
 #include <cstddef>
@@ -28,7 +28,7 @@ std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
 /// The logical processors that the calling thread may run on. Empty where there is no such notion.
 std::vector<int> allowed_cpus();
 
-/// The physical cores among `cpus` that the quota allows; on macOS, the performance cores. At least 1.
+/// The physical cores among `cpus` that the quota allows; on macOS, all but the efficiency cores. At least 1.
 std::size_t usable_cores(const std::vector<int>& cpus = allowed_cpus(), const std::filesystem::path& root = "/");
 
 std::uint64_t current_rss_bytes();
@@ -55,11 +55,11 @@ void favour_wakeups();
 void bound_allocator_slack();
 
 /// Makes reads of an open file bypass the page cache, or stops that. False if refused, or if the filesystem would
-/// agree and still serve them from memory.
+/// agree and still serve them from memory. Not on Windows: see switch_direct_io().
 bool set_direct_io(int descriptor, bool on);
 
-/// Raises the soft limit on open files as far as it goes. For a whole process.
-void raise_open_file_limit();
+/// Raises the soft limit on open files as far as it goes, or on Windows declines throttling. For a whole process.
+void lift_process_limits();
 
 /// Returns once an open file or directory would survive a power cut. False, with errno set, on failure.
 bool make_durable(int descriptor);

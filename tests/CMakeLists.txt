@@ -28,6 +28,14 @@ function(waste_test name)
   add_test(NAME ${name} COMMAND test_${name} ${others})
 endfunction()
 
+# The other suites start programs and make links as only POSIX does. tests/windows tries the command there.
+if(WIN32)
+  foreach(suite io kernels pipeline engine)
+    add_subdirectory(${suite})
+  endforeach()
+  return()
+endif()
+
 add_library(waste_test_command STATIC helpers/command.cpp)
 target_link_libraries(waste_test_command PUBLIC waste_test_main)
 target_compile_definitions(waste_test_command PRIVATE WASTE_PIPE_BINARY="$<TARGET_FILE:waste-pipe>")

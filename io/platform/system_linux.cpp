@@ -16,6 +16,7 @@
 #include <set>
 #include <string>
 
+#include "io/reader.hpp"
 #include "io/system.hpp"
 
 namespace waste::io {
@@ -126,6 +127,8 @@ bool caches_direct_reads(int descriptor) {
 
 }  // namespace
 
+std::unique_ptr<Reader> make_system_reader(std::size_t depth) { return make_uring_reader(depth); }
+
 MemoryStatus memory_status(const std::filesystem::path& root) {
   const Path meminfo = root / "proc/meminfo";
   const auto total_kib = read_number(meminfo, "MemTotal:").value_or(0);
@@ -212,7 +215,7 @@ bool set_direct_io(int descriptor, bool on) {
   return !(on && caches_direct_reads(descriptor)) && fcntl(descriptor, F_SETFL, on ? O_DIRECT : 0) == 0;
 }
 
-void raise_open_file_limit() {
+void lift_process_limits() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;

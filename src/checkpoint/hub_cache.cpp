@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "checkpoint/hub_name.hpp"
+#include "io/links.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -23,8 +24,7 @@ bool is_cache_folder(const fs::path& folder) {
 /// hf:OWNER/NAME; empty if the folder has been renamed.
 std::string cached_model_name(const fs::path& folder) {
   constexpr std::string_view start = "models--";
-  std::error_code ignored;
-  const std::string name = fs::canonical(folder, ignored).filename().string();
+  const std::string name = io::real_path(folder).filename().string();
   const auto dashes = name.find("--", start.size());
   if (!name.starts_with(start) || dashes == std::string::npos) return {};
   const std::string owner = name.substr(start.size(), dashes - start.size());
@@ -62,9 +62,8 @@ LocalCheckpoint choose_snapshot(const fs::path& folder, const std::string& revis
 
 LocalCheckpoint locate_checkpoint(const std::string& source, const Origin& earlier) {
   if (is_cache_folder(source)) return choose_snapshot(source, "", earlier);
-  std::error_code absent;
-  const fs::path real = fs::canonical(source, absent);
-  if (absent) {
+  const fs::path real = io::real_path(source);
+  if (real.empty()) {
     const auto at = source.rfind('@');
     if (at == std::string::npos || !is_cache_folder(source.substr(0, at))) return {source};
     return choose_snapshot(source.substr(0, at), source.substr(at + 1), earlier);

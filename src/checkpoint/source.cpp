@@ -9,6 +9,7 @@
 #include "checkpoint/hub.hpp"
 #include "checkpoint/hub_cache.hpp"
 #include "checkpoint/hub_name.hpp"
+#include "io/links.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -29,7 +30,7 @@ class DirectorySource final : public Source {
     std::error_code error;
     const auto status = std::filesystem::status(path, error);
     if (status.type() == std::filesystem::file_type::not_found) {
-      if (!std::filesystem::is_symlink(path, error)) return std::nullopt;
+      if (!io::is_link(path)) return std::nullopt;
       fail(ErrorCode::io, "{} is a symbolic link to a file that is missing; the copy is incomplete", path.string());
     }
     if (!error && !is_regular_file(status)) fail(ErrorCode::bad_file, "{} is not a regular file", path.string());

@@ -39,6 +39,6 @@ int run_to_exit_code(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   waste::io::ignore_write_signals();
-  waste::io::raise_open_file_limit();
+  waste::io::lift_process_limits();
   return waste::cli::run_to_exit_code(argc, argv);
 }

@@ -4,6 +4,7 @@
 #include "container/codebooks.hpp"
 #include "container/sealed_files.hpp"
 #include "io/file.hpp"
+#include "io/links.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text_file.hpp"
@@ -20,9 +21,7 @@ void require_manifest(const std::filesystem::path& directory) {
     fail(ErrorCode::io, "{} is a file, but a container is a directory with a {} in it", directory.string(),
          manifest_file);
   }
-  const auto lacks = [&](std::string_view name) {
-    return std::filesystem::symlink_status(directory / name, error).type() == std::filesystem::file_type::not_found;
-  };
+  const auto lacks = [&](std::string_view name) { return !io::has_entry(directory / name); };
   if (!lacks(manifest_file)) return;
   const char* advice = "it is not a container";
   if (!lacks("config.json")) advice = "it looks like a checkpoint, which `waste-pipe convert` makes into a container";

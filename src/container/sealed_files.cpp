@@ -4,6 +4,7 @@
 #include <array>
 
 #include "io/file.hpp"
+#include "io/links.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 
@@ -24,7 +25,7 @@ constexpr std::array<std::string_view, 11> small_files{checksums_file,
 
 /// Users write their own chat.json, or delete it. Damage keeps a file's size, and an edit seldom does.
 void check_chat_file(const std::filesystem::path& path, FileChecksum expected) {
-  if (!has_entry(path)) return;
+  if (!io::has_entry(path)) return;
   const io::File file(path);
   if (file.size() != expected.bytes || crc32(file, 0, expected.bytes) == expected.crc) return;
   fail(ErrorCode::bad_file,
@@ -34,17 +35,12 @@ void check_chat_file(const std::filesystem::path& path, FileChecksum expected) {
 
 }  // namespace
 
-bool has_entry(const std::filesystem::path& path) {
-  std::error_code unknown;
-  return std::filesystem::symlink_status(path, unknown).type() != std::filesystem::file_type::not_found;
-}
-
 bool is_sidecar(std::string_view file) { return file != checksums_file && std::ranges::count(small_files, file) > 0; }
 
 std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::path& directory) {
   std::map<std::string, FileChecksum> files;
   for (const std::string_view name : small_files) {
-    if (!has_entry(directory / name)) continue;
+    if (!io::has_entry(directory / name)) continue;
     const io::File file(directory / name);
     files.emplace(name, FileChecksum{file.size(), crc32(file, 0, file.size())});
   }
@@ -53,7 +49,7 @@ std::map<std::string, FileChecksum> checksum_small_files(const std::filesystem::
 
 void check_sealed_file(const std::filesystem::path& file, FileChecksum expected) {
   if (file.filename() == chat_file) return check_chat_file(file, expected);
-  if (!has_entry(file)) {
+  if (!io::has_entry(file)) {
     fail(ErrorCode::bad_file, "{} is missing but the manifest lists it; the copy is incomplete", file.string());
   }
   const io::File opened(file);

@@ -13,9 +13,6 @@ namespace waste::container {
 
 inline constexpr std::string_view chat_file = "chat.json";
 
-/// Whether there may be anything of that name, be it a link to nothing.
-bool has_entry(const std::filesystem::path& path);
-
 /// Whether the engine would take a file of this name for a tokenizer, chat or vision file.
 bool is_sidecar(std::string_view file);
 

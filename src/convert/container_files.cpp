@@ -7,6 +7,7 @@
 #include "convert/sidecars.hpp"
 #include "io/atomic_file.hpp"
 #include "io/descriptor.hpp"
+#include "io/links.hpp"
 #include "io/paths.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -31,7 +32,7 @@ bool is_container_name(std::string_view name) {
 
 std::vector<std::string> list_names(const fs::path& directory) {
   std::vector<std::string> names;
-  if (!has_entry(directory)) return names;
+  if (!io::has_entry(directory)) return names;
   std::error_code error;
   for (fs::directory_iterator entry(directory, error), end; !error && entry != end; entry.increment(error)) {
     names.push_back(entry->path().filename().string());
@@ -41,15 +42,12 @@ std::vector<std::string> list_names(const fs::path& directory) {
   return names;
 }
 
-bool is_stand_in(const fs::path& path) {
-  std::error_code not_a_link;
-  return fs::read_symlink(path, not_a_link).parent_path().parent_path() == work_folder;
-}
+bool is_stand_in(const fs::path& path) { return io::link_target(path).parent_path().parent_path() == work_folder; }
 
 bool has_users_chat_file(const fs::path& directory) {
   const fs::path file = directory / chat_file;
-  if (!has_entry(file) || is_stand_in(file)) return false;
-  return !fs::is_regular_file(fs::symlink_status(file)) || !is_stock_chat_file(read_file(file, 16 * mib));
+  if (!io::has_entry(file) || is_stand_in(file)) return false;
+  return io::entry_type(file) != fs::file_type::regular || !is_stock_chat_file(read_file(file, 16 * mib));
 }
 
 std::vector<std::string> container_files(const fs::path& directory) {

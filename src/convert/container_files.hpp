@@ -11,7 +11,6 @@
 namespace waste::convert {
 
 using container::chat_file;
-using container::has_entry;
 using container::is_sidecar;
 
 /// In the output directory while a conversion is unfinished.

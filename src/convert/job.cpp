@@ -13,6 +13,7 @@
 #include "convert/expert_blocks.hpp"
 #include "convert/resume.hpp"
 #include "convert/sidecar_trial.hpp"
+#include "io/links.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -53,8 +54,7 @@ void require_apart(const std::filesystem::path& source, const std::filesystem::p
     fail(ErrorCode::invalid_argument, "{} is the checkpoint itself; give the container a directory of its own",
          output.string());
   }
-  for (auto above = std::filesystem::canonical(source, absent); above.has_relative_path();
-       above = above.parent_path()) {
+  for (auto above = io::real_path(source); above.has_relative_path(); above = above.parent_path()) {
     if (!std::filesystem::equivalent(above, output / work_folder, absent)) continue;
     fail(ErrorCode::invalid_argument, "{} is inside the conversion's work folder; move it out", source.string());
   }

@@ -7,6 +7,7 @@
 #include "container/manifest.hpp"
 #include "convert/container_files.hpp"
 #include "io/atomic_file.hpp"
+#include "io/links.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
@@ -38,7 +39,7 @@ OutputDirectory::OutputDirectory(fs::path path, bool force)
 
 void OutputDirectory::inspect(bool force) {
   lock_ = std::make_shared<DirectoryLock>(path_, "conversion");
-  const auto has = [&](std::string_view name) { return has_entry(path_ / name); };
+  const auto has = [&](std::string_view name) { return io::has_entry(path_ / name); };
   holds_container_ = replacement_.has_happened() ||
                      (has(container::manifest_file) && (has(container::trunk_file) || has(container::checksums_file)));
   if (is_present(work_ / journal_file)) {

@@ -5,6 +5,7 @@
 #include "convert/container_files.hpp"
 #include "io/atomic_file.hpp"
 #include "io/file.hpp"
+#include "io/links.hpp"
 #include "io/paths.hpp"
 #include "support/fail.hpp"
 
@@ -72,7 +73,7 @@ void require_reclaimable(const std::filesystem::path& directory, std::span<const
   }
   for (const ShardUse& use : shards) {
     const auto path = directory / use.shard->file;
-    if (!std::filesystem::is_symlink(path)) continue;
+    if (!io::is_link(path)) continue;
     fail(ErrorCode::invalid_argument, "{} is a symbolic link, so --reclaim would free no space", path.string());
   }
 }

@@ -11,6 +11,7 @@
 #include "convert/container_files.hpp"
 #include "convert/sidecars.hpp"
 #include "io/atomic_file.hpp"
+#include "io/links.hpp"
 #include "io/paths.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -51,7 +52,7 @@ std::map<std::string, container::FileChecksum> sealed_files(const fs::path& dire
 /// Copies each tokenizer or template that may be the user's work: one that is neither sealed nor about to return.
 void keep_edited_sidecars(const fs::path& directory, const fs::path& staging, const checkpoint::Notes& note) {
   constexpr std::uint64_t limit_bytes = 256 * mib;
-  if (!has_entry(directory / container::manifest_file)) return;  // an earlier run kept them, and began to delete
+  if (!io::has_entry(directory / container::manifest_file)) return;  // an earlier run kept them, and began to delete
   const auto sealed = sealed_files(directory);
   for (const std::string& name : container_files(directory)) {
     if (!is_sidecar(name) || name == chat_file || !fs::is_regular_file(directory / name)) continue;
@@ -63,7 +64,7 @@ void keep_edited_sidecars(const fs::path& directory, const fs::path& staging, co
     if (listed != sealed.end() && listed->second.crc == crc32(std::as_bytes(std::span(bytes)))) continue;
     if (holds_them(staging / name)) continue;
     fs::path copy = directory / (name + ".old");
-    while (has_entry(copy) && !holds_them(copy)) copy += ".old";
+    while (io::has_entry(copy) && !holds_them(copy)) copy += ".old";
     io::write_file_atomically(copy, bytes);
     note(fmt::format("the former {} is kept as {}", name, copy.string()));
   }
@@ -79,10 +80,9 @@ Replacement::Replacement(const fs::path& directory)
       current_(work_ / "current") {}
 
 std::optional<fs::path> Replacement::linked_directory(std::string_view name) const {
-  std::error_code absent;
-  if (!fs::is_symlink(directory_ / name, absent)) return std::nullopt;
-  fs::path place = fs::canonical(directory_ / name, absent).parent_path();
-  if (absent || on_same_drive(place, directory_) || !io::may_write(place)) return std::nullopt;
+  if (!io::is_link(directory_ / name) || !io::makes_links()) return std::nullopt;
+  fs::path place = io::real_path(directory_ / name).parent_path();
+  if (place.empty() || on_same_drive(place, directory_) || !io::may_write(place)) return std::nullopt;
   return place;
 }
 
@@ -92,7 +92,7 @@ void Replacement::prepare(std::span<const std::string> large_files) const {
     const auto place = linked_directory(name);
     if (!place) continue;
     fs::path target;
-    while (target.empty() || has_entry(target)) {
+    while (target.empty() || io::has_entry(target)) {
       target = *place / fs::path(name).replace_extension(fmt::format("{:08x}.bin", std::random_device()()));
     }
     point(staging_ / name, target);
@@ -111,8 +111,8 @@ bool Replacement::link_old_files(std::span<const std::string> names) const {
   for (const std::string& name : names) {
     const fs::path file = directory_ / name;
     const fs::path kept = old_ / name;
-    const bool linked = fs::is_symlink(file)
-                            ? io::make_symbolic_link(fs::absolute(directory_) / fs::read_symlink(file), kept)
+    const bool linked = io::is_link(file)
+                            ? io::make_symbolic_link(fs::absolute(directory_) / io::link_target(file), kept)
                             : io::make_hard_link(file, kept);
     if (!made_link(linked, kept)) return false;
   }
@@ -125,14 +125,13 @@ void Replacement::put_in_force(const checkpoint::Notes& note) const {
   const std::vector<std::string> old_names = container_files(directory_);
   std::vector<std::string> left_behind;
   for (const std::string& name : old_names) {
-    std::error_code absent;
-    const fs::path target = fs::canonical(directory_ / name, absent);
-    if (!absent && fs::is_symlink(directory_ / name)) left_behind.push_back(target.string());
+    const fs::path target = io::real_path(directory_ / name);
+    if (!target.empty() && io::is_link(directory_ / name)) left_behind.push_back(target.string());
   }
   std::set<std::string> names(old_names.begin(), old_names.end());
   for (const std::string& name : container_files(staging_)) {
     names.insert(name);
-    if (fs::is_symlink(staging_ / name)) io::sync_directory(fs::read_symlink(staging_ / name).parent_path());
+    if (io::is_link(staging_ / name)) io::sync_directory(io::link_target(staging_ / name).parent_path());
   }
 
   if (link_old_files(old_names)) {
@@ -153,12 +152,11 @@ void Replacement::put_in_force(const checkpoint::Notes& note) const {
 }
 
 bool Replacement::has_happened() const {
-  std::error_code not_a_link;
-  return has_entry(current_) && fs::read_symlink(current_, not_a_link) != old_.filename();
+  return io::has_entry(current_) && io::link_target(current_) != old_.filename();
 }
 
 void Replacement::settle() const {
-  if (!has_entry(current_)) return;
+  if (!io::has_entry(current_)) return;
   const bool forwards = has_happened();
   const fs::path& from = forwards ? staging_ : old_;
   std::vector<std::string> names = container_files(from);
@@ -179,7 +177,7 @@ void Replacement::tidy() const {
 
 void Replacement::discard() const {
   for (const std::string& name : list_names(staging_)) {
-    if (fs::is_symlink(staging_ / name)) remove_file(fs::read_symlink(staging_ / name));
+    if (io::is_link(staging_ / name)) remove_file(io::link_target(staging_ / name));
   }
   remove_folder(staging_);
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "convert/container_files.hpp"
+#include "io/links.hpp"
 #include "io/paths.hpp"
 #include "support/fail.hpp"
 
@@ -22,7 +23,7 @@ std::uint64_t unfinished_bytes(const Job& job) {
   std::uint64_t sum = 0;
   for (const std::string& name : container_files(job.destination())) {
     const std::filesystem::path file = job.destination() / name;
-    if (is_regular_file(symlink_status(file))) sum += file_size(file);
+    if (io::entry_type(file) == std::filesystem::file_type::regular) sum += file_size(file);
   }
   return sum;
 }

@@ -26,11 +26,12 @@ void check_cpus(const std::vector<int>& cpus) {
 }
 
 std::shared_ptr<io::Reader> open_reader(const PipelineOptions& options, std::vector<std::string>& notes) {
-  if (options.io != IoBackend::threads) {
+  if (options.io == IoBackend::uring) return io::make_uring_reader(options.io_depth);
+  if (options.io == IoBackend::automatic) {
     try {
-      return io::make_uring_reader(options.io_depth);
+      if (auto reader = io::make_system_reader(options.io_depth)) return reader;
     } catch (const io::Error& error) {
-      if (options.io == IoBackend::uring || error.code() != ErrorCode::unsupported) throw;
+      if (error.code() != ErrorCode::unsupported) throw;
       notes.push_back(fmt::format("{}; reading on a thread pool instead", error.what()));
     }
   }

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
 #include <cstdint>
+
+#include "store/finish_digest.hpp"
 
 namespace waste::store {
 
@@ -27,10 +28,9 @@ void HubDigest::add(std::span<const std::byte> bytes) {
 
 bool HubDigest::matches() {
   if (!can_check()) return true;
-  std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
-  const std::size_t size = expected_.size() / 2;
-  kind_ == Kind::sha256 ? sha256_digest(&sha256_, size, digest.data()) : sha1_digest(&sha1_, size, digest.data());
-  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + size, "")) == expected_;
+  const auto hexadecimal = [](const auto& digest) { return fmt::format("{:02x}", fmt::join(digest, "")); };
+  return expected_ == (kind_ == Kind::sha256 ? hexadecimal(finish_digest<SHA256_DIGEST_SIZE>(sha256_digest, sha256_))
+                                             : hexadecimal(finish_digest<SHA1_DIGEST_SIZE>(sha1_digest, sha1_)));
 }
 
 }  // namespace waste::store

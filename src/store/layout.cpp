@@ -7,6 +7,7 @@
 #include "families/known_models.hpp"
 #include "io/atomic_file.hpp"
 #include "io/file.hpp"
+#include "io/links.hpp"
 #include "store/model_name.hpp"
 #include "support/checksum.hpp"
 #include "support/fail.hpp"
@@ -19,7 +20,7 @@ constexpr std::string_view receipt_format = "waste-pipe pull";
 constexpr std::string_view pulled_chat_file = "chat.json";
 
 std::optional<std::uint32_t> chat_file_crc(const std::filesystem::path& container) {
-  if (entry_type(container / pulled_chat_file) != std::filesystem::file_type::regular) return std::nullopt;
+  if (io::entry_type(container / pulled_chat_file) != std::filesystem::file_type::regular) return std::nullopt;
   const io::File file(container / pulled_chat_file);
   return crc32(file, 0, file.size());
 }
@@ -37,7 +38,7 @@ bool is_quickstarts(const Store& store, const std::filesystem::path& container) 
 }  // namespace
 
 std::optional<Receipt> read_receipt(const std::filesystem::path& container) try {
-  if (entry_type(container / receipt_file) != std::filesystem::file_type::regular) return std::nullopt;
+  if (io::entry_type(container / receipt_file) != std::filesystem::file_type::regular) return std::nullopt;
   const Json json = read_json_file(container / receipt_file, 64 * kib);
   if (json.at("format") != receipt_format || json.at("version") != receipt_version) return std::nullopt;
   Receipt receipt;
@@ -60,11 +61,6 @@ void write_receipt(const std::filesystem::path& container, Receipt receipt) {
   io::write_file_atomically(container / receipt_file, json.dump(1) + '\n');
 }
 
-std::filesystem::file_type entry_type(const std::filesystem::path& path) {
-  std::error_code unknown;
-  return symlink_status(path, unknown).type();
-}
-
 bool has_manifest(const std::filesystem::path& directory) {
   std::error_code absent;
   return exists(directory / container::manifest_file, absent);
@@ -75,13 +71,13 @@ std::filesystem::path partial_of(const std::filesystem::path& container) {
 }
 
 bool is_stores_own(const Store& store, const std::filesystem::path& container) {
-  return entry_type(container) == std::filesystem::file_type::directory &&
+  return io::entry_type(container) == std::filesystem::file_type::directory &&
          (read_receipt(container) || is_quickstarts(store, container));
 }
 
 bool remove_own_files(const std::filesystem::path& container) {
-  if (entry_type(container) != std::filesystem::file_type::directory) {
-    return entry_type(container) == std::filesystem::file_type::not_found;
+  if (io::entry_type(container) != std::filesystem::file_type::directory) {
+    return io::entry_type(container) == std::filesystem::file_type::not_found;
   }
   const std::optional<Receipt> receipt = read_receipt(container);
   convert::remove_container_files(container);

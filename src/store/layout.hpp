@@ -30,8 +30,6 @@ std::optional<Receipt> read_receipt(const std::filesystem::path& container);
 /// Fills in chat_crc.
 void write_receipt(const std::filesystem::path& container, Receipt receipt);
 
-/// Of the entry itself, not of what a link leads to.
-std::filesystem::file_type entry_type(const std::filesystem::path& path);
 bool has_manifest(const std::filesystem::path& directory);
 std::filesystem::path partial_of(const std::filesystem::path& container);
 

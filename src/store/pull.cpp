@@ -6,6 +6,7 @@
 #include "convert/container_files.hpp"
 #include "convert/convert.hpp"
 #include "io/atomic_file.hpp"
+#include "io/links.hpp"
 #include "store/download.hpp"
 #include "store/foreign_files.hpp"
 #include "store/layout.hpp"
@@ -64,12 +65,12 @@ class Pull {
 
  private:
   void require_replaceable() const {
-    const std::filesystem::file_type type = entry_type(target_);
+    const std::filesystem::file_type type = io::entry_type(target_);
     if (type == std::filesystem::file_type::not_found || is_stores_own(store_, target_)) return;
     std::error_code absent;
     if (type == std::filesystem::file_type::symlink && !exists(target_, absent)) {
       fail(ErrorCode::io, "{} is a link to {}, which is not there; mount its drive, or run `waste-pipe rm {}`",
-           target_.string(), read_symlink(target_).string(), model_.name);
+           target_.string(), io::link_target(target_).string(), model_.name);
     }
     // A removal leaves a directory with the user's own files in it.
     if (type == std::filesystem::file_type::directory && convert::container_files(target_).empty()) return;
@@ -79,18 +80,18 @@ class Pull {
   }
 
   bool is_unfinished_conversion(const std::filesystem::path& directory) const {
-    return entry_type(directory / convert::work_folder) == std::filesystem::file_type::directory;
+    return io::entry_type(directory / convert::work_folder) == std::filesystem::file_type::directory;
   }
 
   Pulled::How stage() const {
     // The quickstart of an earlier release converted in place.
     if (is_stores_own(store_, target_) && is_unfinished_conversion(target_) && !has_manifest(target_) &&
-        entry_type(staged_) == std::filesystem::file_type::not_found) {
+        io::entry_type(staged_) == std::filesystem::file_type::not_found) {
       const DirectoryLock no_conversion(target_, "conversion");
       rename_or_fail(target_, staged_);
     }
     const std::filesystem::path journal_file = partial_ / download_journal_file;
-    const bool is_download = entry_type(journal_file) != std::filesystem::file_type::not_found;
+    const bool is_download = io::entry_type(journal_file) != std::filesystem::file_type::not_found;
     if (is_unfinished_conversion(staged_) || (!is_download && has_manifest(staged_))) return convert_checkpoint();
 
     const DownloadJournal earlier = read_download_journal(journal_file);
@@ -139,7 +140,7 @@ class Pull {
 
   /// The user's own files go over to the new container. If this is cut short, the next pull finishes it.
   void install() const {
-    if (entry_type(target_) != std::filesystem::file_type::not_found) {
+    if (io::entry_type(target_) != std::filesystem::file_type::not_found) {
       require_replaceable();
       const DirectoryLock no_conversion(target_, "conversion");
       if (!remove_own_files(target_)) {

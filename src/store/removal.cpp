@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "convert/container_files.hpp"
+#include "io/links.hpp"
 #include "store/layout.hpp"
 #include "support/directory_lock.hpp"
 #include "support/fail.hpp"
@@ -15,18 +16,17 @@ using FileType = std::filesystem::file_type;
 
 /// Counts what is there now as freed, and notes where its links lead.
 void take_stock(const std::filesystem::path& directory, Removal& removal) {
-  if (entry_type(directory) != FileType::directory) return;
+  if (io::entry_type(directory) != FileType::directory) return;
   for (const std::string& name : convert::container_files(directory)) {
     const std::filesystem::path file = directory / name;
-    std::error_code error;
-    if (entry_type(file) == FileType::regular) removal.freed_bytes += file_size(file);
-    if (entry_type(file) != FileType::symlink || convert::is_stand_in(file)) continue;
-    if (auto target = canonical(file, error); !error) removal.kept.push_back(std::move(target));
+    if (io::entry_type(file) == FileType::regular) removal.freed_bytes += file_size(file);
+    if (io::entry_type(file) != FileType::symlink || convert::is_stand_in(file)) continue;
+    if (auto target = io::real_path(file); !target.empty()) removal.kept.push_back(std::move(target));
   }
 }
 
 void note_what_is_left(const std::filesystem::path& directory, Removal& removal) {
-  if (entry_type(directory) != FileType::directory) return;
+  if (io::entry_type(directory) != FileType::directory) return;
   for (const std::string& name : convert::list_names(directory)) removal.kept.push_back(directory / name);
 }
 
@@ -35,8 +35,8 @@ void note_what_is_left(const std::filesystem::path& directory, Removal& removal)
 void remove_partial(const std::filesystem::path& partial) {
   // With a download's journal there, even a chat.json is ours.
   const std::filesystem::path staged = partial / staged_folder;
-  if (entry_type(partial / download_journal_file) == FileType::regular && entry_type(staged) == FileType::directory &&
-      !read_receipt(staged)) {
+  if (io::entry_type(partial / download_journal_file) == FileType::regular &&
+      io::entry_type(staged) == FileType::directory && !read_receipt(staged)) {
     write_receipt(staged, {});
   }
   remove_own_files(staged);
@@ -49,8 +49,8 @@ void remove_partial(const std::filesystem::path& partial) {
 
 Removal remove_model(const Store& store, const Entry& entry) {
   Removal removal;
-  if (entry_type(entry.path) == FileType::symlink) {
-    removal.kept.push_back((store.directory() / read_symlink(entry.path)).lexically_normal());
+  if (io::entry_type(entry.path) == FileType::symlink) {
+    removal.kept.push_back((store.directory() / io::link_target(entry.path)).lexically_normal());
     convert::remove_file(entry.path);
     return removal;
   }
@@ -62,7 +62,7 @@ Removal remove_model(const Store& store, const Entry& entry) {
          entry.path.string());
   }
   std::optional<DirectoryLock> no_pull;
-  if (entry_type(partial) == FileType::directory) no_pull.emplace(partial, "pull");
+  if (io::entry_type(partial) == FileType::directory) no_pull.emplace(partial, "pull");
   if (!is_partial) {
     const DirectoryLock no_conversion(entry.path, "conversion");
     take_stock(entry.path, removal);

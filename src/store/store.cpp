@@ -5,6 +5,7 @@
 
 #include "container/manifest.hpp"
 #include "convert/container_files.hpp"
+#include "io/links.hpp"
 #include "store/layout.hpp"
 #include "store/model_name.hpp"
 #include "support/files.hpp"
@@ -46,7 +47,7 @@ std::optional<Entry> entry_at(const fs::path& path) {
   Entry entry;
   entry.ready = !is_partial && has_manifest(path) && (is_suffixed || exists(path / container::trunk_file, absent));
   const bool is_begun = is_partial ? exists(files, absent) : receipt || exists(path / convert::work_folder, absent);
-  const bool leads_nowhere = is_suffixed && is_symlink(path, absent) && !exists(path, absent);
+  const bool leads_nowhere = is_suffixed && io::is_link(path) && !exists(path, absent);
   if (!entry.ready && !is_begun && !leads_nowhere) return std::nullopt;
 
   const std::optional<ModelName> model = model_in_folder(folder.string());

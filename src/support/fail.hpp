@@ -22,7 +22,8 @@ template <class... Args>
 
 /// As "cannot open FILE: Permission denied".
 [[noreturn]] inline void fail_with_errno(std::string_view action, const std::filesystem::path& path) {
-  throw io::Error::from_errno(action, path.native(), errno);
+  const int error = errno;
+  throw io::Error::from_errno(action, path.string(), error);
 }
 
 }  // namespace waste

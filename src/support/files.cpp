@@ -12,12 +12,10 @@ namespace waste {
 namespace {
 
 std::filesystem::path xdg_dir(const char* variable, const char* in_home) {
-  if (const char* dir = std::getenv(variable); dir != nullptr && std::filesystem::path(dir).is_absolute()) {
-    return std::filesystem::path(dir) / "waste-pipe";
-  }
-  const char* home = std::getenv(io::home_variable());
-  if (home == nullptr || *home == '\0') fail(ErrorCode::io, "neither {} nor {} is set", variable, io::home_variable());
-  return std::filesystem::path(home) / in_home / "waste-pipe";
+  if (const std::filesystem::path dir = io::path_in_variable(variable); dir.is_absolute()) return dir / "waste-pipe";
+  const std::filesystem::path home = io::path_in_variable(io::home_variable());
+  if (home.empty()) fail(ErrorCode::io, "neither {} nor {} is set", variable, io::home_variable());
+  return (home / in_home / "waste-pipe").make_preferred();
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "io/atomic_file.hpp"
 #include "io/descriptor.hpp"
+#include "io/links.hpp"
 #include "io/paths.hpp"
 #include "support/fail.hpp"
 #include "support/sizes.hpp"
@@ -23,11 +24,10 @@ struct Destination {
 /// Stops at a name in /dev/fd, since opening or replacing the file behind it would lose what the shell's >> has kept.
 Destination follow_links(std::filesystem::path path) {
   constexpr int most_links = 40;
-  std::error_code absent;
   for (int links = 0; links < most_links; ++links) {
     if (const std::optional<int> descriptor = io::descriptor_named(path)) return {path, descriptor};
-    if (!is_symlink(path, absent)) return {path, std::nullopt};
-    path = path.parent_path() / read_symlink(path, absent);
+    if (!io::is_link(path)) return {path, std::nullopt};
+    path = path.parent_path() / io::link_target(path);
   }
   errno = ELOOP;
   fail_with_errno("write", path);

@@ -149,7 +149,7 @@ TEST_CASE("a stop while a generation step waits for the disk ends the reply, and
 
 TEST_CASE("a stop while loading is an error") {
   const TinyModel model;
-  const std::stop_source stop;
+  std::stop_source stop;
   stop.request_stop();
   check_refusal([&] { Engine(model.path(), small_options(), stop.get_token()); }, ErrorCode::cancelled, "");
 }

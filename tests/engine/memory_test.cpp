@@ -113,17 +113,18 @@ TEST_CASE("experts that were learnt are cached at the next open") {
 TEST_CASE("where the container cannot take the usage list, the user's cache directory does") {
   const TinyModel model;
   const TempDir cache;
-  setenv("XDG_CACHE_HOME", cache.path().c_str(), 1);
+  test::set_variable("XDG_CACHE_HOME", cache.path());
   std::filesystem::create_directories(model / "usage.waste" / "in the way");  // permissions would not stop root
-  std::filesystem::last_write_time(model / "usage.waste",
-                                   std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
+  std::error_code refused_on_windows;
+  std::filesystem::last_write_time(
+      model / "usage.waste", std::filesystem::file_time_type::clock::now() - std::chrono::hours(1), refused_on_windows);
   for (const bool first : {true, false}) {
     const Engine engine(model.path(), small_options());
     Session(engine).prefill(random_prompt(2));
     CHECK((engine.stats().pipeline.experts_hit == 0) == first);
     CHECK(engine.save_usage().string().starts_with(cache.path().string()));
   }
-  unsetenv("XDG_CACHE_HOME");
+  test::set_variable("XDG_CACHE_HOME", {});
 }
 
 }  // namespace waste::test

@@ -173,7 +173,7 @@ TEST_CASE("sessions share the room for a long context, and one that lost its sta
 TEST_CASE("an engine that is told to starts warm, privately, and a damaged list only costs that") {
   const TinyModel model;
   const TempDir cache;
-  setenv("XDG_CACHE_HOME", cache.path().c_str(), 1);
+  test::set_variable("XDG_CACHE_HOME", cache.path());
   const std::filesystem::path lists = cache / "waste-pipe" / "warm";
   EngineOptions options = small_options();
   const auto experts_read = [&](const TinyModel& which) {
@@ -189,7 +189,9 @@ TEST_CASE("an engine that is told to starts warm, privately, and a damaged list 
   options.warm_start = true;
   CHECK(experts_read(model) > 0);
   CHECK(experts_read(model) == 0);
+#ifndef _WIN32  // where a user's whole profile is private
   CHECK(std::filesystem::status(lists).permissions() == std::filesystem::perms::owner_all);
+#endif
   CHECK_FALSE(std::filesystem::exists(model / "usage.waste"));
 
   write_bytes(*std::filesystem::directory_iterator(lists), "damaged");
@@ -201,7 +203,7 @@ TEST_CASE("an engine that is told to starts warm, privately, and a damaged list 
   const Engine never_closed(model.path(), options);
   Session(never_closed).prefill(random_prompt(3));
   CHECK(eventually([&] { return std::filesystem::exists(lists) && !std::filesystem::is_empty(lists); }));
-  unsetenv("XDG_CACHE_HOME");
+  test::set_variable("XDG_CACHE_HOME", {});
 }
 
 }  // namespace waste::test

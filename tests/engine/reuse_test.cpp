@@ -104,9 +104,11 @@ TEST_CASE("a state directory takes snapshots too large for memory, privately, an
   CHECK(reused_after_restart() == 40);
   CHECK(
       (fresh_logits(model.path(), conversation({1, 3}), options) == fresh_logits(model.path(), conversation({1, 3}))));
+#ifndef _WIN32  // whose lists of access are tested with io/
   using std::filesystem::perms;
   CHECK(std::filesystem::directory_iterator(dir.path())->status().permissions() ==
         (perms::owner_read | perms::owner_write));
+#endif
 
   options.batch = 1;
   CHECK(reused_after_restart() == 0);

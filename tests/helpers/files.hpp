@@ -1,10 +1,9 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -16,9 +15,9 @@ namespace waste::test {
 class TempDir {
  public:
   TempDir() {
-    std::string pattern = (std::filesystem::temp_directory_path() / "waste-test-XXXXXX").string();
-    if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
-    path_ = pattern;
+    do {
+      path_ = std::filesystem::temp_directory_path() / ("waste-test-" + std::to_string(std::random_device()()));
+    } while (!std::filesystem::create_directory(path_));
   }
   TempDir(const TempDir&) = delete;
   TempDir& operator=(const TempDir&) = delete;
@@ -43,6 +42,15 @@ inline std::string read_bytes(const std::filesystem::path& path) {
 
 inline void write_bytes(const std::filesystem::path& path, std::string_view bytes) {
   if (!(std::ofstream(path, std::ios::binary) << bytes)) throw std::runtime_error("cannot write " + path.string());
+}
+
+/// An empty path unsets it.
+inline void set_variable(const char* name, const std::filesystem::path& value) {
+#ifdef _WIN32
+  _wputenv_s(std::filesystem::path(name).c_str(), value.c_str());
+#else
+  value.empty() ? ::unsetenv(name) : ::setenv(name, value.c_str(), 1);
+#endif
 }
 
 /// The project's own fixtures, in tests/data.

@@ -17,9 +17,9 @@ bool any_skipped = false;
 /// So that neither a test nor a program that it starts meets the user's store, settings or caches.
 void use_home(const std::filesystem::path& home) {
   for (const char* variable : {"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"}) {
-    ::setenv(variable, home.c_str(), 1);
+    waste::test::set_variable(variable, home);
   }
-  for (const char* variable : {"WASTE_STORE", "WASTE_SETTINGS"}) ::unsetenv(variable);
+  for (const char* variable : {"WASTE_STORE", "WASTE_SETTINGS"}) waste::test::set_variable(variable, {});
 }
 
 }  // namespace

@@ -1,5 +1,9 @@
 #include "io/paths.hpp"
 
+#ifdef _WIN32
+#include <aclapi.h>
+#endif
+
 #include <array>
 #include <cerrno>
 
@@ -7,6 +11,7 @@
 #include "io/descriptor.hpp"
 #include "io/file.hpp"
 #include "io/host.hpp"
+#include "io/links.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/files.hpp"
 
@@ -40,6 +45,27 @@ TEST_CASE("a file that is not committed leaves the old one, and nothing else") {
   CHECK(delete_file(directory / "kept"));
   CHECK(std::filesystem::is_empty(directory.path()));
 }
+
+#ifdef _WIN32
+TEST_CASE("a private file grants nothing to any group of users") {
+  const test::TempDir directory;
+  const std::filesystem::path path = directory / "private";
+  AtomicFile(path, AtomicFile::Readers::owner).commit();
+  ACL* list = nullptr;
+  PSECURITY_DESCRIPTOR security = nullptr;
+  REQUIRE(GetNamedSecurityInfoW(path.c_str(), SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, nullptr, nullptr, &list,
+                                nullptr, &security) == ERROR_SUCCESS);
+  REQUIRE((list != nullptr && list->AceCount > 0));
+  for (DWORD index = 0; index < list->AceCount; ++index) {
+    void* entry = nullptr;
+    REQUIRE(GetAce(list, index, &entry) != FALSE);
+    for (const auto group : {WinWorldSid, WinBuiltinUsersSid, WinAuthenticatedUserSid}) {
+      CHECK(IsWellKnownSid(&static_cast<ACCESS_ALLOWED_ACE*>(entry)->SidStart, group) == FALSE);
+    }
+  }
+  LocalFree(security);
+}
+#endif
 
 TEST_CASE("a file is written and read past 4 GiB, and synced through any descriptor") {
   const test::TempDir directory;
@@ -80,6 +106,33 @@ TEST_CASE("a temporary directory is new, writable, and on a drive with room") {
   CHECK_FALSE(path_status(made)->is_same_file(*path_status(made.parent_path())));
   CHECK(delete_empty_directory(made));
   CHECK_FALSE(may_write(made));
+}
+
+TEST_CASE("a name is told from what it leads to") {
+  const test::TempDir directory;
+  const std::filesystem::path file = directory / "файл";
+  CHECK_FALSE(has_entry(file));
+  CHECK_FALSE(has_entry(directory / "hf:owner/name"));
+  CHECK(real_path(file).empty());
+  test::write_bytes(file, "a");
+  CHECK(entry_type(file) == std::filesystem::file_type::regular);
+  CHECK(link_target(file).empty());
+  CHECK(real_path(directory / "." / "файл") == real_path(directory.path()) / "файл");
+  if (!makes_links()) return;
+
+  REQUIRE(make_symbolic_link("файл", directory / "link"));
+  CHECK(link_target(directory / "link") == "файл");
+  CHECK(real_path(directory / "link") == real_path(file));
+  REQUIRE(delete_file(file));
+  CHECK(is_link(directory / "link"));
+  CHECK(real_path(directory / "link").empty());
+}
+
+TEST_CASE("a path in the environment may have any script") {
+  test::set_variable("WASTE_TEST_PATH", "模型 é");
+  CHECK(path_in_variable("WASTE_TEST_PATH") == "模型 é");
+  test::set_variable("WASTE_TEST_PATH", {});
+  CHECK(path_in_variable("WASTE_TEST_PATH").empty());
 }
 
 TEST_CASE("only an address in 127/8 is a loopback address") {

@@ -197,9 +197,31 @@ TEST_CASE("what is not a regular file is refused by name") {
   const test::TempDir directory;
   CHECK_THROWS_WITH(File(directory / "absent.bin"), mentions("absent.bin: No such file"));
   CHECK_THROWS_WITH(File(directory.path()), mentions("is not a regular file"));
+#ifndef _WIN32
   REQUIRE(mkfifo((directory / "pipe").c_str(), 0600) == 0);
   CHECK_THROWS_WITH(File(directory / "pipe"), mentions("pipe is not a regular file"));
+#endif
 }
+
+#ifdef _WIN32
+TEST_CASE("the completion port delivers a file's bytes, or says why not") { check_reader(*make_system_reader(2)); }
+
+TEST_CASE("an unbuffered read that is not aligned fails, as Windows has it") {
+  const NoiseFile noise(4 * block_bytes);
+  const File file(noise.path, File::Access::direct);
+  REQUIRE(file.direct());
+  const Memory memory(2 * block_bytes);
+  CHECK(file.read_some(0, memory.bytes()) == 2 * block_bytes);
+  CHECK(file.read_some(1, memory.bytes()) == -EINVAL);
+  CHECK(file.read_some(0, memory.bytes().first(100)) == -EINVAL);
+  CHECK(file.read_some(0, memory.bytes().subspan(1, block_bytes)) == -EINVAL);
+
+  const auto reader = make_system_reader(1);
+  Reads reads;
+  reads.submit(*reader, file, 1, block_bytes);
+  CHECK(reads.wait().front().error_number == EINVAL);
+}
+#endif
 
 #ifdef __linux__
 TEST_CASE("direct access falls back where the filesystem refuses it") {

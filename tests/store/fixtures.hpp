@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "store/finish_digest.hpp"
 #include "store/pull.hpp"
 #include "tests/checkpoint/fixtures/fake_checkpoint.hpp"
 #include "tests/checkpoint/fixtures/fake_hub.hpp"
@@ -20,19 +21,17 @@ namespace waste::test {
 inline std::string hub_tag(const std::filesystem::path& file) {
   const std::string bytes = read_bytes(file);
   if (file.extension() == ".bin") {
-    std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
     sha256_ctx hash{};
     sha256_init(&hash);
     sha256_update(&hash, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
-    sha256_digest(&hash, digest.size(), digest.data());
+    const auto digest = store::finish_digest<SHA256_DIGEST_SIZE>(sha256_digest, hash);
     return fmt::format("\"{:02x}\"", fmt::join(digest, ""));
   }
   const std::string blob = fmt::format("blob {}{}{}", bytes.size(), '\0', bytes);
-  std::array<std::uint8_t, SHA1_DIGEST_SIZE> digest{};
   sha1_ctx hash{};
   sha1_init(&hash);
   sha1_update(&hash, blob.size(), reinterpret_cast<const std::uint8_t*>(blob.data()));
-  sha1_digest(&hash, digest.size(), digest.data());
+  const auto digest = store::finish_digest<SHA1_DIGEST_SIZE>(sha1_digest, hash);
   return fmt::format("\"{:02x}\"", fmt::join(digest, ""));
 }
 

@@ -31,6 +31,7 @@ function(waste_public_library target kind exported_name)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME waste-pipe EXPORT_NAME ${exported_name} LINKER_LANGUAGE CXX)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(${target} INTERFACE cxx_std_20)
+  target_compile_options(${target} INTERFACE ${waste_standard_library_flag})
   target_link_libraries(${target} PRIVATE ${external})
 endfunction()
 
@@ -41,6 +42,9 @@ set_target_properties(waste_pipe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION
 # Hidden visibility does not reach the standard library's templates.
 if(NOT APPLE)
   set(exports ${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
+  if(WIN32) # C++ names would serve only programs of this very compiler
+    set(exports ${PROJECT_SOURCE_DIR}/tools/cmake/windows/exports.map)
+  endif()
   target_link_options(waste_pipe PRIVATE LINKER:--version-script=${exports})
   set_target_properties(waste_pipe PROPERTIES LINK_DEPENDS ${exports})
 endif()

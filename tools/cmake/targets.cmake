@@ -15,6 +15,18 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 # A host project that names no build type would get an unoptimised engine.
 add_compile_options($<$<CONFIG:>:-O2>)
+# Before version 20, which came with Xcode 26, libc++ hides std::stop_token and std::jthread. They need no more linking.
+if(APPLE)
+  set(waste_standard_library_flag -fexperimental-library)
+  add_compile_options(${waste_standard_library_flag})
+endif()
+if(WIN32)
+  add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOGDI)
+  # GCC cannot align Windows' stack for AVX, yet spills to it as if it had. A unity file has many sections.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
+  # As on the other systems, which the limits on nesting assume.
+  add_link_options(LINKER:--stack,8388608)
+endif()
 if(WASTE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,6 +43,24 @@ FileStatus status_from(const struct stat& status) {
           .changed_ns = std::int64_t{changed.tv_sec} * 1'000'000'000 + changed.tv_nsec,
           .drive = static_cast<std::uint64_t>(status.st_dev),
           .number = status.st_ino};
+}
+
+/// macOS refuses to move 2 GiB in one call.
+std::size_t call_bytes(std::size_t bytes) { return std::min(bytes, std::size_t{1} << 30); }
+
+/// As poll() for one descriptor.
+int await_readable(int descriptor, int milliseconds) {
+#ifdef __APPLE__  // whose poll() does not support devices, such as terminals
+  if (descriptor < FD_SETSIZE) {
+    fd_set descriptors{};
+    FD_SET(descriptor, &descriptors);
+    timeval limit{milliseconds / 1000, milliseconds % 1000 * 1000};
+    const int ready = ::select(descriptor + 1, &descriptors, nullptr, nullptr, milliseconds < 0 ? nullptr : &limit);
+    if (ready >= 0 || errno == EINTR) return ready;
+  }
+#endif
+  pollfd readable{descriptor, POLLIN, 0};
+  return ::poll(&readable, 1, milliseconds);
 }
 
 std::int64_t count_or_errno(ssize_t result) { return result < 0 ? -errno : result; }
@@ -98,13 +117,11 @@ std::optional<FileStatus> path_status(const std::filesystem::path& path) {
 bool switch_direct_io(int& descriptor, bool on) { return set_direct_io(descriptor, on); }
 
 std::int64_t read_at(int descriptor, std::uint64_t offset, std::span<std::byte> buffer, bool /*direct*/) noexcept {
-  constexpr std::size_t largest_read = std::size_t{1} << 30;  // macOS refuses 2 GiB
-  return count_or_errno(
-      ::pread(descriptor, buffer.data(), std::min(buffer.size(), largest_read), static_cast<off_t>(offset)));
+  return count_or_errno(::pread(descriptor, buffer.data(), call_bytes(buffer.size()), static_cast<off_t>(offset)));
 }
 
 std::int64_t write_at(int descriptor, std::uint64_t offset, std::span<const std::byte> bytes) {
-  return count_or_errno(::pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
+  return count_or_errno(::pwrite(descriptor, bytes.data(), call_bytes(bytes.size()), static_cast<off_t>(offset)));
 }
 
 std::int64_t read_next(int descriptor, std::span<char> buffer) {
@@ -113,7 +130,7 @@ std::int64_t read_next(int descriptor, std::span<char> buffer) {
 
 bool write_all(int descriptor, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    if (const ssize_t written = ::write(descriptor, bytes.data(), bytes.size()); written >= 0) {
+    if (const ssize_t written = ::write(descriptor, bytes.data(), call_bytes(bytes.size())); written >= 0) {
       bytes = bytes.subspan(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {
       pollfd writable{descriptor, POLLOUT, 0};
@@ -128,10 +145,9 @@ bool write_all(int descriptor, std::span<const std::byte> bytes) {
 bool set_size(int descriptor, std::uint64_t bytes) { return ::ftruncate(descriptor, static_cast<off_t>(bytes)) == 0; }
 
 bool becomes_readable(int descriptor, int milliseconds) {
-  pollfd readable{descriptor, POLLIN, 0};
   int ready = 0;
   do {
-    ready = ::poll(&readable, 1, milliseconds);
+    ready = await_readable(descriptor, milliseconds);
   } while (ready < 0 && errno == EINTR && milliseconds >= 0);
   return ready > 0;
 }

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include <array>
+#include <cstdlib>
 
 namespace waste::io {
 
@@ -18,6 +19,11 @@ std::string machine_name() {
 }
 
 const char* home_variable() { return "HOME"; }
+
+std::filesystem::path path_in_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
 
 std::tm local_time(std::time_t time) {
   std::tm parts{};

@@ -29,6 +29,8 @@ bool delete_file(const std::filesystem::path& path) { return ::unlink(path.c_str
 
 bool delete_empty_directory(const std::filesystem::path& path) { return ::rmdir(path.c_str()) == 0; }
 
+bool makes_links() { return true; }
+
 bool make_symbolic_link(const std::filesystem::path& target, const std::filesystem::path& link) {
   return ::symlink(target.c_str(), link.c_str()) == 0;
 }

@@ -63,8 +63,10 @@ bool terminal_is_dumb() {
 
 /// libedit drops what the locale cannot spell, and the model takes UTF-8 whatever the locale says.
 void use_utf8_characters() {
-  std::setlocale(LC_CTYPE, "");
-  if (std::string_view(::nl_langinfo(CODESET)) != "UTF-8") std::setlocale(LC_CTYPE, "C.UTF-8");
+  for (const char* locale : {"", "C.UTF-8", "UTF-8"}) {  // the last is that of macOS
+    std::setlocale(LC_CTYPE, locale);
+    if (std::string_view(::nl_langinfo(CODESET)) == "UTF-8") return;
+  }
 }
 
 }  // namespace

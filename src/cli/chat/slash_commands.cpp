@@ -37,7 +37,7 @@ std::string_view unquoted(std::string_view text) {
 std::filesystem::path typed_path(std::string_view command, std::string_view typed) {
   std::string name(unquoted(typed));
   if (name.empty()) fail(ErrorCode::invalid_argument, "{} needs a file's name", command);
-  if (name.size() == typed.size()) {
+  if (name.size() == typed.size() && std::filesystem::path::preferred_separator != '\\') {
     for (auto at = name.find('\\'); at < name.size() - 1; at = name.find('\\', at + 1)) name.erase(at, 1);
   }
   const char* home = std::getenv(io::home_variable());

@@ -9,6 +9,7 @@
 #include "cli/flags/user_settings.hpp"
 #include "cli/models/pulling.hpp"
 #include "io/host.hpp"
+#include "io/links.hpp"
 #include "support/sizes.hpp"
 
 namespace waste::cli {
@@ -21,9 +22,10 @@ std::string local_date(std::chrono::system_clock::time_point time) {
 }
 
 std::string remark_on(const store::Entry& entry) {
-  std::error_code not_a_link;
-  const std::string target = read_symlink(entry.path, not_a_link).string();
-  if (!not_a_link) return fmt::format("a link to {}{}", target, entry.ready ? "" : ", where there is no container");
+  if (io::is_link(entry.path)) {
+    return fmt::format("a link to {}{}", io::link_target(entry.path).string(),
+                       entry.ready ? "" : ", where there is no container");
+  }
   if (!entry.ready) return entry.source.empty() ? "unfinished" : "unfinished; pull resumes it, and rm discards it";
   return entry.source == entry.name ? "" : entry.source;
 }

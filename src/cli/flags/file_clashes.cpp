@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "cli/flags/flags.hpp"
+#include "io/descriptor.hpp"
 
 namespace waste::cli {
 namespace {
@@ -16,8 +17,11 @@ bool names_descriptor(const std::filesystem::path& path) {
 }
 
 bool is_same_ordinary_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  if (const std::optional<io::FileStatus> first = io::path_status(a)) {
+    const std::optional<io::FileStatus> second = io::path_status(b);
+    return first->kind == io::FileStatus::Kind::regular && second && first->is_same_file(*second);
+  }
   std::error_code absent;
-  if (exists(a, absent)) return is_regular_file(a, absent) && equivalent(a, b, absent);
   const std::filesystem::path future = weakly_canonical(absolute(a, absent), absent);
   return !future.empty() && future == weakly_canonical(absolute(b, absent), absent);
 }

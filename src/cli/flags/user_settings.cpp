@@ -10,6 +10,7 @@
 #include "cli/flags/settable_flags.hpp"
 #include "cli/flags/setters.hpp"
 #include "cli/flags/waste_options.hpp"
+#include "io/links.hpp"
 #include "store/settings.hpp"
 #include "support/spelling.hpp"
 #include "waste/error.hpp"
@@ -56,8 +57,7 @@ std::filesystem::path settings_file(const Flags& flags) {
   if (const auto named = last_value(flags, "--settings")) return *named;
   try {
     const std::filesystem::path usual = store::Settings::default_file();
-    std::error_code absent;
-    return exists(symlink_status(usual, absent)) ? usual : std::filesystem::path();
+    return exists(std::filesystem::file_status(io::entry_type(usual))) ? usual : std::filesystem::path();
   } catch (const Error&) {
     return {};  // There is no home.
   }

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <vector>
 
+#include "io/links.hpp"
 #include "support/utf8.hpp"
 
 namespace waste::cli {
@@ -27,7 +28,7 @@ bool reads_as_logits(std::string_view start) {
 FileKind logits_kind(const std::filesystem::path& path, std::size_t vocab) {
   return {"a file of logits", [path, vocab](std::string_view start) {
             std::error_code absent;
-            const std::filesystem::path file = std::filesystem::canonical(path, absent);
+            const std::filesystem::path file = io::real_path(path);
             const bool may_be_weights =
                 exists(file.parent_path() / "manifest.json", absent) &&
                 (file.filename() == "trunk.bin" || file_size(file, absent) % (vocab * sizeof(float)) != 0);

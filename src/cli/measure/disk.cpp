@@ -13,6 +13,7 @@
 #include "convert/encoder/noise.hpp"
 #include "engine/runtime.hpp"
 #include "io/atomic_file.hpp"
+#include "io/links.hpp"
 #include "io/memory.hpp"
 #include "io/reader.hpp"
 #include "support/fail.hpp"
@@ -149,10 +150,9 @@ DiskRate measure_disk(const container::Container& container, const PipelineOptio
 DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_t file_bytes, std::size_t record_bytes,
                             const PipelineOptions& options, double seconds, const std::stop_token& stop) {
   std::filesystem::path path;
-  std::error_code reported_by_the_write;
   do {
     path = directory / fmt::format(".waste-pipe-disk-test-{:08x}", std::random_device()());
-  } while (exists(symlink_status(path, reported_by_the_write)));
+  } while (exists(std::filesystem::file_status(io::entry_type(path))));
   io::AtomicFile file(path);
   std::vector<std::byte> record(record_bytes);
   for (std::uint64_t written = 0; written < file_bytes; written += record_bytes) {

@@ -5,6 +5,7 @@
 #include "checkpoint/hub_name.hpp"
 #include "cli/flags/user_settings.hpp"
 #include "cli/models/offer.hpp"
+#include "io/links.hpp"
 #include "store/foreign_files.hpp"
 #include "support/fail.hpp"
 #include "support/spelling.hpp"
@@ -13,15 +14,10 @@ namespace waste::cli {
 namespace {
 
 /// A path that cannot be looked at counts, so that opening it says why.
-bool names_a_path(const std::string& text) {
-  std::error_code unknown;
-  return std::filesystem::symlink_status(text, unknown).type() != std::filesystem::file_type::not_found;
-}
-
 bool looks_like_repository(const std::string& text) {
   const std::size_t slash = text.find('/');
   return slash != text.npos && checkpoint::is_hub_word(text.substr(0, slash)) &&
-         checkpoint::is_hub_word(text.substr(slash + 1)) && !names_a_path(text.substr(0, slash)) &&
+         checkpoint::is_hub_word(text.substr(slash + 1)) && !io::has_entry(text.substr(0, slash)) &&
          !text.ends_with(store::container_suffix) && !text.ends_with(".json");
 }
 
@@ -33,7 +29,7 @@ std::optional<store::ModelName> parse_with_note(const std::string& text, Console
 
 void tidy_source(std::string& text, Console& console) {
   store::refuse_foreign_model(text);
-  if (names_a_path(text) || (checkpoint::is_hub_name(text) && !text.starts_with("hf://"))) return;
+  if (io::has_entry(text) || (checkpoint::is_hub_name(text) && !text.starts_with("hf://"))) return;
   if (const std::optional<store::ModelName> model = parse_with_note(text, console)) {
     // A checkpoint's directory is often named after its model, and a slip in the path must not start a download.
     if (!store::is_web_address(text) && !checkpoint::is_hub_name(text)) {
@@ -57,7 +53,7 @@ std::string advice_on_name(const std::string& text, const std::vector<std::strin
 store::ModelName require_hub_model(const std::string& text, Console& console) {
   store::refuse_foreign_model(text);
   if (std::optional<store::ModelName> model = parse_with_note(text, console)) return std::move(*model);
-  if (names_a_path(text)) {
+  if (io::has_entry(text)) {
     fail(ErrorCode::invalid_argument,
          "{0} is on this machine, and pull fetches from the hub; `waste-pipe convert {0} OUT` converts a checkpoint, "
          "and every command takes a container's path",
@@ -85,7 +81,7 @@ void ModelOperand::locate(std::string& text) {
   if (text == "-") text = "/dev/stdin";
   store::refuse_foreign_model(text);
   path_ = text;
-  if (text.empty() || names_a_path(text)) return;
+  if (text.empty() || io::has_entry(text)) return;
   const std::optional<store::ModelName> named = parse_with_note(text, console_);
   const bool is_meant_as_path = text.find('/') != text.npos || text.ends_with(store::container_suffix);
   if (!named && is_meant_as_path && !looks_like_repository(text)) return;  // opening it will say what is wrong
@@ -93,9 +89,9 @@ void ModelOperand::locate(std::string& text) {
   const store::Store store = open_store(flags_);
   const std::optional<store::Entry> stored = store.find(text);
   if (stored && stored->ready) return use_stored(stored->name, stored->path, text);
-  if (std::error_code unknown; stored && is_symlink(stored->path, unknown) && !exists(stored->path, unknown)) {
+  if (std::error_code unknown; stored && io::is_link(stored->path) && !exists(stored->path, unknown)) {
     fail(ErrorCode::io, "{} is a link to {}, which is not there; mount its drive, or run `waste-pipe rm {}`",
-         stored->path.string(), read_symlink(stored->path).string(), stored->name);
+         stored->path.string(), io::link_target(stored->path).string(), stored->name);
   }
   const std::optional<store::ModelName> model = named || !stored ? named : store::parse_model_name(stored->name);
   if (!model && stored) return use_stored(stored->name, stored->path, text);  // opening it will say what it lacks

@@ -19,7 +19,7 @@ SessionMemory::SessionMemory(Core& core, model::State& state, std::function<void
       loan_(borrower_, core.allocation().planned_state_bytes()) {}
 
 std::size_t SessionMemory::rounded(std::size_t positions) const {
-  return std::min(round_up(positions, granule), core_.plan().context);
+  return std::min<std::uint64_t>(round_up(positions, granule), core_.plan().context);
 }
 
 void SessionMemory::cover(std::size_t positions, const std::stop_token& stop) {
