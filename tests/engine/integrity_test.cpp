@@ -129,7 +129,12 @@ TEST_CASE("a mirror that is stale past its samples changes nothing") {
   EngineOptions options = streaming_everything(model);
   options.mirrors = {mirror.path()};
   Rig rig(model.path(), options);
-  CHECK((rig.reply(random_prompt(4), 16) == Rig(model.path(), small_options()).reply(random_prompt(4), 16)));
+  const Logits expected = Rig(model.path(), small_options()).reply(random_prompt(4), 16);
+  // A mirror whose first read happens to be slow is only tried now and then.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  do {
+    REQUIRE((rig.reply(random_prompt(4), 16) == expected));
+  } while (rig.core->stats().pipeline.reads_retried == 0 && std::chrono::steady_clock::now() < deadline);
   CHECK(rig.core->stats().pipeline.reads_retried > 0);
 }
 
