@@ -137,6 +137,10 @@ TEST_CASE("a stream and a prompt each advance while the other never rests", "[th
                              work();
                              ++slices;
                            }});
+  // The prompt comes first: a step that it met under way would, if it stalled, be repaid by all of these slices.
+  const std::vector<model::Position> positions(16);
+  PromptStep prompt{.positions = positions};
+  const engine::StepQueue::Enrolment enrolment = queue.enrol(prompt);
   std::atomic<bool> is_talking = false;
   std::jthread talker([&](const std::stop_token& stop) {
     const engine::StepQueue::Membership membership = queue.join();
@@ -147,9 +151,6 @@ TEST_CASE("a stream and a prompt each advance while the other never rests", "[th
   });
   while (!is_talking) std::this_thread::yield();
 
-  const std::vector<model::Position> positions(16);
-  PromptStep prompt{.positions = positions};
-  const engine::StepQueue::Enrolment enrolment = queue.enrol(prompt);
   for (double done = 0; done < 1;) done = queue.advance(enrolment, done, {});
   talker = {};
   CHECK(slices == sublayers);

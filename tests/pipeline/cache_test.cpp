@@ -88,7 +88,8 @@ TEST_CASE("a long prompt leaves most of generation's experts cached") {
 TEST_CASE("nothing is evicted while a slot is free") {
   const NoiseModel model({.banks = 8, .experts = 32, .top_k = 4, .width = 32, .intermediate = 32});
   const StepInput prompt = model.random_step(100, Arithmetic::matmul, 1);
-  Rig rig(model.experts, {.options = {.ready_queue = 8}, .slots = 200});
+  // At a fixed width every hint is right, so none is in flight at the end for settle() to cancel.
+  Rig rig(model.experts, {.options = {.ready_queue = 8, .prefetch_width = 4}, .slots = 200});
   if (GENERATE(false, true)) {
     rig.run(prompt);
   } else {
