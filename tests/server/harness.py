@@ -106,8 +106,13 @@ class Server:
         header = f"POST {CHAT} HTTP/1.0\r\nContent-Length: {len(payload)}\r\n\r\n"
         return self.send(header.encode() + payload, deaf)
 
+    def metrics(self, *names):
+        """From one reading."""
+        text = self.call("/metrics").data.decode()
+        return [float(re.search(rf"^waste_{re.escape(name)} (\S+)$", text, re.M)[1]) for name in names]
+
     def metric(self, name):
-        return float(re.search(rf"^waste_{re.escape(name)} (\S+)$", self.call("/metrics").data.decode(), re.M)[1])
+        return self.metrics(name)[0]
 
     def await_metric(self, name, value):
         eventually(lambda: self.metric(name) == value)

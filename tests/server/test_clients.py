@@ -94,7 +94,8 @@ def test_no_tokens_fill_the_prompt_cache(claude):
 def test_the_servers_sampling_flags_are_for_what_a_request_leaves_out(model):
     with Server(model, "--temp", "2") as server:
         claude, gpt = server.anthropic(), server.openai()
-        assert len({claude.messages.create(**ASK).content[0].text for _ in range(3)}) > 1
+        replies = [claude.messages.create(**ASK) for _ in range(3)]  # of no block, if an end token is drawn first
+        assert len({"".join(block.text for block in reply.content) for reply in replies}) > 1
         assert (
             len({gpt.chat.completions.create(**ASK, temperature=0).choices[0].message.content for _ in range(3)}) == 1
         )

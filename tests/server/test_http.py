@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -129,7 +130,7 @@ def test_a_stream_shows_life_during_prefill_and_reports_ctrl_c(slow_server):
 def test_sigterm_lets_requests_finish(slow_server):
     idle = slow_server.send(b"")
     client = slow_server.begin(chat("x" * 30, stream=True))
-    slow_server.await_metric("requests_running", 1)
+    assert client.recv(1, socket.MSG_PEEK)  # the stream has begun
     slow_server.process.terminate()
     assert read_to_end(idle) == b""
     assert events(read_to_end(client))[-1]["choices"][0]["finish_reason"]

@@ -78,8 +78,8 @@ def test_replies_that_nobody_reads_stay_inside_the_budget(tmp_path, stream):
     with Server(model, "--budget", "100M", "--ctx", "1100") as server:
         assert len(server.json(CHAT, {**greedy, "stream": False})["choices"][0]["logprobs"]["content"]) > 800
         clients = [server.begin(greedy, deaf=True) for _ in range(60)]
-        server.await_metric("requests_running", 4)
-        eventually(lambda: server.metric("requests_running") + server.metric("requests_waiting") == 0)
+        eventually(lambda: server.metric("reply_bytes") > 10 << 20)
+        eventually(lambda: server.metrics("requests_running", "requests_waiting") == [0, 0])
         assert 10 << 20 < server.metric("reply_bytes") <= 20 << 20
         assert server.json(CHAT, chat("a"))["choices"]
         assert server.metric("peak_rss_bytes") < 100 << 20

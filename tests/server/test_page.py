@@ -57,6 +57,12 @@ def send(page, text):
     return request.value.post_data_json
 
 
+def reload_after_reply(page):
+    """A reply shows its last note before its stream ends, and only then is the conversation kept."""
+    expect(page.get_by_role("button", name="Send")).to_be_visible()
+    page.reload()
+
+
 def script_reply(page, *deltas):
     """Stands in for a model that says just this."""
     chunks = "".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas)
@@ -106,7 +112,7 @@ def test_a_chat_with_a_key_and_a_file_outlasts_a_reload(visit, model):
         expect(page.locator("#memory")).to_have_text(re.compile(r"\d MiB of \d"))
         expect(page.locator("#stages .name")).to_contain_text(["predict", "fetch", "merge"])
 
-        page.reload()
+        reload_after_reply(page)
         history = send(page, "And?")["messages"]
         asked = {"messages": history[:1], "max_tokens": 8}
         answer = json.loads(server.call(CHAT, asked, {"x-api-key": "sesame"}).data)["choices"][0]["message"]["content"]
@@ -128,7 +134,7 @@ def test_images_are_shown_sent_and_kept_and_a_broken_one_comes_back(visit):
         ]
         expect(page.locator(".assistant .note")).to_contain_text("2 written")
 
-        page.reload()
+        reload_after_reply(page)
         expect(page.locator(".user img")).to_have_count(2)
         assert page.locator(".user img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
         expect(page.get_by_label("Model")).to_have_value("tiny")

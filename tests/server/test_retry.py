@@ -15,5 +15,5 @@ def test_tries_that_are_each_shorter_than_a_step_add_up_to_the_answer(model):
             with server.begin(body):
                 eventually(lambda: server.metric("requests_running") or server.metric("prefill_tokens_total"))
             server.await_metric("requests_running", 0)
-        assert server.metric("disconnects_total") > 1
+        eventually(lambda: server.metric("disconnects_total") > 1)  # a try is counted after its session is free
         assert server.json(CHAT, body)["choices"] == expected["choices"]

@@ -52,7 +52,8 @@ def test_a_model_is_kept_until_its_requests_end_and_a_waiting_client_may_leave(s
         server.await_metric("requests_waiting", 1)
         assert refusal(server, "two")[0] == 429
         leaving.close()
-        server.await_metric("requests_waiting", 0)
+        server.await_metric("disconnects_total", 1)  # only then is its place in the queue free too
+        assert server.metric("requests_waiting") == 0
 
         waiting = server.begin(chat("a", model="two"))
         server.await_metric("requests_waiting", 1)
