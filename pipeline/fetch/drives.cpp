@@ -17,17 +17,19 @@ DriveSet Drives::holding(const Copies& copies, std::uint64_t end_offset) {
   return drives;
 }
 
-std::size_t Drives::choose(DriveSet candidates, std::size_t bytes, Clock::time_point now) const {
-  // A drive too slow to be chosen is measured again now and then, at a cost of at most one part in this many.
+// A drive too slow to be chosen is measured again now and then, at a cost of at most one part in a hundred.
+bool Drives::Drive::is_due_a_trial(std::size_t bytes, Clock::time_point now) const {
   constexpr double reads_between_trials = 100;
+  return queued_bytes == 0 && seconds(now - mark) > reads_between_trials * time_for(bytes);
+}
+
+std::size_t Drives::choose(DriveSet candidates, std::size_t bytes, Clock::time_point now) const {
   std::size_t best = 0;
   std::pair best_cost{std::numeric_limits<double>::infinity(), std::size_t{0}};
   for (std::size_t index = 0; index < max_drives; ++index) {
     if (!candidates[index]) continue;
     const Drive& drive = drives_[index];
-    if (drive.queued_bytes == 0 && seconds(now - drive.mark) > reads_between_trials * drive.time_for(bytes)) {
-      return index;
-    }
+    if (drive.is_due_a_trial(bytes, now)) return index;
     // One that is still on its first read may be very slow.
     const double finish_s =
         drive.recent_bytes > 0 ? drive.time_for(drive.queued_bytes + bytes) : std::numeric_limits<double>::max();
@@ -40,9 +42,16 @@ std::size_t Drives::choose(DriveSet candidates, std::size_t bytes, Clock::time_p
 }
 
 void Drives::begin_read(std::size_t drive, std::size_t bytes, Clock::time_point now) {
-  if (drives_[drive].queued_bytes == 0) drives_[drive].mark = now;
-  drives_[drive].queued_bytes += bytes;
-  ++drives_[drive].queued_reads;
+  Drive& state = drives_[drive];
+  // Or one stall, such as waking from sleep, would outweigh dozens of trials.
+  if (count() > 1 && state.is_due_a_trial(bytes, now)) {
+    constexpr double weight_of_the_past = 1.0 / 64;
+    state.recent_s *= weight_of_the_past;
+    state.recent_bytes *= weight_of_the_past;
+  }
+  if (state.queued_bytes == 0) state.mark = now;
+  state.queued_bytes += bytes;
+  ++state.queued_reads;
 }
 
 void Drives::end_read(std::size_t drive, std::size_t bytes, bool delivered, Clock::time_point now) {

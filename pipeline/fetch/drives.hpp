@@ -48,6 +48,7 @@ class Drives {
     double time_for(std::size_t bytes) const {
       return recent_bytes > 0 ? static_cast<double>(bytes) * recent_s / recent_bytes : 0;
     }
+    bool is_due_a_trial(std::size_t bytes, Clock::time_point now) const;
   };
 
   std::array<Drive, max_drives> drives_;

@@ -162,6 +162,23 @@ TEST_CASE("reads are shared between drives by their speed") {
   CHECK(drives.service_s(1000) == Approx(0.00075));
 }
 
+TEST_CASE("a mirror that stalled once is used again after one trial") {
+  using std::chrono::milliseconds;
+  Drives drives;
+  drives.note_present(0b11);
+  Clock::time_point now;
+  const auto read = [&](std::size_t drive, milliseconds time) {
+    drives.begin_read(drive, 1000, now);
+    drives.end_read(drive, 1000, true, now += time);
+  };
+  read(1, milliseconds(50));
+  read(0, milliseconds(2));
+  CHECK(drives.choose(0b11, 1000, now) == 0);
+  while (drives.choose(0b11, 1000, now) == 0) read(0, milliseconds(2));
+  read(1, milliseconds(1));
+  CHECK(drives.choose(0b11, 1000, now) == 1);
+}
+
 TEST_CASE("a partial mirror serves the records that it has") {
   const NoiseModel model;
   Rig rig(model.with_mirror(6));
