@@ -8,7 +8,7 @@
 
 namespace waste::io {
 
-/// Replaces any file at `to` in one step. Windows refuses while that one is open.
+/// Replaces any file at `to` in one step. Windows refuses while that one is open, or if it is a directory.
 bool rename_file(const std::filesystem::path& from, const std::filesystem::path& to);
 bool delete_file(const std::filesystem::path& path);
 bool delete_empty_directory(const std::filesystem::path& path);

@@ -1,12 +1,15 @@
 #include "store/pull.hpp"
 
+#include <cerrno>
 #include <map>
 #include <optional>
+#include <system_error>
 
 #include "convert/container_files.hpp"
 #include "convert/convert.hpp"
 #include "io/atomic_file.hpp"
 #include "io/links.hpp"
+#include "io/paths.hpp"
 #include "store/download.hpp"
 #include "store/foreign_files.hpp"
 #include "store/layout.hpp"
@@ -18,9 +21,9 @@ namespace waste::store {
 namespace {
 
 void rename_or_fail(const std::filesystem::path& from, const std::filesystem::path& to) {
-  std::error_code error;
-  rename(from, to, error);
-  if (error) fail(ErrorCode::io, "cannot move {} to {}: {}", from.string(), to.string(), error.message());
+  if (io::rename_file(from, to)) return;
+  const std::string reason = std::generic_category().message(errno);
+  fail(ErrorCode::io, "cannot move {} to {}: {}", from.string(), to.string(), reason);
 }
 
 std::string phase_name(convert::Phase phase) {
@@ -148,6 +151,8 @@ class Pull {
           // A receipt that could not be read is of no use to the new container.
           name == receipt_file ? convert::remove_file(target_ / name) : rename_or_fail(target_ / name, staged_ / name);
         }
+        // Windows renames nothing over a directory, even an empty one.
+        if (!io::delete_empty_directory(target_)) fail_with_errno("replace", target_);
       }
     }
     io::sync_directory(staged_);
