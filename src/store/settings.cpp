@@ -3,13 +3,12 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
-#include "io/host.hpp"
 #include "store/model_name.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/home.hpp"
 #include "support/sizes.hpp"
 #include "support/strings.hpp"
 #include "support/text_file.hpp"
@@ -120,9 +119,7 @@ Settings::Settings(std::filesystem::path file) : file_(std::move(file)) {
 }
 
 std::filesystem::path Settings::path_of(std::string_view text) const {
-  const char* home = std::getenv(io::home_variable());
-  if (home != nullptr && (text == "~" || text.starts_with("~/"))) return fmt::format("{}{}", home, text.substr(1));
-  return file_.parent_path() / text;
+  return expand_home(text).value_or(file_.parent_path() / text);
 }
 
 bool Settings::section_names(const std::string& section, const Store& store, const std::filesystem::path& model) const {
@@ -133,7 +130,7 @@ bool Settings::section_names(const std::string& section, const Store& store, con
       named && is_same_place(store.directory() / named->folder, model)) {
     return true;
   }
-  if (section.find('/') != std::string::npos) return is_same_place(path_of(section), model);
+  if (std::filesystem::path(section).has_parent_path()) return is_same_place(path_of(section), model);
   const std::filesystem::path folder = (absolute(model) / "").lexically_normal().parent_path().filename();
   return section == folder || (folder.extension() == container_suffix && section == folder.stem());
 }

@@ -14,6 +14,7 @@ import re
 import select
 import shutil
 import signal
+import socket
 import struct
 import subprocess
 import termios
@@ -158,6 +159,28 @@ def test_a_link_in_the_store_is_seen_and_rm_spares_its_model(program, model):
     # Wine cannot remove such a link, so only the model's survival is checked.
     subprocess.run(program.line("rm", "linked", "--store", store), capture_output=True, timeout=PATIENCE_S)
     program.run("verify", model)
+
+
+def test_pull_installs_over_a_folder_that_holds_the_users_files(program, model, monkeypatch):
+    store = program.folder / "pulls"
+    pulled = store / "acme--tiny.waste"
+    shutil.copytree(model, store / "acme--tiny.waste.partial/container")  # as a pull leaves it just before installing
+    pulled.mkdir()
+    (pulled / "notes.txt").write_text("mine")
+    with socket.socket() as closed_hub:
+        closed_hub.bind(("127.0.0.1", 0))
+        monkeypatch.setitem(program.environment, "HF_ENDPOINT", f"http://127.0.0.1:{closed_hub.getsockname()[1]}")
+        program.run("pull", "hf:acme/tiny", "--store", store)
+    program.run("verify", pulled)
+    program.run("rm", "hf:acme/tiny", "--store", store)
+    assert [file.name for file in pulled.iterdir()] == ["notes.txt"]
+
+
+def test_settings_name_a_model_by_a_path_with_backslashes(program, model, monkeypatch):
+    settings = program.folder / "settings.toml"
+    settings.write_text(f"[models.'{on_windows(model)}']\nctx = 77\n", encoding="utf-8")
+    monkeypatch.setitem(program.environment, "WASTE_SETTINGS", on_windows(settings))
+    assert json.loads(program.run("plan", model, "--no-estimate", "--json").stdout)["ctx"] == 77
 
 
 def test_the_wheel_answers_as_its_command_does(model):

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <utility>
 
 #include "cli/chat/chat_loop.hpp"
@@ -12,8 +11,8 @@
 #include "cli/inference/statistics.hpp"
 #include "cli/input/images.hpp"
 #include "cli/terminal/typed_text.hpp"
-#include "io/host.hpp"
 #include "support/fail.hpp"
+#include "support/home.hpp"
 #include "support/strings.hpp"
 
 namespace waste::cli {
@@ -40,9 +39,7 @@ std::filesystem::path typed_path(std::string_view command, std::string_view type
   if (name.size() == typed.size() && std::filesystem::path::preferred_separator != '\\') {
     for (auto at = name.find('\\'); at < name.size() - 1; at = name.find('\\', at + 1)) name.erase(at, 1);
   }
-  const char* home = std::getenv(io::home_variable());
-  if (name.starts_with("~/") && home != nullptr) return std::filesystem::path(home) / name.substr(2);
-  return name;
+  return expand_home(name).value_or(name);
 }
 
 /// Takes the first word off `text`. An equals sign ends it too.

@@ -83,7 +83,7 @@ void ModelOperand::locate(std::string& text) {
   path_ = text;
   if (text.empty() || io::has_entry(text)) return;
   const std::optional<store::ModelName> named = parse_with_note(text, console_);
-  const bool is_meant_as_path = text.find('/') != text.npos || text.ends_with(store::container_suffix);
+  const bool is_meant_as_path = path_.has_parent_path() || text.ends_with(store::container_suffix);
   if (!named && is_meant_as_path && !looks_like_repository(text)) return;  // opening it will say what is wrong
 
   const store::Store store = open_store(flags_);
