@@ -12,6 +12,7 @@
 #include "convert/container_files.hpp"
 #include "engine/load/description.hpp"
 #include "io/file.hpp"
+#include "io/paths.hpp"
 #include "store/hub_digest.hpp"
 #include "store/layout.hpp"
 #include "support/fail.hpp"
@@ -118,7 +119,7 @@ class Download {
       if (!absent) reusable_bytes += bytes;
     }
     const std::uint64_t needed = total_bytes_ - std::min(total_bytes_, reusable_bytes);
-    if (const std::uint64_t room = space(directory_).available; needed > room) {
+    if (const std::uint64_t room = io::free_bytes(directory_).value_or(UINT64_MAX); needed > room) {
       fail(ErrorCode::io, "{} needs {} more but the drive of {} has {} free; make room, or move the store",
            source_.name(), format_size(needed), directory_.string(), format_size(room));
     }

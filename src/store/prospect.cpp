@@ -9,6 +9,7 @@
 #include "engine/load/optional_tower.hpp"
 #include "engine/memory/allocation.hpp"
 #include "families/known_models.hpp"
+#include "io/paths.hpp"
 #include "io/system.hpp"
 #include "model/default_widths.hpp"
 #include "model/quantization.hpp"
@@ -142,9 +143,7 @@ std::filesystem::path nearest_existing(const std::filesystem::path& directory) {
 }
 
 std::uint64_t free_bytes(const std::filesystem::path& directory) {
-  std::error_code unknown;
-  const std::filesystem::space_info room = space(nearest_existing(directory), unknown);
-  return unknown ? 0 : room.available;
+  return io::free_bytes(nearest_existing(directory)).value_or(0);
 }
 
 }  // namespace waste::store

@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/mount.h>
+#endif
 
 #include <cerrno>
 #include <cstdio>
@@ -49,9 +52,15 @@ bool is_own_file(const std::filesystem::path& path) {
 }
 
 std::optional<std::uint64_t> free_bytes(const std::filesystem::path& directory) {
+#ifdef __APPLE__  // whose statvfs() counts blocks in 32 bits, which a large drive overflows
+  struct statfs drive{};
+  if (::statfs(directory.c_str(), &drive) != 0) return std::nullopt;
+  return drive.f_bavail * drive.f_bsize;
+#else
   struct statvfs drive{};
   if (::statvfs(directory.c_str(), &drive) != 0) return std::nullopt;
   return std::uint64_t{drive.f_bavail} * drive.f_frsize;
+#endif
 }
 
 std::filesystem::path make_temporary_directory(std::string_view prefix) {

@@ -10,6 +10,7 @@
 #include "convert/synth/tokenizer_files.hpp"
 #include "families/families.hpp"
 #include "io/file.hpp"
+#include "io/paths.hpp"
 #include "model/container_spec.hpp"
 #include "model/quantization.hpp"
 #include "support/checksum.hpp"
@@ -32,7 +33,7 @@ class Destination {
     }
     created_ = fs::create_directories(path_, error);
     if (error) fail(ErrorCode::io, "cannot create {}: {}", path_.string(), error.message());
-    if (const std::uint64_t free = fs::space(path_, error).available; free < needed_bytes) {
+    if (const std::uint64_t free = io::free_bytes(path_).value_or(UINT64_MAX); free < needed_bytes) {
       discard();
       fail(ErrorCode::io, "{} needs {} but its disk has {} free", path_.string(), format_size(needed_bytes),
            format_size(free));
