@@ -45,6 +45,11 @@ TEST_CASE("a file on standard input is read once, unless a loop is reading it") 
   CHECK_THAT(loop.err, mentions("left unread"));
 }
 
+TEST_CASE("an output does not replace the file behind a standard stream") {
+  CHECK_THAT(run_script("w run --ids 1 -n 1 --stats-json f >f").err, mentions("which is also standard output"));
+  CHECK_THAT(run_script(": >f; w run --ids 1 -n 1 --stats-json f <f").err, mentions("which is also standard input"));
+}
+
 TEST_CASE("a loop that reads a pipe is told of --no-stdin, which leaves it its lines") {
   const Outcome taken = run_script("printf 'a\\nb\\n' | while read l; do w tokenize $l -q; done");
   CHECK(taken.out == "97 10 10 98\n");

@@ -94,6 +94,9 @@ void close_descriptor(int descriptor) {
 }
 
 std::optional<int> descriptor_named(const std::filesystem::path& path) {
+  if (path == "/dev/stdin") return standard_input;
+  if (path == "/dev/stdout") return standard_output;
+  if (path == "/dev/stderr") return standard_error;
   const std::string name = path.filename().string();
   std::error_code absent;
   int number = 0;
@@ -110,6 +113,8 @@ std::optional<FileStatus> descriptor_status(int descriptor) {
 }
 
 std::optional<FileStatus> path_status(const std::filesystem::path& path) {
+  // On macOS such a name is no link to the file, but an entry of another filesystem.
+  if (const std::optional<int> descriptor = descriptor_named(path)) return descriptor_status(*descriptor);
   struct stat status = {};
   return ::stat(path.c_str(), &status) == 0 ? std::optional(status_from(status)) : std::nullopt;
 }
