@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <mach/mach.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/sysctl.h>
 #include <unistd.h>
 
@@ -41,6 +43,20 @@ task_vm_info_data_t own_memory() {
 
 macos::Pressure pressure_level() {
   return static_cast<macos::Pressure>(system_value("kern.memorystatus_vm_pressure_level"));
+}
+
+/// Writes out those of a file's cached pages that have changed, and drops them all.
+void drop_cached_pages(int descriptor) {
+  struct stat status = {};
+  if (fstat(descriptor, &status) != 0) return;
+  constexpr off_t window_bytes = off_t{1} << 30;
+  for (off_t offset = 0; offset < status.st_size; offset += window_bytes) {
+    const auto bytes = static_cast<std::size_t>(std::min(window_bytes, status.st_size - offset));
+    void* window = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, offset);
+    if (window == MAP_FAILED) return;
+    msync(window, bytes, MS_SYNC | MS_INVALIDATE);
+    munmap(window, bytes);
+  }
 }
 
 }  // namespace
@@ -95,7 +111,12 @@ ThreadPin::~ThreadPin() = default;
 void favour_wakeups() { pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0); }
 
 // This stops reading ahead too. A read aligned to the drive's blocks, which are smaller than a page, is not copied.
-bool set_direct_io(int descriptor, bool on) { return fcntl(descriptor, F_NOCACHE, on ? 1 : 0) != -1; }
+// Pages that are cached already would still be served, so a new file would be checked and timed without the drive.
+bool set_direct_io(int descriptor, bool on) {
+  if (fcntl(descriptor, F_NOCACHE, on ? 1 : 0) == -1) return false;
+  if (on) drop_cached_pages(descriptor);
+  return true;
+}
 
 // The hard limit is usually "unlimited", which the soft one may not be.
 void lift_process_limits() {

@@ -15,6 +15,7 @@
 #include "io/atomic_file.hpp"
 #include "io/links.hpp"
 #include "io/memory.hpp"
+#include "io/paths.hpp"
 #include "io/reader.hpp"
 #include "support/fail.hpp"
 
@@ -160,14 +161,13 @@ DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_
     file.write(record);
   }
   file.commit();
+  // Only at the end: Windows' reader opens the file again, and failing that would read one record at a time.
+  const struct Deletion {
+    const std::filesystem::path& file;
+    ~Deletion() { io::delete_file(file); }
+  } deletion{path};
   std::deque<io::File> files;
-  try {
-    files.emplace_back(path, access_for(options));
-  } catch (...) {
-    std::filesystem::remove(path);
-    throw;
-  }
-  std::filesystem::remove(path);
+  files.emplace_back(path, access_for(options));
   return measure_files(files, record_bytes, options, seconds, stop, DiskProbe::waiting);
 }
 
