@@ -1,7 +1,7 @@
 #include "cli/models/offer.hpp"
 
 #include <cerrno>
-#include <cstdio>
+#include <span>
 
 #include "cli/commands/speed_estimate.hpp"
 #include "cli/flags/engine_flags.hpp"
@@ -26,15 +26,18 @@ namespace {
        model.name, size);
 }
 
+/// Not through stdio, whose UTF-8 a Windows console would take for its own code page.
+void show_question(std::string_view text) { io::write_all(io::standard_error, std::as_bytes(std::span(text))); }
+
 /// Takes one line and no more, since the rest may be for a chat. Its end alone is a yes, and that of the input a no.
 bool user_agrees() {
-  std::fputs("Download it? [Y/n] ", stderr);
+  show_question("Download it? [Y/n] ");
   std::string line;
   for (char c = 0; c != '\n';) {
     const std::int64_t got = io::read_next(io::standard_input, {&c, 1});
     if (got > 0) line += c;
     if (got > 0 || got == -EINTR) continue;
-    std::fputs("\n", stderr);
+    show_question("\n");
     return false;
   }
   const std::string answer = ascii_lower(trim(line));
@@ -68,9 +71,7 @@ store::Entry offer_download(const store::ModelName& model, const Flags& flags, C
   }
 
   // A question needs its facts, even with --quiet.
-  const auto say = [&](const std::string& line) {
-    asks ? void(std::fputs((line + '\n').c_str(), stderr)) : console.report(line);
-  };
+  const auto say = [&](const std::string& line) { asks ? show_question(line + '\n') : console.report(line); };
   say(fmt::format("{} is {} in the store.", model.name, begun ? "only partly" : "not yet"));
   say(fmt::format("  download  about {} from {}{}{}", format_size(prospect.download_bytes()), model.source,
                   prospect.is_ready_made() ? "" : ", converted as it comes", begun ? ", less what is done" : ""));
