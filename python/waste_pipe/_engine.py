@@ -1,7 +1,6 @@
 """An open engine, and the lending of it and its sessions to threads."""
 
 import atexit
-import os
 import threading
 import weakref
 from collections.abc import Iterator
@@ -17,27 +16,26 @@ _open: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 class Engine:
     def __init__(self, handle: Handle, sessions: int) -> None:
         self._handle = handle
-        self._process = os.getpid()
         self._changed = threading.Condition()
         self._is_closed = False
-        self._users: list[Stop | None] = []
+        self._users: list[tuple[int, Stop | None]] = []
         self._idle = [create("waste_session_create", "waste_session_destroy", handle) for _ in range(sessions)]
         _open.add(self)
 
     @contextmanager
     def borrow(self, stop: Stop | None = None) -> Iterator[Handle]:
         """Closing requests `stop`, and waits for the block to end."""
-        if os.getpid() != self._process:
-            raise Error("a model cannot be used across a fork; open it in the process that uses it")
+        self._handle.refuse_if_inherited()
+        user = (threading.get_ident(), stop)
         try:
             with self._changed:
-                self._users.append(stop)
-                if self._is_closed:
+                self._users.append(user)
+                if self._is_closed or self._handle.is_closed:
                     raise Error("the model is closed")
             yield self._handle
         finally:
             with self._changed:
-                self._users.remove(stop)
+                self._users.remove(user)
                 self._changed.notify_all()
 
     @contextmanager
@@ -57,13 +55,15 @@ class Engine:
                     self._idle.append(session)
 
     def close(self) -> None:
-        if os.getpid() != self._process:
+        if self._handle.is_inherited:
             return
         with self._changed:
             self._is_closed = True
-            for stop in filter(None, self._users):
-                stop.request()
-            while self._users:
+            for _, stop in self._users:
+                if stop is not None:
+                    stop.request()
+            # A signal handler may be interrupting a borrower on this thread.
+            while any(thread != threading.get_ident() for thread, _ in self._users):
                 self._changed.wait(POLL_S)
             for handle in (*self._idle, self._handle):
                 handle.close()

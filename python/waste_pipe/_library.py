@@ -5,7 +5,7 @@ import os
 import sys
 import weakref
 from ctypes import Array, Structure, byref, c_char_p, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from . import _errors
@@ -56,19 +56,38 @@ def with_count(array: "Array[Any]") -> tuple["Array[Any]", c_size_t]:
 
 
 def _destroy(function: str, address: c_void_p, owner: int) -> None:
+    doomed, address.value = c_void_p(address.value), None
     if os.getpid() == owner:  # a forked child would wait for threads that it does not have
-        getattr(library(), function)(address)
+        getattr(library(), function)(doomed)
 
 
 class Handle:
-    """Owns one of the library's objects until close(), or until it is collected."""
+    """Owns one of the library's objects until close(), or until it is collected.
+
+    It is then null, which the library accepts or refuses: the finalizers of a collected cycle can still reach it.
+    """
 
     def __init__(self, address: int | None, destroyer: str) -> None:
         if address is None:
             raise _errors.OutOfMemoryError("out of memory")
         self._as_parameter_ = c_void_p(address)
-        self.close = weakref.finalize(self, _destroy, destroyer, self._as_parameter_, os.getpid())
-        self.close.atexit = False  # it may still be in use then
+        self._process = os.getpid()
+        # Not the finalizer itself, which does nothing once the interpreter has begun to exit.
+        self.close = partial(_destroy, destroyer, self._as_parameter_, self._process)
+        weakref.finalize(self, self.close).atexit = False  # it may still be in use then
+
+    @property
+    def is_closed(self) -> bool:
+        return self._as_parameter_.value is None
+
+    @property
+    def is_inherited(self) -> bool:
+        """Through a fork, and so without the threads and with the locks of its process."""
+        return os.getpid() != self._process
+
+    def refuse_if_inherited(self) -> None:
+        if self.is_inherited:
+            raise _errors.Error("a model cannot be used across a fork; open it in the process that uses it")
 
 
 def create(function: str, destroyer: str, *arguments: Any) -> Handle:
@@ -86,4 +105,5 @@ class Stop(Handle):
 
     def request(self) -> None:
         self.requested = True
-        library().waste_stop_request(self)
+        if not self.is_inherited:
+            library().waste_stop_request(self)

@@ -47,7 +47,9 @@ def plan(model: AnyPath, *, store: AnyPath | None = None, **options: Unpack[Engi
     return figures.copied(MemoryPlan, memory)
 
 
-def _with_progress(work: Callable[[Stop, Any, Any], None], on_progress: Progress | None) -> Generator[Any, None, None]:
+def _with_progress(
+    work: Callable[[Stop, Any, Any], None], on_progress: Progress | None, stop: Stop
+) -> Generator[Any, None, None]:
     """As results(), where `work` also gets a C callback that has `on_progress` called on the reader's thread."""
 
     def reporting(stop: Stop, emit: Callable[[Any], None]) -> None:
@@ -57,7 +59,7 @@ def _with_progress(work: Callable[[Stop, Any, Any], None], on_progress: Progress
 
         work(stop, emit, c.ProgressCallback(report))
 
-    items = results(reporting)
+    items = results(reporting, stop)
     try:
         for item in items:
             if isinstance(item, partial):
@@ -99,7 +101,7 @@ class Model:
             handle = create("waste_engine_open", "waste_engine_close", directory, settings, stop)
             emit(Engine(handle, settings.sessions))
 
-        [engine] = _with_progress(load, on_progress)
+        [engine] = _with_progress(load, on_progress, Stop())
         self._engine: Engine = engine
         self.info = describe(self.path)
         self.plan = figures.copied(MemoryPlan, self._ask("waste_engine_plan", c.waste_memory_plan()))
@@ -150,8 +152,7 @@ class Model:
             conversation.add_message(*item)
         for item in values.items(tools, "tools"):
             conversation.add_tool(*item)
-        events = self._reply("waste_session_reply", [conversation], generate_options(options), on_progress)
-        return Stream(_starting_with(reply_start, events) if reply_start else events)
+        return self._reply("waste_session_reply", [conversation], generate_options(options), on_progress, reply_start)
 
     def generate(
         self,
@@ -166,7 +167,7 @@ class Model:
         if options.get("max_tokens") is None:
             settings.max_tokens = _CONTINUATION_TOKENS
         settings.schema = schema_text(schema)
-        return Stream(self._reply("waste_session_complete", with_count(self._tokens(prompt)), settings, on_progress))
+        return self._reply("waste_session_complete", with_count(self._tokens(prompt)), settings, on_progress)
 
     def logits(self, prompt: str | Iterable[int]) -> array[float]:
         """Of the token after a text, or after token ids."""
@@ -179,7 +180,7 @@ class Model:
                 call("waste_session_logits", session, byref(address), byref(count), stop)
                 emit(array("f", string_at(address, count.value * sizeof(c_float))))
 
-        [logits] = results(compute)
+        [logits] = results(compute, Stop())
         return logits
 
     def tokenize(self, text: str, *, markup: bool = False) -> list[int]:
@@ -232,8 +233,13 @@ class Model:
         return values.tokens(prompt, "prompt")
 
     def _reply(
-        self, function: str, prompt: Iterable[Any], settings: c.waste_generate_options, on_progress: Progress | None
-    ) -> Generator[Event, None, None]:
+        self,
+        function: str,
+        prompt: Iterable[Any],
+        settings: c.waste_generate_options,
+        on_progress: Progress | None,
+        start: str | None = None,
+    ) -> Stream:
         def answer(stop: Stop, emit: Callable[[Event], None], report: Any) -> None:
             @c.EventCallback
             def deliver(_: object, event: Any) -> int:
@@ -244,4 +250,6 @@ class Model:
             with self._engine.session(stop) as session:
                 call(function, session, *prompt, settings, deliver, None, stop, None)
 
-        return _with_progress(answer, on_progress)
+        stop = Stop()
+        events = _with_progress(answer, on_progress, stop)
+        return Stream(_starting_with(start, events) if start else events, stop)

@@ -1,11 +1,14 @@
 """A reply, as it comes and whole."""
 
 import json
+import threading
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from ctypes import string_at
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from ._library import Stop
 from ._structs import waste_reply_event
 
 StopReason = Literal["end_token", "stop_string", "max_tokens", "context_full", "cancelled", "tool_calls"]
@@ -111,11 +114,14 @@ class Stream(Iterator[str]):
     """A reply, as an iterator of its text.
 
     The work starts when the first piece is asked for, and goes on in the background until the reply ends, the stream
-    is closed or dropped, or Ctrl-C interrupts a wait for it. One thread at a time may read a stream.
+    is closed or dropped, or Ctrl-C interrupts a wait for it. Any thread may read or close it.
     """
 
-    def __init__(self, source: Generator[Event, None, None]) -> None:
+    def __init__(self, source: Generator[Event, None, None], stop: Stop) -> None:
         self._source = source
+        self._stop = stop
+        self._reading = threading.RLock()
+        self._is_closed = False
         self._events: list[Event] = []
         self._error: Exception | None = None
 
@@ -127,16 +133,8 @@ class Stream(Iterator[str]):
 
     def events(self) -> Iterator[Event]:
         """The rest of the reply, with its reasoning, calls and logprobs."""
-        while self._error is None:
-            try:
-                self._events.append(next(self._source))
-            except StopIteration:
-                return
-            except Exception as error:
-                self._error = error
-            else:
-                yield self._events[-1]
-        raise self._error
+        while (event := self._read()) is not None:
+            yield event
 
     def result(self) -> Reply:
         """Waits for the end, and gives the whole reply. After close() or Ctrl-C, that is what had been read."""
@@ -153,10 +151,29 @@ class Stream(Iterator[str]):
         )
 
     def close(self) -> None:
-        self._source.close()
+        """Cancels the reply, without waiting. A thread that is reading it gets what had been read."""
+        self._is_closed = True
+        self._stop.request()
+        with suppress(ValueError):  # it is being read
+            self._source.close()
 
     def __enter__(self) -> "Stream":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _read(self) -> Event | None:
+        with self._reading:
+            if self._error is not None:
+                raise self._error
+            try:
+                event = None if self._is_closed else next(self._source, None)
+            except Exception as error:
+                if self._is_closed:  # meanwhile, as when the reply was waiting for its turn
+                    return None
+                self._error = error
+                raise
+            if event is not None:
+                self._events.append(event)
+            return event

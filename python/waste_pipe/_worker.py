@@ -21,12 +21,11 @@ class _End:
     error: BaseException | None = None
 
 
-def results(work: Callable[[Stop, Callable[[_Item], None]], None]) -> Generator[_Item, None, None]:
-    """Yields what `work` passes to its second argument, and raises what it raises. Leaving early requests its stop.
+def results(work: Callable[[Stop, Callable[[_Item], None]], None], stop: Stop) -> Generator[_Item, None, None]:
+    """Yields what `work` passes to its second argument, and raises what it raises. Leaving early requests `stop`.
 
     The work never waits for its reader, so a reply that nobody reads cannot keep a session for ever.
     """
-    stop = Stop()
     items: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def run() -> None:
@@ -42,7 +41,7 @@ def results(work: Callable[[Stop, Callable[[_Item], None]], None]) -> Generator[
     _running[thread] = stop
     try:
         thread.start()
-        while not isinstance(item := _take(items), _End):
+        while not isinstance(item := _take(items, stop), _End):
             yield item
     finally:
         stop.request()
@@ -51,8 +50,9 @@ def results(work: Callable[[Stop, Callable[[_Item], None]], None]) -> Generator[
         raise item.error
 
 
-def _take(items: "queue.SimpleQueue[Any]") -> Any:
+def _take(items: "queue.SimpleQueue[Any]", stop: Stop) -> Any:
     while True:
+        stop.refuse_if_inherited()
         try:
             return items.get(timeout=POLL_S)
         except queue.Empty:

@@ -1,3 +1,5 @@
+import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -67,6 +69,33 @@ def test_leaving_a_loop_or_closing_a_stream_ends_the_work(slow):
     assert (stream.result().text, stream.result().reason) == (first, "cancelled")
 
 
+def test_a_cancelled_task_closes_a_stream_that_is_computed_or_waits_its_turn(slow):
+    async def read(stream):
+        with stream:
+            await asyncio.to_thread(stream.result)
+
+    async def cancel_each():
+        first, second = slow.generate("x" * 16000), slow.generate("y")
+        computed = asyncio.create_task(read(first))
+        await asyncio.to_thread(eventually, lambda: slow.stats().bytes_read > 0)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(read(second), 0.2)
+        assert second.result().reason == "cancelled"
+        computed.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await computed
+        assert first.result().reason == "cancelled"
+
+    asyncio.run(cancel_each())
+    eventually(is_idle)
+
+
+def test_threads_that_wait_for_one_stream_all_get_its_reply(slow):
+    stream = slow.generate("a", max_tokens=3, logit_bias={ord("b"): 100})
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda _: stream.result().text, range(3))) == ["bbb"] * 3
+
+
 def test_ctrl_c_interrupts_a_prompt_and_the_model_goes_on(slow):
     def press_ctrl_c():
         eventually(lambda: slow.stats().bytes_read > 0)
@@ -91,7 +120,8 @@ def test_an_error_in_a_callback_reaches_the_caller_and_ends_the_work(slow):
 def run_python(noise, body):
     opening = f"import os, sys, waste_pipe\nmodel = waste_pipe.Model(sys.argv[1], **{SLOW})\n"
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", opening + body, noise]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    environment = {**os.environ, "MALLOC_PERTURB_": "165"}  # glibc then spoils what is freed
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, env=environment)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
@@ -100,15 +130,57 @@ def test_a_program_may_end_in_the_middle_of_a_reply(noise):
     assert run_python(noise, f"stream = model.generate('a', **{ENDLESS})\nprint(len(next(stream)) > 0)") == "True\n"
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
-def test_a_forked_child_is_refused_and_can_exit(noise):
+def test_a_model_that_is_open_at_exit_writes_its_trace(noise, tmp_path):
+    trace = tmp_path / "trace.json"
+    run_python(noise, f"traced = waste_pipe.Model(sys.argv[1], trace_file={str(trace)!r})\ntraced.logits('a')")
+    assert json.loads(trace.read_text())
+
+
+def test_a_half_read_stream_and_a_model_may_be_collected_in_a_cycle(noise):
     body = """
+import gc, threading
+
+class Owner:
+    def __del__(self):
+        try:
+            self.model.stats()
+        except waste_pipe.Error as error:
+            print(error)
+
+owner = Owner()
+owner.cycle, owner.model, owner.stream = owner, model, model.generate("a", max_tokens=2, logit_bias={65: 100})
+next(owner.stream)
+for thread in set(threading.enumerate()) - {threading.main_thread()}:
+    thread.join()
+thread = owner = model = None
+gc.collect()
+"""
+    assert run_python(noise, body) == "the model is closed\n"
+
+
+def test_a_signal_handler_may_close_the_model_that_it_interrupts(noise):
+    body = """
+import signal
+signal.signal(signal.SIGINT, lambda *_: model.close())
+with model._engine.borrow():  # as in the middle of stats()
+    signal.raise_signal(signal.SIGINT)
+print("closed")
+"""
+    assert run_python(noise, body) == "closed\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.parametrize("stream", ["model.chat('a')", "begun"])
+def test_a_forked_child_is_refused_and_can_exit(noise, stream):
+    body = f"""
+begun = model.generate("a", **{ENDLESS})
+next(begun)
 if os.fork() == 0:
     try:
-        model.chat("a").result()
+        {stream}.result()
     except waste_pipe.Error as error:
         print(error)
-    del model
+    del model, begun
 else:
     assert os.wait()[1] == 0
 """
