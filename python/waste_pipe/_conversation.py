@@ -3,12 +3,13 @@
 import base64
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from . import _values as values
-from ._errors import FileError, refusal
+from ._errors import Error, FileError, refusal
 from ._library import Handle, call, library
 from ._structs import waste_conversation_options, waste_image, waste_tool, waste_tool_call, waste_turn
 
@@ -20,6 +21,8 @@ Schema = Mapping[str, Any] | str | type
 """A JSON Schema or its text, or a type that pydantic can describe, such as a BaseModel or a dataclass."""
 
 _MESSAGE_KEYS = ("role", "content", "reasoning_content", "tool_calls", "tool_call_id", "name")
+# The engine's names for the parts of a conversation, where OpenAI's differ.
+_KEYS = {"parts": "content", "reasoning": "reasoning_content", "calls": "tool_calls", "call_id": "tool_call_id"}
 
 
 def _described(subject: Any, field: str) -> dict[str, Any]:
@@ -28,19 +31,22 @@ def _described(subject: Any, field: str) -> dict[str, Any]:
 
     try:
         return pydantic.TypeAdapter(subject).json_schema()
-    except pydantic.PydanticUserError as error:
-        raise refusal(field, f"cannot be described by a JSON Schema: {error}") from None
+    except (pydantic.PydanticUserError, NameError) as error:  # the latter from an annotation in quotes
+        fault = re.split(r"\. |\n", str(error))[0]  # the rest is advice to authors of pydantic's models
+        raise refusal(field, f"cannot be described by a JSON Schema: {fault}") from error
 
 
 def schema_text(schema: Schema | None) -> bytes:
     if schema is None:
         return b""
+    if schema == "":
+        raise refusal("schema", "is empty")
     return values.json_text(schema if isinstance(schema, Mapping | str) else _described(schema, "schema"), "schema")
 
 
 def _declaration(tool: Any, field: str) -> Mapping[str, Any]:
     if inspect.isroutine(tool):
-        parameters = _described(tool, field)
+        parameters = _described(inspect.unwrap(tool), field)
         if parameters.get("type") != "object":
             raise refusal(field, "must take its arguments by name")
         tool = {"name": tool.__name__, "description": inspect.getdoc(tool) or "", "parameters": parameters}
@@ -59,7 +65,7 @@ def _image_file(image: Any, field: str) -> bytes:
     if not isinstance(image, os.PathLike):
         raise refusal(field, f"must be a file's bytes or a pathlib.Path, not {type(image).__name__}")
     try:
-        return Path(image).read_bytes()
+        return Path(values.name(image, field)).read_bytes()
     except OSError as error:
         raise FileError(f"cannot read {image}: {error.strerror}", field) from error
 
@@ -128,12 +134,25 @@ class Conversation(Handle):
         call("waste_conversation_add_call", self, copy)
 
 
+def in_callers_terms(error: Error, has_system: bool) -> Error:
+    """With the field of an error of the engine's named as in the arguments of chat(), whose `system` is not counted."""
+    field = "tool_choice" if error.field == "required_tool" else error.field
+    if match := re.fullmatch(r"messages\[(\d+)\](.*)", field):
+        index = int(match[1]) - has_system
+        rest = re.sub(r"\w+", lambda key: _KEYS.get(key[0], key[0]), match[2])
+        rest = re.sub(r"(?<=\])\.(name|arguments)$", r".function.\1", rest)
+        field = "system" if index < 0 else f"messages[{index}]{rest}"
+    return type(error)(str(error).replace(error.field, field, 1), field)
+
+
 def tool_choice_fields(choice: Any) -> dict[str, Any]:
     """Of waste_conversation_options."""
     modes = ("auto", "required", "none")
     match choice:
+        case None:
+            return {}
         case str() if choice in modes:
             return {"tool_choice": modes.index(choice)}
-        case str(name) | {"function": {"name": name}}:
+        case str(name) | {"function": {"name": name}} if name:
             return {"required_tool": values.text(name, "tool_choice")}
     raise refusal("tool_choice", "must be 'auto', 'required', 'none' or a tool's name")

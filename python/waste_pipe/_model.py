@@ -6,13 +6,14 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from ctypes import Array, byref, c_char, c_char_p, c_float, c_int32, c_size_t, c_void_p, sizeof, string_at
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _figures as figures
 from . import _structs as c
 from . import _values as values
-from ._conversation import Conversation, Message, Schema, Tool, schema_text, tool_choice_fields
+from ._conversation import Conversation, Message, Schema, Tool, in_callers_terms, schema_text, tool_choice_fields
 from ._engine import Engine
+from ._errors import Error, refusal
 from ._figures import ChatFormat, MemoryPlan, ModelInfo, Stats
 from ._library import Stop, call, call_for_array, create, library, with_count
 from ._options import AnyPath, EngineOptions, GenerateOptions, engine_options, generate_options
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Progress = Callable[[int, int], object]
+_Events = Generator[Event, None, None]
 
 # A continuation seldom ends by itself.
 _CONTINUATION_TOKENS = 128
@@ -70,10 +72,15 @@ def _with_progress(
         items.close()
 
 
-def _starting_with(text: str, events: Generator[Event, None, None]) -> Generator[Event, None, None]:
-    for first in events:
-        yield replace(first, text=text + first.text)
-        yield from events
+def _as_chat(events: _Events, start: str, has_system: bool) -> _Events:
+    try:
+        for first in events:
+            yield replace(first, text=start + first.text)
+            yield from events
+    except Error as error:
+        if not error.field:
+            raise
+        raise in_callers_terms(error, has_system) from None
 
 
 class Model:
@@ -93,7 +100,8 @@ class Model:
         **options: Unpack[EngineOptions],
     ) -> None:
         settings = engine_options(options)
-        self.path = locate(model, store, download)
+        values.callback(on_progress, "on_progress")
+        self.path = locate(model, store, values.switch(download, "download"))
         directory = values.path(self.path, "model")
 
         def load(stop: Stop, emit: Callable[[Engine], None], report: Any) -> None:
@@ -112,11 +120,11 @@ class Model:
         *,
         system: str | None = None,
         tools: Iterable[Tool] | None = None,
-        tool_choice: str | Mapping[str, Any] = "auto",
+        tool_choice: str | Mapping[str, Any] | None = "auto",
         allowed_tools: Iterable[str] | None = None,
-        parallel_calls: bool = True,
+        parallel_calls: bool | None = True,
         schema: Schema | None = None,
-        json: bool = False,
+        json: bool | None = False,
         think: bool | None = None,
         effort: str | None = None,
         reply_start: str | None = None,
@@ -133,26 +141,31 @@ class Model:
         on_progress: given the positions of the prompt that are done, and their total.
         """
         allowed = values.array(c_char_p, values.text, allowed_tools, "allowed_tools")
+        if allowed_tools is not None and not allowed:  # which the engine takes for all
+            raise refusal("allowed_tools", "is empty; to allow no call, pass tool_choice='none'")
         conversation = Conversation(
             c.waste_conversation_options(
-                thinking=bool(effort) if think is None else values.switch(think, "think"),
+                thinking=values.switch(think, "think", default=bool(effort)),
                 effort=values.text(effort, "effort"),
                 response_format=_RESPONSE_JSON_OBJECT if values.switch(json, "json") else 0,
                 schema=schema_text(schema),
                 reply_start=values.text(reply_start, "reply_start"),
                 allowed_tools=allowed,
                 allowed_tool_count=len(allowed),
-                single_call=not values.switch(parallel_calls, "parallel_calls"),
+                single_call=not values.switch(parallel_calls, "parallel_calls", default=True),
                 **tool_choice_fields(tool_choice),
             )
         )
-        opening = [] if system is None else [{"role": "system", "content": system}]
+        if system is not None:
+            text = values.text(system, "system").decode()
+            conversation.add_message({"role": "system", "content": text}, "system")
         given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        for item in values.items([*opening, *values.listed(given, "messages")], "messages"):
+        for item in values.items(given, "messages"):
             conversation.add_message(*item)
         for item in values.items(tools, "tools"):
             conversation.add_tool(*item)
-        return self._reply("waste_session_reply", [conversation], generate_options(options), on_progress, reply_start)
+        adapt = partial(_as_chat, start=reply_start or "", has_system=system is not None)
+        return self._reply("waste_session_reply", [conversation], generate_options(options), on_progress, adapt)
 
     def generate(
         self,
@@ -217,6 +230,9 @@ class Model:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a model cannot be pickled or copied; pass its path, and open it in the process that uses it")
+
     def __repr__(self) -> str:
         return f"waste_pipe.Model({str(self.path)!r})"
 
@@ -238,7 +254,7 @@ class Model:
         prompt: Iterable[Any],
         settings: c.waste_generate_options,
         on_progress: Progress | None,
-        start: str | None = None,
+        adapt: Callable[[_Events], _Events] = lambda events: events,
     ) -> Stream:
         def answer(stop: Stop, emit: Callable[[Event], None], report: Any) -> None:
             @c.EventCallback
@@ -251,5 +267,4 @@ class Model:
                 call(function, session, *prompt, settings, deliver, None, stop, None)
 
         stop = Stop()
-        events = _with_progress(answer, on_progress, stop)
-        return Stream(_starting_with(start, events) if start else events, stop)
+        return Stream(adapt(_with_progress(answer, values.callback(on_progress, "on_progress"), stop)), stop)

@@ -77,7 +77,11 @@ class Reply:
         return self.text
 
     def json(self) -> Any:
-        return json.loads(self.text)
+        try:
+            return json.loads(self.text)
+        except json.JSONDecodeError as error:
+            message = f"the reply, whose reason is {self.reason!r}, is not whole JSON: {error.msg}"
+            raise json.JSONDecodeError(message, error.doc, error.pos) from None
 
     @property
     def message(self) -> dict[str, Any]:

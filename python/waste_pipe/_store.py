@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from . import _values as values
 from ._command import run
 from ._errors import StoreError
 from ._options import AnyPath
@@ -29,7 +30,7 @@ def _stored(entry: dict[str, Any]) -> StoredModel:
 
 
 def _folder(store: AnyPath | None) -> dict[str, object]:
-    return {"store": None if store is None else os.path.expanduser(store)}
+    return {"store": None if store is None else values.name(store, "store")}
 
 
 def pull(
@@ -37,7 +38,7 @@ def pull(
     *,
     store: AnyPath | None = None,
     format: str | None = None,
-    bits: float | None = None,
+    bits: int | None = None,
     trunk_bits: int | None = None,
     threads: int | None = None,
     force: bool = False,
@@ -47,8 +48,14 @@ def pull(
 
     The options are those of `waste-pipe pull`. Progress goes to sys.stderr.
     """
-    options = {"format": format, "bits": bits, "trunk-bits": trunk_bits, "threads": threads, "force": force}
-    output = run("pull", name, options={"json": True, **options, **_folder(store)}, show_progress=progress)
+    options = {"json": True, "force": values.switch(force, "force"), **_folder(store)}
+    if format is not None:
+        options["format"] = values.name(format, "format")
+    for field, value in {"bits": bits, "trunk_bits": trunk_bits, "threads": threads}.items():
+        if value is not None:
+            options[field.replace("_", "-")] = values.count(value, field)
+    shown = values.switch(progress, "progress", default=True)
+    output = run("pull", values.name(name, "name"), options=options, show_progress=shown)
     return _stored(json.loads(output))
 
 
@@ -58,11 +65,11 @@ def list_models(*, store: AnyPath | None = None) -> list[StoredModel]:
 
 def remove(name: str, *, store: AnyPath | None = None) -> None:
     """Deletes what a pull made, and nothing else."""
-    run("rm", name, options=_folder(store))
+    run("rm", values.name(name, "name"), options=_folder(store))
 
 
 def locate(model: AnyPath, store: AnyPath | None, download: bool = False) -> Path:
-    text = os.path.expanduser(model)
+    text = values.name(model, "model")
     if not isinstance(model, str) or os.path.isdir(text):
         return Path(text).absolute()
     try:

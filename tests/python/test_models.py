@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import threading
@@ -79,6 +80,49 @@ def test_each_failure_to_open_has_its_kind(noise, tmp_path):
         Model(tmp_path / "cut.waste")
 
 
+@pytest.mark.parametrize("bad", ["", "a\0b", "\ud800", b"a", 5])
+def test_a_bad_name_or_path_is_refused_with_its_keyword(hub, noise, bad):
+    for field, use in [
+        ("model", Model),
+        ("model", waste_pipe.describe),
+        ("name", waste_pipe.pull),
+        ("name", waste_pipe.remove),
+        ("store", lambda store: waste_pipe.list_models(store=store)),
+        ("state_dir", lambda folder: waste_pipe.plan(noise, state_dir=folder)),
+    ]:
+        with pytest.raises(waste_pipe.InvalidArgumentError) as refused:
+            use(bad)
+        assert refused.value.field == field
+
+
+def test_options_of_the_wrong_kind_start_no_download(hub):
+    for use, options in [
+        (Model, {"download": "no"}),
+        (Model, {"download": True, "budget": "9" * 400}),
+        (Model, {"download": True, "on_progress": True}),
+        (waste_pipe.pull, {"force": "no"}),
+        (waste_pipe.pull, {"trunk_bits": True}),
+    ]:
+        with pytest.raises(waste_pipe.InvalidArgumentError) as refused:
+            use("hf:owner/weather", **options)
+        assert refused.value.field == list(options)[-1]
+    assert not hub
+
+
+def test_files_stay_where_they_were_named_when_the_directory_changes(noise, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    with Model(noise, threads=1, trace_file="my trace.json", state_dir="état") as model:
+        monkeypatch.chdir(noise)
+        model.chat("a" * 300, max_tokens=1).result()
+    assert (tmp_path / "my trace.json").exists() and any((tmp_path / "état").glob("*.waste-snapshot"))
+    assert "cannot write" not in caplog.text
+
+
+def test_a_model_is_not_pickled(model):
+    with pytest.raises(TypeError, match="pass its path"):
+        pickle.dumps(model)
+
+
 @pytest.fixture
 def hub(checkpoint, monkeypatch):
     """Offers the checkpoint as any repository on loopback. The fixture is the list of requests."""
@@ -125,7 +169,7 @@ def test_a_model_is_downloaded_only_when_asked_and_only_once(hub, script, comman
     hub.clear()
     [stored] = waste_pipe.list_models(store=store)
     assert (stored.path, stored.source, stored.ready) == (model.path, "hf:owner/weather", True)
-    assert waste_pipe.pull("hf:owner/weather", store=store) == stored
+    assert waste_pipe.pull("hf:owner/weather", store=store, threads=1) == stored
     assert Model("weather", store=store, download=True).path == stored.path
     assert command("path", "weather", "--store", store) == f"{stored.path}{os.linesep}"
     assert not hub

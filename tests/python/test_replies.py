@@ -1,9 +1,11 @@
 import base64
+import functools
 import json
 import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal
 
 import pydantic
@@ -84,6 +86,7 @@ def test_a_schema_is_a_dict_its_text_or_a_type(model):
     assert City.model_validate_json(model.chat("Where?", schema=City).result().text)
     assert list(model.chat("Well?", schema=Verdict).result().json()) == ["guilty"]
     assert model.chat("?", schema={"enum": [[1, "é"]]}).result().json() == [1, "é"]
+    assert model.chat("?", schema=MappingProxyType({"const": 1})).result().json() == 1
     assert model.generate("?", schema='{"const": 12}').result().json() == 12
     assert model.chat("?", json=True, logit_bias={ord("}"): 100}).result().json() == {}
 
@@ -117,7 +120,7 @@ def test_a_function_is_declared_as_its_signature_and_docstring_say(scripted):
     declared = {"name": "get_weather", "description": "The weather now."}
     declared["parameters"] = pydantic.TypeAdapter(get_weather).json_schema()
     assert declared["parameters"]["required"] == ["city"]
-    forms = (get_weather, declared, {"type": "function", "function": declared})
+    forms = (get_weather, functools.cache(get_weather), declared, {"type": "function", "function": declared})
     usages = [scripted.chat("a", tools=[tool], max_tokens=1).result().usage for tool in forms]
     assert {usage.prompt_tokens for usage in usages} == {usages[-1].reused_tokens + 1}  # the last is computed again
 
@@ -155,7 +158,11 @@ def test_an_image_is_a_path_its_bytes_or_a_data_url(seeing):
     assert first_logprob({"type": "image", "image": IMAGES / "exif-3.jpg"}) != expected
     with pytest.raises(waste_pipe.BadFileError) as refused:
         first_logprob({"type": "image", "image": file.read_bytes()[:20]})
-    assert refused.value.field == "messages[0].parts[0]"
+    assert refused.value.field == "messages[0].content[0]"
+
+
+def unresolved(city: "Town"):  # noqa: F821
+    pass
 
 
 def said(content):
@@ -176,7 +183,21 @@ def said(content):
         (said([{"type": "audio"}]), {}, "messages[0].content[0]"),
         (said([{"type": "image", "image": "photo.jpg"}]), {}, "messages[0].content[0].image"),
         (said([{"type": "image_url", "image_url": {"url": "photo.jpg"}}]), {}, "messages[0].content[0].image_url"),
+        (said([{"type": "image", "image": Path("a\0")}]), {}, "messages[0].content[0].image"),
+        ("a", {"system": 5}, "system"),
+        ("a\0b", {"system": "s"}, "messages[0].content"),
         ("a", {"max_tokens": -1}, "max_tokens"),
+        ("a", {"max_tokens": 10**5000}, "max_tokens"),
+        ("a", {"logprobs": False}, "logprobs"),
+        ("a", {"temperature": True}, "temperature"),
+        ("a", {"temperature": "1"}, "temperature"),
+        ("a", {"temperature": 10**400}, "temperature"),
+        ("a", {"on_progress": True}, "on_progress"),
+        ("a", {"tool_choice": ""}, "tool_choice"),
+        ("a", {"tool_choice": "absent"}, "tool_choice"),
+        ("a", {"allowed_tools": []}, "allowed_tools"),
+        ("a", {"tools": [unresolved]}, "tools[0]"),
+        ("a", {"schema": ""}, "schema"),
         ("a", {"top_k": 1.5}, "top_k"),
         ("a", {"temperature": "hot"}, "temperature"),
         ("a", {"stop_tokens": [2**32]}, "stop_tokens[0]"),
@@ -192,6 +213,32 @@ def test_bad_input_is_refused_with_its_place(model, messages, options, field):
     with pytest.raises(waste_pipe.InvalidArgumentError) as refused:
         model.chat(messages, **options).result()
     assert refused.value.field == field
+
+
+@pytest.mark.parametrize("system", [None, "Be brief."])
+@pytest.mark.parametrize(
+    ("message", "key"),
+    [
+        ({"role": "king"}, "role"),
+        ({"role": "user", "reasoning_content": "a"}, "reasoning_content"),
+        ({"role": "user", "tool_call_id": "a"}, "tool_call_id"),
+        ({"role": "assistant", "tool_calls": [{"function": {}}]}, "tool_calls[0].function.name"),
+    ],
+)
+def test_the_engine_names_a_fault_as_the_caller_wrote_it(scripted, message, key, system):
+    with pytest.raises(waste_pipe.InvalidArgumentError) as refused:
+        scripted.chat([*said("a"), message], system=system).result()
+    assert refused.value.field == str(refused.value).split()[0] == f"messages[1].{key}"
+
+
+def test_none_is_any_keywords_default(model):
+    keywords = dict.fromkeys([*model.chat.__kwdefaults__, *waste_pipe.GenerateOptions.__annotations__])
+    assert model.chat("a", **keywords | {"max_tokens": 4}).result().text == model.chat("a", max_tokens=4).result().text
+
+
+def test_json_that_was_cut_says_so(model):
+    with pytest.raises(json.JSONDecodeError, match="max_tokens"):
+        model.chat("Where?", schema=City, max_tokens=2).result().json()
 
 
 def test_a_failed_reply_stays_failed_and_the_model_goes_on(model):
