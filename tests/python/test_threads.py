@@ -1,4 +1,6 @@
 import asyncio
+import inspect
+import itertools
 import json
 import os
 import signal
@@ -7,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import waste_pipe
@@ -109,6 +112,28 @@ def test_ctrl_c_interrupts_a_prompt_and_the_model_goes_on(slow):
     signal.signal(signal.SIGINT, previous)
     eventually(is_idle)
     assert slow.generate("a", max_tokens=1).result().reason == "max_tokens"
+
+
+def test_ctrl_c_at_each_point_of_a_short_call_leaves_the_model_to_other_threads(noise):
+    def interrupt(frame, event, _):
+        """Where the interpreter runs a signal's handler."""
+        if event == "call" and frame.f_code.co_flags & inspect.CO_GENERATOR and sys.version_info < (3, 11):
+            return  # a profiler's exception, unlike a signal's, would skip the generator's `finally`
+        if event in ("call", "c_return") and next(points) == chosen:
+            raise KeyboardInterrupt
+
+    model = Model(noise, threads=1)
+    for chosen in itertools.count():
+        points = itertools.count()
+        with suppress(KeyboardInterrupt):
+            sys.setprofile(interrupt)
+            model.tokenize("a")
+            sys.setprofile(None)
+            assert chosen > 0
+            break
+    closer = threading.Thread(target=model.close, daemon=True)
+    closer.start()
+    eventually(lambda: not closer.is_alive())
 
 
 def test_an_error_in_a_callback_reaches_the_caller_and_ends_the_work(slow):
