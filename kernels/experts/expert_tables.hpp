@@ -192,7 +192,7 @@ class NibbleMatvec final : public TableMatvec<Ints> {
 
   /// As many bytes as one plane of a vector of rows has in a piece.
   WASTE_INLINE static void fetch(const std::byte*& ahead) {
-    WASTE_UNROLL for (std::size_t i = 0; i < chunk_positions * Ints::bytes; i += cache_line) prefetch(ahead + i, 1);
+    prefetch_stream<chunk_positions * Ints::bytes>(ahead);
     ahead += chunk_positions * Ints::bytes;
   }
 

@@ -55,4 +55,26 @@ WASTE_INLINE void prefetch(const void* start, std::size_t bytes) {
   for (std::size_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(static_cast<const char*>(start) + i);
 }
 
+#ifdef __x86_64__
+/// On Intel's cores a prefetch to the first-level cache holds one of its few buffers until RAM answers.
+extern const bool streams_in_two_steps;
+#else
+inline constexpr bool streams_in_two_steps = false;
+#endif
+
+/// As prefetch(), for a pass through RAM that is about stream_ahead_bytes short of `ahead`.
+template <std::size_t bytes>
+WASTE_INLINE void prefetch_stream(const void* ahead) {
+  constexpr std::size_t step_bytes = stream_ahead_bytes * 5 / 8;
+  constexpr int to_second_level = 2;
+  const auto* start = static_cast<const char*>(ahead);
+  if (streams_in_two_steps) {
+    WASTE_UNROLL for (std::size_t i = 0; i < bytes; i += cache_line) {
+      __builtin_prefetch(start + i + step_bytes, 0, to_second_level);
+    }
+    start -= step_bytes;
+  }
+  WASTE_UNROLL for (std::size_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(start + i);
+}
+
 }  // namespace waste::kernels

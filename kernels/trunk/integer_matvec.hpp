@@ -111,7 +111,7 @@ class IntegerMatvec {
             first_group == 0 ? Simd::zero() : buffers.totals[t][first + r];
       }
       for (std::size_t g = first_group; g < end_group; ++g, ahead += rows * Layout::code_bytes) {
-        prefetch(ahead, rows * Layout::code_bytes);
+        prefetch_stream<rows * Layout::code_bytes>(ahead);
         add_group(block, codes + g * Layout::code_bytes, next_row, scales + g, g, totals);
       }
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {

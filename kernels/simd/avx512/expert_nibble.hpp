@@ -98,7 +98,7 @@ class NibbleMatvec final : public BlockMatvec {
       WASTE_UNROLL for (std::size_t i = 0; i < span; ++i) planes[i] =
           piece.codes + std::min(first + i, piece.positions - 1) * position_bytes;
       for (std::size_t at = 0; at < position_bytes; at += block_rows, table += 2) {
-        prefetch(piece.ahead + first * position_bytes + span * at, span * block_rows);
+        prefetch_stream<span * block_rows>(piece.ahead + first * position_bytes + span * at);
         __m512i rows[4];
         interleave(planes, at, rows);
         WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) {
