@@ -101,6 +101,11 @@ class Model:
 LINEAR = Model("linear-48b.waste", KIMI_LINEAR, "vq3r", 19 * GIB)
 NIBBLE = Model("linear-48b-nibble.waste", KIMI_LINEAR, "nibble", 19 * GIB)
 K3_SLICE = Model("k3-slice.waste", EIGHT_LAYERS_OF_K3, "vq3r", 17 * GIB)
+SMALL_EXPERTS = json.loads((Path(__file__).parents[1] / "examples/small-moe.json").read_text()) | {"num_experts": 100}
+FEW_EXPERTS, MANY_EXPERTS = (
+    Model(f"experts-{100 * layers}.waste", SMALL_EXPERTS | {"num_hidden_layers": layers}, "nibble", 2 * GIB, "", False)
+    for layers in (25, 250)
+)
 GRANITE = Model("granite.waste", {}, "", 4 * GIB, "hf:ibm-granite/granite-3.1-1b-a400m-instruct")
 
 

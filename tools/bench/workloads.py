@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.clients import one_and_four
-from bench.models import GIB, GRANITE, K3_SLICE, LINEAR, NIBBLE, BenchmarkError, Model
+from bench.models import FEW_EXPERTS, GIB, GRANITE, K3_SLICE, LINEAR, MANY_EXPERTS, NIBBLE, BenchmarkError, Model
 from bench.noise_state import write_noise_state
 from bench.pressure import squeeze
 from bench.runner import NO_PREFETCH, Job, Runner
@@ -224,6 +224,18 @@ class Workloads:
         yield "four / one, prompts' time excluded", four.generating / one.generating
         yield ESTIMATE, self._estimate(Job(NIBBLE, ("--ctx", "256"), budget))["cached_tok_per_s"] / one.generating
 
+    def many_experts(self) -> Figures:
+        """The experts are tiny, so that the cost of keeping them shows. Half fit, so that they are evicted too."""
+        layer_s = []
+        for model in (FEW_EXPERTS, MANY_EXPERTS):
+            cache = self.runner.ask("info", model)["expert_bytes"] // 2
+            run = self.runner.ours(
+                Job(model, (CAPITAL, "-n", "100", "--ignore-end", *SAMPLED, "--cache", str(cache)), "3G")
+            )
+            layer_s.append((1 / run["decode_tok_per_s"]) / model.config["num_hidden_layers"])
+        yield "a layer's time with 2,500 experts, µs", layer_s[0] * 1e6
+        yield "with 25,000 / with 2,500", layer_s[1] / layer_s[0]
+
     def pressure(self) -> Figures:
         job = STREAM.plus("-n", "200", "--ignore-end")
         run = squeeze(self.runner, replace(job, budget=self._roomy_budget(LINEAR)))
@@ -351,6 +363,9 @@ WORKLOADS = {
     "floor": Workload("8 tokens in the smallest budget", {LINEAR}, Workloads.floor),
     "pressure": Workload("200 tokens while another process takes the free memory", {LINEAR}, Workloads.pressure),
     "clients": Workload("four clients of serve, together and in turn", {NIBBLE}, Workloads.clients),
+    "many-experts": Workload(
+        "a layer's time with 25,000 tiny experts and with 2,500", {FEW_EXPERTS, MANY_EXPERTS}, Workloads.many_experts
+    ),
     "stall": Workload("one client generates while another sends 2,048 tokens", {LINEAR}, Workloads.stall),
     "nvme": Workload("the pipeline alone replays --routing on a simulated fast drive", set(), Workloads.nvme),
     "granite-stream": Workload(

@@ -20,7 +20,8 @@ Limits measure_limits(const engine::Description& description, const MemoryPlan& 
   Limits limits;
   if (!description.manifest().banks.empty())
     limits.disk = measure_disk(*description.container(), options, disk_s, stop, DiskProbe::limit);
-  Workbench workbench(options, uncached_bytes(engine::choose_threads(options), memory.budget_bytes / 2));
+  // More than a quick estimate takes, since a server's few cores may share a cache of hundreds of MiB.
+  Workbench workbench(options, 4 * uncached_bytes(engine::choose_threads(options), memory.budget_bytes / 8));
   limits.ram_bytes_per_s = median_of(passes, [&] { return workbench.read_bytes_per_s(); });
   return limits;
 }
