@@ -16,7 +16,7 @@ Outcome run_script(const std::string& script) {
   write_bytes(dir / "script",
               "w() { c=$1; shift; '" + command_path() + "' $c '" + shared_model() + "' \"$@\"; }\n" + script);
   const std::string command = "cd '" + dir.path().string() + "' && sh script </dev/null >out 2>err";
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): the shell is under test
   return {WEXITSTATUS(status), read_bytes(dir / "out"), read_bytes(dir / "err")};
 }
 

@@ -3,7 +3,6 @@
 #include <png.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <random>
 
@@ -60,8 +59,8 @@ TEST_CASE("every kind of file is decoded and resized within one level of Pillow"
        std::filesystem::directory_iterator(more_cases != nullptr ? more_cases : test::data_dir() / "images")) {
     if (entry.path().extension() != ".rgba") continue;
     const std::filesystem::path sized = entry.path().stem();
-    ImageSize size;
-    REQUIRE(std::sscanf(sized.extension().c_str(), ".%zux%zu", &size.width, &size.height) == 2);
+    const std::string sides = sized.extension().string().substr(1);  // WIDTHxHEIGHT
+    const ImageSize size{.width = std::stoul(sides), .height = std::stoul(sides.substr(sides.find('x') + 1))};
     const std::string name = sized.stem().string();
     const std::string bytes = test::read_bytes(entry.path().parent_path() / name);
     const std::string expected = test::read_bytes(entry.path());

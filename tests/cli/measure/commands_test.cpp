@@ -22,8 +22,8 @@ Outcome run_script(const std::string& name, const std::string& arguments) {
   const TempDir directory;
   const std::string out = directory / "out";
   const std::string err = directory / "err";
-  const int status =
-      std::system(("'" WASTE_TOOLS_DIR "/" + name + "' " + arguments + " >" + out + " 2>" + err).c_str());
+  const std::string command = "'" WASTE_TOOLS_DIR "/" + name + "' " + arguments + " >" + out + " 2>" + err;
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): the tests' own text
   return {WEXITSTATUS(status), read_bytes(out), read_bytes(err)};
 }
 
