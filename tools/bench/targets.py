@@ -34,6 +34,7 @@ SPARSE = {
 # Workloads of one container are together, since a virtual machine's host may cache the last one read.
 TARGETS = {
     "warm-nibble": {"speed / peer": Target(least=5), "time / memory time": Target(most=1.25)},
+    "schema": {"a token's time / without a schema": Target(most=1.05)},
     "clients": {"four / one": Target(least=1.8)},
     "long-8G-nibble": {"speed / peer": Target(least=4), "bytes read / peer's": Target(most=1.15)},
     "long-8G": {"speed / peer": Target(least=2.4), "bytes read / peer's": Target(most=1.15)},

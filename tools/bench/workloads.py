@@ -126,6 +126,16 @@ class Workloads:
         midway = runs["off"]["prompt_tokens"] + runs["off"]["tokens"] // 2
         yield ESTIMATE, self._estimate(job.plus("--ctx", str(midway)))["full_ctx_tok_per_s"] / plain_rate
 
+    def schema(self) -> Figures:
+        """Noise seldom keeps to this pattern, so most tokens need the mask, and none is forced."""
+        file = self.runner.scratch / "schema.json"
+        file.write_text(json.dumps({"type": "string", "pattern": "^[a-z]{1000,}$"}))
+        free = replace(WARM, model=NIBBLE).plus(*SAMPLED, "--ignore-end")
+        held = free.plus("--schema", str(file))
+        order = (free, held) if self.runner.pair % 2 else (held, free)
+        rates = {job: self.runner.ours(job)["decode_tok_per_s"] for job in order}
+        yield "a token's time / without a schema", rates[free] / rates[held]
+
     def deep(self) -> Figures:
         for position in DEEP_POSITIONS:
             job, run = self._at_position(GRANITE, position)
@@ -382,6 +392,7 @@ WORKLOADS = {
         lambda w: w.drafts(Job(GRANITE, (edit_request(), "-n", "600"), "3G")),
     ),
     "prose": Workload("150 tokens of prose, against --draft off", {GRANITE}, lambda w: w.drafts(PROSE)),
+    "schema": Workload("32 sampled tokens held to a schema, with the experts cached", {NIBBLE}, Workloads.schema),
     "deep": Workload("a token at position 3,200 and at 32,000, after a state of noise", {GRANITE}, Workloads.deep),
 } | {
     name: Workload(
