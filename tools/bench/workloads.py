@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from bench.clients import one_and_four
 from bench.models import FEW_EXPERTS, GIB, GRANITE, K3_SLICE, LINEAR, MANY_EXPERTS, NIBBLE, BenchmarkError, Model
@@ -19,6 +19,7 @@ from bench.stall import CONTEXT, PROMPT_TOKENS, stalls
 from bench.targets import ESTIMATE, SAME_TEXT
 
 Figures = Iterator[tuple[str, float]]
+T = TypeVar("T")
 
 CAPITAL = "The capital of France is"
 PARSER = "Write a C function that parses a JSON array of integers and explain its edge cases."
@@ -115,8 +116,7 @@ class Workloads:
         yield ESTIMATE, self._estimate(STREAM.plus("--ctx", str(CONTEXT)))["tok_per_s"] * stall.usual_gap_s
 
     def drafts(self, job: Job) -> Figures:
-        """The two settings take turns to go first."""
-        order = ("auto", "off") if self.runner.pair % 2 else ("off", "auto")
+        order = self._in_turns("off", "auto")
         runs = {draft: self.runner.ours(replace(job, warm=True).plus("--draft", draft)) for draft in order}
         rate, plain_rate = runs["auto"]["decode_tok_per_s"], runs["off"]["decode_tok_per_s"]
         yield "tokens", runs["auto"]["tokens"]
@@ -132,8 +132,7 @@ class Workloads:
         file.write_text(json.dumps({"type": "string", "pattern": "^[a-z]{1000,}$"}))
         free = replace(WARM, model=NIBBLE).plus(*SAMPLED, "--ignore-end")
         held = free.plus("--schema", str(file))
-        order = (free, held) if self.runner.pair % 2 else (held, free)
-        rates = {job: self.runner.ours(job)["decode_tok_per_s"] for job in order}
+        rates = {job: self.runner.ours(job)["decode_tok_per_s"] for job in self._in_turns(held, free)}
         yield "a token's time / without a schema", rates[free] / rates[held]
 
     def deep(self) -> Figures:
@@ -160,9 +159,7 @@ class Workloads:
         yield from self.floor(model)
 
     def against_baseline(self, job: Job) -> Figures:
-        """The two builds take turns to go first, since the second finds the drive's own cache warmer."""
-        order = (False, True) if self.runner.pair % 2 else (True, False)
-        runs = {baseline: self.runner.ours(job, baseline=baseline) for baseline in order}
+        runs = {baseline: self.runner.ours(job, baseline=baseline) for baseline in self._in_turns(True, False)}
         ours, theirs = runs[False], runs[True]
         yield "decode, tok/s", ours["decode_tok_per_s"]
         yield "decode speed / the baseline's", ours["decode_tok_per_s"] / theirs["decode_tok_per_s"]
@@ -253,6 +250,10 @@ class Workloads:
         yield "RSS before, GiB", run.rss_before_bytes / GIB
         yield "least RSS after, GiB", run.least_rss_bytes / GIB
         yield "text equals an undisturbed run's, 1 if so", float(run.output == self.runner.text(job))
+
+    def _in_turns(self, one: T, other: T) -> tuple[T, T]:
+        """Two sides take turns to go first, since the second finds the drive's own cache warmer."""
+        return (other, one) if self.runner.pair % 2 else (one, other)
 
     def _prompt(self, model: Model, tokens: int) -> Job:
         return Job(model, ("--file", str(self.runner.prose(model, tokens)), "-n", "1"), "8G")
