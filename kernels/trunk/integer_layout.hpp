@@ -8,7 +8,7 @@
 //   plane<bits>            every n-th weight of those, widened to fill the lanes, and still biased
 //   Operand                activations for a plane, from load_operand, or one lane's in all from splat_operand
 //   in_register            keeps Ints or an Operand from being loaded again for each use
-//   Sum                    an accumulator, from sum_in_first_lane or sum_in_every_lane, read by to_float
+//   Sum                    an accumulator, from sum_in_every_lane, read by to_float
 //   add_products           Sum + the products of a plane and an Operand, lane by lane
 //   zip                    interleaves the lanes of two vectors
 //   matmul_vectors, matmul_tokens   the register tile
@@ -19,7 +19,7 @@ namespace waste::kernels::generic {
 inline constexpr std::size_t integer_group = 128;
 inline constexpr std::size_t packed_group_bytes = 2 * integer_group;
 /// In a row; the scales of a few rows must fit in the scratch.
-inline constexpr std::size_t max_integer_groups = 8192;
+inline constexpr std::size_t max_integer_groups = 2048;
 
 /// Where weights are bytes an activation is 256 · high + low, both signed, and a group has its high bytes first.
 inline constexpr std::size_t low_bytes_offset = integer_group;
@@ -31,8 +31,8 @@ struct GroupFactors {
   std::uint32_t activation_pairs = 0;  ///< see IntegerPanel
 };
 
-/// A token is packed as its groups' integers, then their GroupFactors. Within a group the activations are ordered by
-/// plane, so that the stored weights never need shuffling.
+/// A token is packed as its groups' integers, then their factors. Within a group the activations are ordered by plane,
+/// so that the stored weights never need shuffling.
 template <class Dot, int bits>
 struct IntegerLayout {
   static constexpr std::size_t lane_codes = bits == 8 ? 4 : 8;
@@ -45,7 +45,8 @@ struct IntegerLayout {
 
   /// An odd number of cache lines, which spreads the tokens over the cache's sets.
   static std::size_t packed_bytes(std::size_t groups) {
-    return round_up(groups * (packed_group_bytes + sizeof(GroupFactors)), cache_line) | cache_line;
+    const std::size_t factor_bytes = round_up(groups, Dot::Simd::lanes) * sizeof(GroupFactors);
+    return round_up(groups * packed_group_bytes + factor_bytes, cache_line) | cache_line;
   }
 
   /// Index of a lane among all the planes of a group; its activations start at 4 times that.
@@ -53,20 +54,13 @@ struct IntegerLayout {
     return plane * plane_lanes + part * Dot::Simd::lanes;
   }
 
-  static const GroupFactors* factors(const std::byte* packed, std::size_t groups) {
-    return reinterpret_cast<const GroupFactors*>(packed + groups * packed_group_bytes);
-  }
-
-  static void pack(std::span<const float> x, std::byte* packed) {
-    const std::size_t whole = x.size() / integer_group;
-    const std::size_t groups = (x.size() + integer_group - 1) / integer_group;
-    auto* out = reinterpret_cast<GroupFactors*>(packed + groups * packed_group_bytes);
-    for (std::size_t g = 0; g < whole; ++g) out[g] = pack_group(&x[g * integer_group], packed + g * packed_group_bytes);
-    if (whole < groups) {
-      float padded[integer_group] = {};
-      std::copy(x.begin() + whole * integer_group, x.end(), padded);
-      out[whole] = pack_group(padded, packed + whole * packed_group_bytes);
-    }
+  /// Writes the integers of group g, which may be cut short by the end of x.
+  static GroupFactors pack(std::span<const float> x, std::size_t g, std::byte* packed) {
+    const std::span<const float> rest = x.subspan(g * integer_group);
+    if (rest.size() >= integer_group) return pack_group(rest.data(), packed + g * packed_group_bytes);
+    float padded[integer_group] = {};
+    std::copy(rest.begin(), rest.end(), padded);
+    return pack_group(padded, packed + g * packed_group_bytes);
   }
 
  private:

@@ -11,10 +11,10 @@ class IntegerMatmul {
   using Layout = IntegerLayout<Dot, bits>;
 
   static void pack(std::span<const float> x, std::byte* packed) {
-    Layout::pack(x, packed);
+    const std::size_t groups = (x.size() + integer_group - 1) / integer_group;
+    auto* factors = reinterpret_cast<GroupFactors*>(packed + groups * packed_group_bytes);
+    for (std::size_t g = 0; g < groups; ++g) factors[g] = Layout::pack(x, g, packed);
     if constexpr (Panel::has_winograd) {
-      const std::size_t groups = (x.size() + integer_group - 1) / integer_group;
-      auto* factors = reinterpret_cast<GroupFactors*>(packed + groups * packed_group_bytes);
       for (std::size_t g = 0; g < groups; ++g) {
         factors[g].activation_pairs = Panel::activation_pairs(packed + g * packed_group_bytes);
       }
@@ -46,7 +46,7 @@ class IntegerMatmul {
     std::memset(panel.totals, 0, y.count * sizeof(panel.totals[0]));
     for (std::size_t g = 0; g < groups; ++g) {
       for (std::size_t r = 0; r < strips * Panel::strip_rows; r += lanes) unpack(w, r, g, panel);
-      const auto* factors = reinterpret_cast<const std::byte*>(Layout::factors(packed, groups) + g);
+      const std::byte* factors = packed + groups * packed_group_bytes + g * sizeof(GroupFactors);
       panel.multiply({packed + g * packed_group_bytes, factors, Layout::packed_bytes(groups), y.count}, strips);
     }
     for (std::size_t t = 0; t < y.count; ++t) std::memcpy(y[t].data(), panel.totals[t], w.rows * sizeof(float));

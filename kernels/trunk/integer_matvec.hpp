@@ -6,13 +6,23 @@
 namespace waste::kernels::generic {
 
 /// One pass over the weights as they are stored, with the lanes along a row. Each vector of codes is unpacked once
-/// for up to four tokens; more tokens find the rows in the cache.
-template <class Dot, int bits>
+/// for up to four tokens; more tokens find the rows in the cache. `LoneDot` serves a pass of one token, and must
+/// give Dot's sums from Dot's layout.
+template <class Dot, int bits, class LoneDot = Dot>
 class IntegerMatvec {
  public:
   using Layout = IntegerLayout<Dot, bits>;
 
-  static void pack(std::span<const float> x, std::byte* packed) { Layout::pack(x, packed); }
+  static void pack(std::span<const float> x, std::byte* packed) {
+    const std::size_t groups = (x.size() + integer_group - 1) / integer_group;
+    auto* factors = reinterpret_cast<Factors*>(packed + groups * packed_group_bytes);
+    factors[(groups - 1) / lanes] = {};
+    for (std::size_t g = 0; g < groups; ++g) {
+      const GroupFactors group = Layout::pack(x, g, packed);
+      factors[g / lanes].scales[g % lanes] = group.scale;
+      factors[g / lanes].biases[g % lanes] = static_cast<float>(group.bias);
+    }
+  }
 
   static void multiply(const TrunkMatrix& w, const std::byte* packed, Rows y, std::byte* scratch) {
     const std::size_t groups = w.row.groups();
@@ -24,10 +34,11 @@ class IntegerMatvec {
       block.codes = w.codes + r * block.row_bytes;
       block.rows = std::min(lanes, w.rows - r);
       block.scales_ahead = w.scales + (r + lanes) * scale_bytes + 4 * cache_line;
-      widen_halves<Simd>(w.scales + r * scale_bytes, block.rows * groups, buffers.scales);
+      widen_halves<Simd>(w.scales + r * scale_bytes, block.rows * groups, buffers.weight_scales);
       for (std::size_t pass = 0, t = 0; pass < passes; ++pass) {
         const std::size_t tokens = (y.count + pass) / passes;
         block.packed = packed + t * block.token_bytes;
+        for (std::size_t i = 0; i < tokens; ++i) start_token(block, i, buffers);
         multiply_block<tile_tokens>(block, tokens, buffers);
         for (std::size_t i = 0; i < tokens; ++i, ++t) store_sums(buffers.totals[i], y[t].subspan(r, block.rows));
       }
@@ -41,9 +52,16 @@ class IntegerMatvec {
   static constexpr std::size_t lanes = Simd::lanes;
   static constexpr std::size_t tile_tokens = 4;
 
+  /// The GroupFactors of a vector of groups; zero beyond the last group.
+  struct Factors {
+    float scales[lanes];
+    float biases[lanes];
+  };
+
   struct Buffers {
     Vec totals[tile_tokens][lanes];
-    float scales[lanes * max_integer_groups];
+    float weight_scales[lanes * max_integer_groups];                 ///< [row][group]
+    float product_scales[lanes * max_integer_groups * tile_tokens];  ///< [row][token][group, in whole vectors]
   };
   static_assert(sizeof(Buffers) <= TrunkKernels::scratch_bytes);
 
@@ -76,6 +94,29 @@ class IntegerMatvec {
     }
   }
 
+  /// Does for a vector of groups at once what would take each group two instructions: multiplies the two scales, and
+  /// starts the token's totals with what cancels the codes' bias.
+  static void start_token(const Block& source, std::size_t token, Buffers& buffers) {
+    const Block block = source;
+    const auto* factors =
+        reinterpret_cast<const Factors*>(block.packed + token * block.token_bytes + block.groups * packed_group_bytes);
+    const std::size_t last = (block.groups - 1) / lanes;
+    const auto in_row = Simd::load(lane_numbers.data()) < Simd::splat(static_cast<float>(block.groups - last * lanes));
+    for (std::size_t r = 0; r < block.rows; ++r) {
+      const float* weight_scales = buffers.weight_scales + r * block.groups;
+      float* products = buffers.product_scales + (r * tile_tokens + token) * (last + 1) * lanes;
+      Vec total = Simd::zero();
+      const auto add = [&](std::size_t v, Vec scales) __attribute__((always_inline)) {
+        const Vec product = scales * Simd::load(factors[v].scales);
+        Simd::store(products + v * lanes, product);
+        if constexpr (Layout::code_bias != 0) total = Simd::fma(product, Simd::load(factors[v].biases), total);
+      };
+      for (std::size_t v = 0; v < last; ++v) add(v, Simd::load(weight_scales + v * lanes));
+      add(last, in_row ? Simd::load(weight_scales + last * lanes) : Simd::zero());
+      buffers.totals[token][r] = total;
+    }
+  }
+
   template <std::size_t tokens>
   WASTE_INLINE static void multiply_block(const Block& block, std::size_t count, Buffers& buffers) {
     if constexpr (tokens > 1) {
@@ -100,63 +141,58 @@ class IntegerMatvec {
                                               const std::byte* ahead, Buffers& buffers) {
     const Block block = source;
     const std::byte* codes = block.codes;
-    const float* scales = buffers.scales;
+    const float* scales = buffers.product_scales;
+    const std::size_t scale_stride = round_up(block.groups, lanes);
     for (std::size_t first = 0; first < block.rows; first += rows) {
       // An odd last row stands in for its missing partner, whose result is not used.
       const std::size_t next_row = first + rows <= block.rows ? block.row_bytes : 0;
       prefetch(block.scales_ahead + 2 * first * block.groups, 2 * rows * block.groups);
       Vec totals[rows][tokens];
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
-        WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) totals[r][t] =
-            first_group == 0 ? Simd::zero() : buffers.totals[t][first + r];
+        WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) totals[r][t] = buffers.totals[t][first + r];
       }
       for (std::size_t g = first_group; g < end_group; ++g, ahead += rows * Layout::code_bytes) {
         prefetch_stream<rows * Layout::code_bytes>(ahead);
-        add_group(block, codes + g * Layout::code_bytes, next_row, scales + g, g, totals);
+        add_group(block, codes + g * Layout::code_bytes, next_row, scales + g, scale_stride, g, totals);
       }
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
         WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) buffers.totals[t][first + r] = totals[r][t];
       }
       codes += rows * block.row_bytes;
-      scales += rows * block.groups;
+      scales += rows * tile_tokens * scale_stride;
     }
   }
 
   template <std::size_t rows, std::size_t tokens>
   WASTE_INLINE static void add_group(const Block& block, const std::byte* codes, std::size_t next_row,
-                                     const float* scales, std::size_t g, Vec (&totals)[rows][tokens]) {
-    const GroupFactors* factors[tokens];
-    typename Dot::Sum sums[rows][tokens];
-    WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
-      factors[t] = Layout::factors(block.packed + t * block.token_bytes, block.groups) + g;
-      WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
-        sums[r][t] = Dot::sum_in_first_lane(bits == 8 ? 0 : factors[t]->bias);
-      }
-    }
+                                     const float* scales, std::size_t scale_stride, std::size_t g,
+                                     Vec (&totals)[rows][tokens]) {
+    using PassDot = std::conditional_t<tokens == 1, LoneDot, Dot>;
+    typename PassDot::Sum sums[rows][tokens] = {};
     WASTE_UNROLL for (std::size_t part = 0; part < Layout::parts; ++part) {
       Ints vectors[rows];
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
         vectors[r] = Dot::in_register(Dot::template load_codes<bits>(codes + r * next_row, part));
       }
-      add_part(vectors, block.packed + g * packed_group_bytes, block.token_bytes, part, sums);
+      add_part<PassDot>(vectors, block.packed + g * packed_group_bytes, block.token_bytes, part, sums);
     }
     WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
       WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
-        const Vec product = Dot::to_float(sums[r][t]) * factors[t]->scale;
-        totals[r][t] = Simd::fma(product, Simd::splat(scales[r * block.groups]), totals[r][t]);
+        const Vec scale = Simd::splat(scales[(r * tile_tokens + t) * scale_stride]);
+        totals[r][t] = Simd::fma(PassDot::to_float(sums[r][t]), scale, totals[r][t]);
       }
     }
   }
 
-  template <std::size_t rows, std::size_t tokens>
+  template <class PassDot, std::size_t rows, std::size_t tokens>
   WASTE_INLINE static void add_part(const Ints (&codes)[rows], const std::byte* x, std::size_t token_bytes,
-                                    std::size_t part, typename Dot::Sum (&sums)[rows][tokens]) {
+                                    std::size_t part, typename PassDot::Sum (&sums)[rows][tokens]) {
     WASTE_UNROLL for (std::size_t p = 0; p < Layout::planes; ++p) {
       WASTE_UNROLL for (std::size_t t = 0; t < tokens; ++t) {
         auto operand = Dot::load_operand(x + t * token_bytes + 4 * Layout::lane_index(p, part));
         if constexpr (rows > 1) operand = Dot::in_register(operand);
         WASTE_UNROLL for (std::size_t r = 0; r < rows; ++r) {
-          sums[r][t] = Dot::add_products(sums[r][t], Dot::template plane<bits>(codes[r], p), operand);
+          sums[r][t] = PassDot::add_products(sums[r][t], PassDot::template plane<bits>(codes[r], p), operand);
         }
       }
     }

@@ -7,7 +7,7 @@
 namespace waste::kernels::generic {
 
 /// Integer products for quantised rows with the usual group size, and f32 for all else.
-/// `Q4Dot` serves the matvec of Q4G, which is most of generation.
+/// `Q4Dot` is IntegerMatvec's LoneDot for Q4G, which is most of generation.
 template <class Dot, class Q4Dot = Dot>
 class IntegerTrunk final : public FloatTrunk<typename Dot::Simd> {
  public:
@@ -40,9 +40,9 @@ class IntegerTrunk final : public FloatTrunk<typename Dot::Simd> {
   template <class Product>
   static constexpr Format format_of = {Product::Layout::packed_bytes, Product::pack, Product::multiply};
 
-  template <int bits, class MatvecDot = Dot>
+  template <int bits, class LoneDot = Dot>
   static const Format* choose(Arithmetic arithmetic) {
-    if (arithmetic == Arithmetic::matvec) return &format_of<IntegerMatvec<MatvecDot, bits>>;
+    if (arithmetic == Arithmetic::matvec) return &format_of<IntegerMatvec<Dot, bits, LoneDot>>;
     return &format_of<IntegerMatmul<Dot, bits>>;
   }
 

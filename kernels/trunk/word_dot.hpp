@@ -57,7 +57,6 @@ struct WordDot {
     return reinterpret_cast<Sum>(reinterpret_cast<Wrapping>(a) - reinterpret_cast<Wrapping>(b));
   }
 
-  static Sum sum_in_first_lane(std::int32_t x) { return Sum{x}; }
   static Sum sum_in_every_lane(std::int32_t x) { return Sum{} + x; }
   static typename Simd::Vec to_float(Sum sum) { return __builtin_convertvector(sum, typename Simd::Vec); }
 };

@@ -46,6 +46,11 @@ class RandomTrunk {
     }
   }
 
+  void spoil_first_scale(std::size_t r) {
+    constexpr std::uint16_t not_a_number = 0x7E00;
+    std::memcpy(scales_.data() + r * matrix.row.scale_bytes(), &not_a_number, 2);
+  }
+
  private:
   /// From random fields. Every third row of f16 is subnormal, and fp8 takes every code but NaN.
   void fill_numbers(std::size_t r, Noise& noise) {
@@ -266,6 +271,25 @@ TEST_CASE("an activation that is not finite spoils its own token's trunk product
         CHECK(std::isnan(y.at(0, 0)));
         CHECK(std::isfinite(y.at(1, 0)));
         CHECK_FALSE(std::isfinite(y.at(2, 0)));
+      }
+    }
+  }
+}
+
+TEST_CASE("a scale that is not finite spoils its own row's trunk product and no other") {
+  Noise noise;
+  for (const TrunkFormat format : {TrunkFormat::q8g, TrunkFormat::q4g, TrunkFormat::q3g}) {
+    RandomTrunk w({format, 300}, 3, noise);
+    w.spoil_first_scale(1);
+    const TestRows x(1, 300, noise);
+    for (const Isa isa : supported_isas()) {
+      for (const Arithmetic arithmetic : {Arithmetic::matvec, Arithmetic::matmul}) {
+        const TestRows y(1, 3);
+        trunk_product(isa, arithmetic, w.matrix, x, y);
+        CAPTURE(isa_name(isa), format, arithmetic);
+        CHECK(std::isfinite(y.at(0, 0)));
+        CHECK(std::isnan(y.at(0, 1)));
+        CHECK(std::isfinite(y.at(0, 2)));
       }
     }
   }

@@ -46,45 +46,35 @@ struct Dot : generic::WordDot<Vectors> {
   }
 };
 
-/// Nibbles as bytes take half the unpacking, and a group's products with them still fit in 16-bit sums.
-struct NibbleDot : Dot {
-  struct Operand {
-    Ints high, low;
+/// Leaves the middle nibbles of a word where they are, and shifts their sums down instead. That saves a lone token
+/// two instructions in each group, and would cost every further token two.
+struct UnshiftedNibbleDot {
+  struct Plane {
+    Dot::Ints weights;
+    std::size_t place;  ///< of its nibbles in their words
   };
   struct Sum {
-    Ints high, low;  ///< words
-    Ints start;
+    Dot::Ints by_place[3];
   };
-  static constexpr std::size_t lane_weights = 4;
 
   template <int bits>
-  static Ints plane(Ints codes, std::size_t p) {
-    return (p == 0 ? codes : codes >> bits) & 0x0F0F0F0F;
+  static Plane plane(Dot::Ints codes, std::size_t p) {
+    if (p == 3) return {Dot::plane<bits>(codes, p), 0};
+    return {codes & (0x000F000F << bits * p), p};
   }
-
-  static Operand load_operand(const std::byte* p) {
-    return {Dot::load_operand(p), Dot::load_operand(p + generic::low_bytes_offset)};
-  }
-  static Sum sum_in_first_lane(std::int32_t x) { return {Ints{}, Ints{}, Ints{x}}; }
-  static Sum add_products(Sum sum, Ints weights, Operand x) {
-    return {add_to_words(sum.high, weights, x.high), add_to_words(sum.low, weights, x.low), sum.start};
+  static Sum add_products(Sum sum, Plane plane, Dot::Operand x) {
+    sum.by_place[plane.place] = Dot::add_products(sum.by_place[plane.place], plane.weights, x);
+    return sum;
   }
   static Simd::Vec to_float(Sum sum) {
-    const Ints low = Dot::add_products(sum.start, sum.low, Dot::sum_in_every_lane(0x00010001));
-    return Dot::to_float(Dot::add_products(low, sum.high, Dot::sum_in_every_lane(0x01000100)));
-  }
-
- private:
-  static Ints add_to_words(Ints sum, Ints weights, Ints x) {
-    const __m256i products = _mm256_maddubs_epi16(reinterpret_cast<__m256i>(weights), reinterpret_cast<__m256i>(x));
-    return in_register(reinterpret_cast<Ints>(_mm256_add_epi16(reinterpret_cast<__m256i>(sum), products)));
+    return Dot::to_float(sum.by_place[0] + (sum.by_place[1] >> 4) + (sum.by_place[2] >> 8));
   }
 };
 
 }  // namespace
 
 DenseKernels dense_kernels() {
-  static constexpr generic::IntegerTrunk<Dot, NibbleDot> trunk;
+  static constexpr generic::IntegerTrunk<Dot, UnshiftedNibbleDot> trunk;
   static constexpr generic::FloatKernelsOn<Simd> floats;
   return {trunk, floats};
 }

@@ -42,7 +42,6 @@ struct ByteDot {
   }
   static Operand splat_operand(const std::byte* p) { return {splat_lane(p), splat_lane(p + low_offset)}; }
 
-  static Sum sum_in_first_lane(std::int32_t x) { return {vdupq_n_s32(0), int32x4_t{x, 0, 0, 0}}; }
   static Sum sum_in_every_lane(std::int32_t x) { return {vdupq_n_s32(0), vdupq_n_s32(x)}; }
   static Sum add_products(Sum sum, Ints weights, Operand x) {
     const int8x16_t w = vreinterpretq_s8_u8(weights);
