@@ -67,23 +67,30 @@ struct EntrySums {
   template <class Cells>
   WASTE_INLINE static void decode(Cells reader, const std::byte* cells, std::size_t row, const std::byte* entries,
                                   Vec (&weights)[4]) {
-    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) weights[i] = Ints::zero();
-    WASTE_UNROLL for (std::size_t lookup = 0; lookup < Cells::least_lookups; ++lookup)
-        add(reader, cells, row, lookup, entries, weights);
-    for (std::size_t lookup = Cells::least_lookups; lookup < reader.lookups(); ++lookup)
-      add(reader, cells, row, lookup, entries, weights);
+    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
+      weights[i] = sum<Cells::least_lookups>(reader, cells, row, i, 0, entries);
+    }
+    for (std::size_t lookup = Cells::least_lookups; lookup < reader.lookups(); ++lookup) {
+      WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
+        weights[i] = Ints::add16(weights[i], sum<1>(reader, cells, row, i, lookup, entries));
+      }
+    }
   }
 
  private:
-  template <class Cells>
-  WASTE_INLINE static void add(Cells reader, const std::byte* cells, std::size_t row, std::size_t lookup,
-                               const std::byte* entries, Vec (&weights)[4]) {
-    WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
-      std::size_t offsets[Ints::segments];
-      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) offsets[s] =
-          reader.offset(cells, row, 4 * s + i, lookup);
-      weights[i] = Ints::add16(weights[i], Ints::gather_segments(entries + lookup * EntryBooks::book_bytes, offsets));
+  /// Of `count` lookups from `first` on, for vector i. Entries are added before they are joined, since an addition
+  /// loads its operand for nothing.
+  template <std::size_t count, class Cells>
+  WASTE_INLINE static Vec sum(Cells reader, const std::byte* cells, std::size_t row, std::size_t i, std::size_t first,
+                              const std::byte* entries) {
+    Segment sums[Ints::segments] = {};
+    WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) {
+      WASTE_UNROLL for (std::size_t n = 0; n < count; ++n) {
+        const std::byte* book = entries + (first + n) * EntryBooks::book_bytes;
+        sums[s] += segment_at(book + reader.offset(cells, row, 4 * s + i, first + n));
+      }
     }
+    return Ints::join(sums);
   }
 };
 

@@ -79,15 +79,15 @@ class FourBitDecoder final : public TileDecoder {
                                        std::size_t row, WeightTile& tile) {
     typename Ints::Vec codes[4];
     WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
-      std::size_t offsets[Ints::segments];
+      Segment parts[Ints::segments];
       WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) {
         const std::size_t run = std::min(first + (4 * s + i) * stride, last);
         if constexpr (!Codes::is_int4) {
           tile.scales[row + 4 * s + i] = std::bit_cast<float>(std::to_integer<std::uint32_t>(w.scales[run]) << 23);
         }
-        offsets[s] = run * run_bytes;
+        parts[s] = segment_at(w.codes + run * run_bytes);
       }
-      codes[i] = Ints::gather_segments(w.codes, offsets);
+      codes[i] = Ints::join(parts);
     }
     transpose_segments<Ints>(codes);
     WASTE_UNROLL for (std::size_t position = 0; position < 4; ++position) {
@@ -238,9 +238,11 @@ class FourBitMatvec final : public Matvec {
         prefetch(runs + stream_ahead_bytes + i, 1);
     typename Ints::Vec codes[4];
     WASTE_UNROLL for (std::size_t i = 0; i < 4; ++i) {
-      std::size_t offsets[Ints::segments];
-      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) offsets[s] = (4 * s + i) * run_bytes;
-      codes[i] = Ints::gather_segments(runs, offsets);
+      Segment parts[Ints::segments];
+      WASTE_UNROLL for (std::size_t s = 0; s < Ints::segments; ++s) {
+        parts[s] = segment_at(runs + (4 * s + i) * run_bytes);
+      }
+      codes[i] = Ints::join(parts);
     }
     transpose_segments<Ints>(codes);
     WASTE_UNROLL for (std::size_t position = 0; position < 4; ++position) {

@@ -50,6 +50,15 @@ inline constexpr std::array<float, 16> lane_numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8
 /// How far ahead of a pass through RAM to prefetch.
 inline constexpr std::size_t stream_ahead_bytes = 8192;
 
+/// Sixteen bytes of a vector, as words.
+using Segment = std::uint16_t __attribute__((vector_size(16)));
+
+WASTE_INLINE Segment segment_at(const std::byte* p) {
+  Segment segment;
+  std::memcpy(&segment, p, sizeof segment);
+  return segment;
+}
+
 /// Starts to load a range into the caches. It never faults, so the range may run past the end of a buffer.
 WASTE_INLINE void prefetch(const void* start, std::size_t bytes) {
   for (std::size_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(static_cast<const char*>(start) + i);

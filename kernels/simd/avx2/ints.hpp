@@ -28,9 +28,8 @@ struct Ints {
   static Vec load(const void* p) { return load_bytes(p); }
   static void store(void* p, Vec v) { store_bytes(p, v); }
   static Vec splat_segment(const void* p) { return _mm256_broadcastsi128_si256(load_segment(p)); }
-  /// Segment i comes from base + offsets[i].
-  static Vec gather_segments(const std::byte* base, const std::size_t* offsets) {
-    return _mm256_set_m128i(load_segment(base + offsets[1]), load_segment(base + offsets[0]));
+  static Vec join(const Segment (&parts)[segments]) {
+    return _mm256_set_m128i(load_segment(&parts[1]), load_segment(&parts[0]));
   }
 
   static Vec bit_and(Vec a, Vec b) { return _mm256_and_si256(a, b); }

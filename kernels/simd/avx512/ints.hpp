@@ -20,11 +20,11 @@ struct Ints {
   static void store(void* p, Vec v) { store_bytes(p, v); }
   static __m128i load_segment(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
   static Vec splat_segment(const void* p) { return _mm512_broadcast_i32x4(load_segment(p)); }
-  static Vec gather_segments(const std::byte* base, const std::size_t* offsets) {
-    Vec v = _mm512_castsi128_si512(load_segment(base + offsets[0]));
-    v = _mm512_inserti32x4(v, load_segment(base + offsets[1]), 1);
-    v = _mm512_inserti32x4(v, load_segment(base + offsets[2]), 2);
-    return _mm512_inserti32x4(v, load_segment(base + offsets[3]), 3);
+  static Vec join(const Segment (&parts)[segments]) {
+    Vec v = _mm512_castsi128_si512(load_segment(&parts[0]));
+    v = _mm512_inserti32x4(v, load_segment(&parts[1]), 1);
+    v = _mm512_inserti32x4(v, load_segment(&parts[2]), 2);
+    return _mm512_inserti32x4(v, load_segment(&parts[3]), 3);
   }
 
   static Vec bit_and(Vec a, Vec b) { return _mm512_and_si512(a, b); }

@@ -18,7 +18,7 @@ struct Ints {
   static Vec load(const void* p) { return vec(vld1q_u8(static_cast<const std::uint8_t*>(p))); }
   static void store(void* p, Vec v) { vst1q_u8(static_cast<std::uint8_t*>(p), u8(v)); }
   static Vec splat_segment(const void* p) { return load(p); }
-  static Vec gather_segments(const std::byte* base, const std::size_t* offsets) { return load(base + offsets[0]); }
+  static Vec join(const Segment (&parts)[segments]) { return load(parts); }
 
   static Vec bit_and(Vec a, Vec b) { return vandq_u16(a, b); }
   static Vec add16(Vec a, Vec b) { return vaddq_u16(a, b); }
