@@ -118,7 +118,7 @@ class Runner:
                 peak_rss_bytes=usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
                 drive_bytes=usage.ru_inblock * 512,
             )
-        summary = " ".join(Path(word).name[:32] for word in words)
+        summary = " ".join(Path(word).name[:32].replace("\n", " ") for word in words)
         print(f"{time.monotonic() - start:7.1f} s  {summary}", file=sys.stderr)
         if process.returncode != 0:
             cause = finished.errors.strip().rpartition("\n")[2]

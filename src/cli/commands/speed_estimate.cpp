@@ -75,7 +75,7 @@ void SpeedEstimate::measure(const engine::Description& description, const Memory
     // A model that fits in the processor's caches is timed there.
     estimator_.emplace(options, std::min(measure::token_bytes(memory), memory.budget_bytes / 2));
   }
-  estimate_ = estimator_->estimate(description, memory, disk_ ? disk_->bytes_per_s : 0);
+  estimate_ = estimator_->estimate(description, memory, disk_.value_or(measure::DiskRate{}));
 
   if (!is_first || !disk_ || estimate_->disk_s == 0) return;
   if (disk_->bytes_per_s < slow_disk_bytes_per_s && estimate_->disk_s > estimate_->compute_s) {

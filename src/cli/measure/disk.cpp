@@ -28,6 +28,10 @@ constexpr std::array<std::size_t, 5> trial_depths{2, 4, 8, 16, 32};
 constexpr std::size_t most_bytes_in_flight = 128 * mib;
 /// A greater depth delays demands, so it must earn its place.
 constexpr double deeper_must_gain = 1.05;
+/// Several times as long as the slowest clocks take to read.
+constexpr std::chrono::microseconds least_interruption{5};
+/// As a run's threads do when they wait. Those that never yield can starve the thread that submits reads.
+constexpr std::chrono::microseconds between_yields{200};
 
 /// Keeps a number of random reads in flight.
 class RandomReads final : io::ReadHandler {
@@ -42,10 +46,11 @@ class RandomReads final : io::ReadHandler {
   }
 
   /// Ends early once as much has been read as the files hold.
-  double bytes_per_s(std::size_t depth, double seconds, DiskProbe probe) {
-    while (buffers_.size() < depth) {
-      buffers_.emplace_back(record_bytes_, io::Memory::Pages::huge);
-      std::ranges::fill(buffers_.back().bytes(), std::byte{});
+  DiskRate measure(std::size_t depth, double seconds) {
+    // On huge pages, as the cache's slots are: a read into scattered small pages can take twice as long.
+    if (buffers_.size() < depth * record_bytes_) {
+      buffers_ = io::Memory(round_up(depth * record_bytes_, io::huge_page_bytes), io::Memory::Pages::huge);
+      std::ranges::fill(buffers_.bytes(), std::byte{});
     }
     std::vector<io::Read> reads(depth);
     const auto start = Clock::now();
@@ -53,17 +58,18 @@ class RandomReads final : io::ReadHandler {
     completed_ = 0;
     in_flight_ = depth;
     for (std::size_t i = 0; i < depth; ++i) {
-      reads[i].buffer = buffers_[i].bytes().first(record_bytes_);
+      reads[i].buffer = buffers_.bytes().subspan(i * record_bytes_, record_bytes_);
       reads[i].handler = this;
       submit_anywhere(reads[i]);
     }
-    if (probe == DiskProbe::limit) keep_cores_busy();
-    while (in_flight_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
+    const double lost_s = keep_cores_busy();
     for (const io::Read& read : reads) {
       if (read.status != io::Read::Status::ok)
         throw read.source->read_error(read.error_number, read.offset + read.needed_bytes);
     }
-    return static_cast<double>(completed_ * record_bytes_) / pipeline::seconds(Clock::now() - start);
+    const auto bytes = static_cast<double>(completed_ * record_bytes_);
+    return {bytes / pipeline::seconds(Clock::now() - start), depth, std::ranges::all_of(files_, &io::File::direct),
+            lost_s / bytes};
   }
 
  private:
@@ -72,14 +78,23 @@ class RandomReads final : io::ReadHandler {
     return options;
   }
 
-  void keep_cores_busy() {
+  /// Until the last read is over. Returns the time for which the average thread was kept from running.
+  double keep_cores_busy() {
     pipeline::Executor& executor = runtime_.executor();
+    std::atomic<Clock::rep> lost = 0;
     executor.run([&] {
       executor.parallel_for(executor.workers(), [&](std::size_t, std::size_t) {
-        while (in_flight_ > 0) {
+        for (auto before = Clock::now(), yielded = before; in_flight_ > 0;) {
+          const auto now = Clock::now();
+          if (now - before > least_interruption) lost += (now - before).count();
+          before = now;
+          if (now - yielded < between_yields) continue;
+          std::this_thread::yield();
+          yielded = now;
         }
       });
     });
+    return pipeline::seconds(Clock::duration(lost)) / static_cast<double>(executor.workers());
   }
 
   void submit_anywhere(io::Read& read) {
@@ -103,7 +118,7 @@ class RandomReads final : io::ReadHandler {
   const std::deque<io::File>& files_;
   std::size_t record_bytes_;
   std::uint64_t records_ = 0;
-  std::vector<io::Memory> buffers_;
+  io::Memory buffers_;
   std::mutex mutex_;
   std::mt19937_64 random_{std::random_device()()};  ///< new each time, or the drive's own cache would serve a rerun
   Clock::time_point deadline_;
@@ -119,23 +134,21 @@ io::File::Access access_for(const PipelineOptions& options) {
 DiskRate measure_files(const std::deque<io::File>& files, std::size_t record_bytes, const PipelineOptions& options,
                        double seconds, const std::stop_token& stop, DiskProbe probe) {
   RandomReads reads(files, record_bytes, options);
-  DiskRate best{.direct = std::ranges::all_of(files, &io::File::direct)};
-  if (probe == DiskProbe::waiting) {
-    best.depth = std::min(options.io_depth, trial_depths.back());
-    while (best.depth > trial_depths[0] && !reads.allows(best.depth)) --best.depth;
-    best.bytes_per_s = reads.bytes_per_s(best.depth, seconds, probe);
-    return best;
+  if (probe == DiskProbe::run) {
+    std::size_t depth = std::min(options.io_depth, trial_depths.back());
+    while (depth > trial_depths[0] && !reads.allows(depth)) --depth;
+    return reads.measure(depth, seconds);
   }
+  DiskRate best;
   const auto start = Clock::now();
   for (const std::size_t depth : trial_depths) {
     if (stop.stop_requested()) fail(ErrorCode::cancelled, "interrupted");
     // On a slow drive a single round of deep reads would overrun the time many times over.
     if (!reads.allows(depth) || (best.depth > 0 && pipeline::seconds(Clock::now() - start) > seconds)) break;
-    const double rate = reads.bytes_per_s(depth, seconds / 2 / trial_depths.size(), probe);
-    if (rate > deeper_must_gain * best.bytes_per_s) best = {rate, depth, best.direct};
+    const DiskRate rate = reads.measure(depth, seconds / 2 / trial_depths.size());
+    if (rate.bytes_per_s > deeper_must_gain * best.bytes_per_s) best = rate;
   }
-  best.bytes_per_s = reads.bytes_per_s(best.depth, seconds / 2, probe);
-  return best;
+  return reads.measure(best.depth, seconds / 2);
 }
 
 }  // namespace
@@ -168,7 +181,7 @@ DiskRate measure_disk_under(const std::filesystem::path& directory, std::uint64_
   } deletion{path};
   std::deque<io::File> files;
   files.emplace_back(path, access_for(options));
-  return measure_files(files, record_bytes, options, seconds, stop, DiskProbe::waiting);
+  return measure_files(files, record_bytes, options, seconds, stop, DiskProbe::run);
 }
 
 }  // namespace waste::measure

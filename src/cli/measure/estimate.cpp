@@ -19,6 +19,8 @@ constexpr std::size_t short_prompt_tokens = 20;
 /// The kernels run no faster for each weight on more tokens, or on larger experts, than these.
 constexpr std::size_t most_timed_tokens = 128;
 constexpr container::ExpertShape largest_timed_expert{4096, 2048};
+/// By profile, the rest is norms, routing, the input's tables and waiting for the last thread.
+constexpr double timed_share_of_token = 0.9;
 
 /// The share of the shorter of computing and reading that the pipeline fails to hide behind the longer.
 double unhidden_share(const PipelineOptions& options) {
@@ -112,10 +114,11 @@ Estimator::Estimator(PipelineOptions options, std::uint64_t most_bytes)
   options_.trace_file.clear();
 }
 
-Estimate Estimator::estimate(const engine::Description& description, const MemoryPlan& memory,
-                             double disk_bytes_per_s) {
+Estimate Estimator::estimate(const engine::Description& description, const MemoryPlan& memory, const DiskRate& disk) {
   const double locality = description.manifest().source.name == "noise" ? noise_locality : trained_locality;
-  return estimate_speed(description.info(), memory, costs(description, memory), disk_bytes_per_s, options_, locality);
+  Costs all = costs(description, memory);
+  all.read_byte_s += disk.cores_s_per_byte;
+  return estimate_speed(description.info(), memory, all, disk.bytes_per_s, options_, locality);
 }
 
 Costs Estimator::costs(const engine::Description& description, const MemoryPlan& memory) {
@@ -127,12 +130,13 @@ Costs Estimator::costs(const engine::Description& description, const MemoryPlan&
   }
   const auto threads = static_cast<double>(workbench_->threads());
   const double fresh = rate("fresh memory", [&] { return fresh_bytes_per_s(workbench_bytes_ / 4); });
-  // The checksum is one pass over a record, and pinning and unpinning its pages costs about another.
-  Costs costs{.read_byte_s = 2 / ram_bytes_per_s(), .fresh_byte_s = 1 / (fresh * threads)};
+  // The checksum is one pass over a record.
+  Costs costs{.read_byte_s = 1 / ram_bytes_per_s(), .fresh_byte_s = 1 / (fresh * threads)};
   const std::size_t batch = std::clamp<std::size_t>(memory.batch, 1, estimated_prompt_tokens);
   add_trunk(description, batch, costs);
   add_experts(description, batch, costs);
   add_state(description, memory, costs);
+  costs.token_s /= timed_share_of_token;
   return costs;
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/measure/disk.hpp"
 #include "cli/measure/workbench.hpp"
 #include "engine/load/description.hpp"
 #include "waste/model.hpp"
@@ -56,7 +57,7 @@ class Estimator {
   /// Takes up to `most_bytes` of memory, or one expert's if that is more.
   Estimator(PipelineOptions options, std::uint64_t most_bytes);
 
-  Estimate estimate(const engine::Description& description, const MemoryPlan& memory, double disk_bytes_per_s);
+  Estimate estimate(const engine::Description& description, const MemoryPlan& memory, const DiskRate& disk);
 
  private:
   Costs costs(const engine::Description& description, const MemoryPlan& memory);
