@@ -72,7 +72,9 @@ void Drives::penalise(std::size_t drive) {
 
 bool Drives::runs_short(std::size_t drive) const {
   constexpr std::size_t least_bytes = std::size_t{1} << 20;
-  constexpr double turnaround_s = 500e-6;  // from a completion until the drive has the next read under way
+  // From a completion until the drive has the next read under way. With every core computing, the thread that submits
+  // it may wait for a whole time slice.
+  constexpr double turnaround_s = 3e-3;
   const Drive& state = drives_[drive];
   return state.queued_reads < 2 || state.queued_bytes < least_bytes ||
          (state.recent_bytes > 0 && state.time_for(state.queued_bytes) < turnaround_s);
