@@ -3,6 +3,7 @@
 #include "kernels/trunk/float_trunk.hpp"
 #include "kernels/trunk/integer_matmul.hpp"
 #include "kernels/trunk/integer_matvec.hpp"
+#include "kernels/trunk/integer_transposed.hpp"
 
 namespace waste::kernels::generic {
 
@@ -28,8 +29,20 @@ class IntegerTrunk final : public FloatTrunk<typename Dot::Simd> {
     format->multiply(w, packed, y, scratch);
   }
 
+  void multiply_transposed(const TrunkMatrix& w, ConstRows x, Rows y, std::byte* scratch) const override {
+    // More tokens gain by sharing one expansion of the weights.
+    constexpr std::size_t most_tokens = 3;
+    const bool is_covered = find(w.row, Arithmetic::matvec) != nullptr && w.row.format != TrunkFormat::q3g &&
+                            w.row.cols % integer_group == 0;
+    if (!is_covered || y.count > most_tokens) return Fallback::multiply_transposed(w, x, y, scratch);
+    const auto product =
+        w.row.format == TrunkFormat::q4g ? IntegerTransposed<Simd, 4>::multiply : IntegerTransposed<Simd, 8>::multiply;
+    for (std::size_t t = 0; t < y.count; ++t) product(w, x[t].data(), y[t].data(), scratch);
+  }
+
  private:
-  using Fallback = FloatTrunk<typename Dot::Simd>;
+  using Simd = typename Dot::Simd;
+  using Fallback = FloatTrunk<Simd>;
 
   struct Format {
     std::size_t (*packed_bytes)(std::size_t groups);

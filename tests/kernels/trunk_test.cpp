@@ -301,7 +301,7 @@ TEST_CASE("transposed trunk products agree with double precision, together or al
   };
   Noise noise;
   for (const TrunkFormat format : trunk_formats) {
-    for (const Shape shape : {Shape{1, 1, 128, 1}, {9, 631, 128, 3}, {131, 50, 6, 15}}) {
+    for (const Shape shape : {Shape{1, 1, 128, 1}, {9, 631, 128, 3}, {131, 50, 6, 15}, {37, 384, 128, 9}}) {
       const RandomTrunk w({format, shape.cols, shape.group}, shape.rows, noise);
       const TestRows x(shape.tokens, shape.rows, noise);
       const TestRows columns(shape.cols, shape.rows);
