@@ -36,9 +36,8 @@ struct Chunked {
   Chunked(std::size_t cols, std::size_t bytes) : chunks(whole_units(cols, chunk_cols)), chunk_bytes(bytes) {}
   std::size_t bytes() const { return round_up(scale_offset(chunks), cache_line); }
   std::size_t scale_offset(std::size_t chunk) const { return chunks * chunk_bytes + chunk * sizeof(float); }
-  float scale(const std::byte* base, std::size_t chunk) const {
-    return *reinterpret_cast<const float*>(base + scale_offset(chunk));
-  }
+  const float* scales(const std::byte* base) const { return reinterpret_cast<const float*>(base + scale_offset(0)); }
+  float scale(const std::byte* base, std::size_t chunk) const { return scales(base)[chunk]; }
   float& scale(std::byte* base, std::size_t chunk) const {
     return *reinterpret_cast<float*>(base + scale_offset(chunk));
   }

@@ -107,6 +107,8 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
   constexpr std::size_t cached_table_bytes = std::size_t{192} << 10;
   const bool in_order = table_chunk_bytes_ <= piece_bytes && tables.size() * layout.bytes() <= cached_table_bytes;
   const std::size_t group_rows = in_order ? block_rows : most_rows;
+  const bool in_one_run = in_order && tables.size() == 1;
+  const std::size_t step_positions = in_one_run ? positions : chunk_positions;
   alignas(cache_line) float totals[matvec_tokens][most_rows];
   alignas(cache_line) float scales[most_rows];
   std::array<Piece, matvec_tokens> pieces{};
@@ -117,7 +119,7 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
     const std::byte* halves = w.scales + 2 * (range.first + first);
     prefetch(halves, 4 * rows);
     for (std::size_t t = 0; t < tables.size(); ++t) std::fill_n(totals[t], blocks * block_rows, 0.0F);
-    for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
+    for (std::size_t chunk = 0; chunk * step_positions < positions; ++chunk) {
       // In a group, each block prefetches its next piece, and at its end the start of its counterpart in the next
       // group.
       std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
@@ -127,13 +129,13 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
         for (std::size_t t = 0; t < tables.size(); ++t) {
           pieces[t] = {.codes = codes + chunk * piece_bytes,
                        .ahead = codes + next,
-                       .positions = std::min(chunk_positions, positions - chunk * chunk_positions),
+                       .positions = std::min(step_positions, positions - chunk * step_positions),
                        .books = books + BooksHeader::bytes,
                        .table = tables[t] + chunk * table_chunk_bytes_,
                        .scale = layout.scale(tables[t], chunk),
                        .totals = &totals[t][block * block_rows]};
         }
-        add_pieces(std::span(pieces).first(tables.size()));
+        in_one_run ? add_run(pieces[0], layout.scales(tables[0])) : add_pieces(std::span(pieces).first(tables.size()));
       }
     }
     widen_scales_(halves, rows, BooksHeader::unit(books), scales);
@@ -150,6 +152,19 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
 
 void BlockMatvec::add_pieces(std::span<const Piece> pieces) const {
   for (const Piece& piece : pieces) add_piece(piece);
+}
+
+void BlockMatvec::add_run(const Piece& run, const float* scales) const {
+  const std::size_t piece_bytes = chunk_positions * CellLayout(format_, chunk_cols).position_stride;
+  Piece piece = run;
+  for (std::size_t done = 0; done < run.positions; done += chunk_positions) {
+    piece.positions = std::min(chunk_positions, run.positions - done);
+    piece.scale = *scales++;
+    add_piece(piece);
+    piece.codes += piece_bytes;
+    piece.ahead += piece_bytes;
+    piece.table += table_chunk_bytes_;
+  }
 }
 
 void CellDecoder::decode(const ExpertMatrix& w, std::size_t row, std::size_t col, const std::byte* books,

@@ -88,6 +88,9 @@ class BlockMatvec : public Matvec {
   virtual void add_piece(const Piece& piece) const = 0;
   /// The same for pieces with the same codes.
   virtual void add_pieces(std::span<const Piece> pieces) const;
+  /// The same for consecutive pieces of one token: `run` is the first, with the positions of all, and each has its own
+  /// of `scales`.
+  virtual void add_run(const Piece& run, const float* scales) const;
 
   ExpertFormat format_;
   std::size_t table_chunk_bytes_;

@@ -165,6 +165,7 @@ void check_expert_products(const RandomExpert& expert, const Tokens& x) {
       size += exact[i] * exact[i];
     }
     CHECK(std::sqrt(error / size) < route.bound());
+    CHECK(std::ranges::equal(route.products(expert, {x.front()}), std::span(y).first(expert.rows)));
   }
 }
 

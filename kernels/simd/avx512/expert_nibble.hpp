@@ -88,30 +88,43 @@ class NibbleMatvec final : public BlockMatvec {
     high = Ints::add_bytes(high, _mm512_permutexvar_epi8(indices, load_bytes(table.high)));
   }
 
-  void add_piece(const Piece& piece) const override {
+  void add_piece(const Piece& piece) const override { NibbleMatvec::add_run(piece, &piece.scale); }
+
+  void add_run(const Piece& run, const float* scales) const override {
     const std::size_t position_bytes = lookup_count(format_) * block_rows;
-    const auto* table = reinterpret_cast<const StageTable*>(piece.table);
-    Ints::Sums low[4] = {};
-    Ints::Sums high[4] = {};
-    for (std::size_t first = 0; first < piece.positions; first += span) {
-      const std::byte* planes[span];
-      WASTE_UNROLL for (std::size_t i = 0; i < span; ++i) planes[i] =
-          piece.codes + std::min(first + i, piece.positions - 1) * position_bytes;
-      for (std::size_t at = 0; at < position_bytes; at += block_rows, table += 2) {
-        prefetch_stream<span * block_rows>(piece.ahead + first * position_bytes + span * at);
-        __m512i rows[4];
-        interleave(planes, at, rows);
-        WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) {
-          add_stage(rows[v], table[0], low[v], high[v]);
-          add_stage(Ints::shift_right16<4>(rows[v]), table[1], low[v], high[v]);
+    const std::size_t positions = run.positions;
+    const std::byte* codes = run.codes;
+    const std::byte* ahead = run.ahead;
+    const auto* table = reinterpret_cast<const StageTable*>(run.table);
+    __m512 totals[4];
+    WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) totals[v] = Simd::load(run.totals + v * Ints::lanes);
+    for (std::size_t done = 0; done < positions;) {
+      const std::size_t spans = whole_units(std::min(chunk_positions, positions - done), span);
+      Ints::Sums low[4] = {};
+      Ints::Sums high[4] = {};
+      for (std::size_t left = spans; left > 0; --left, done += span, codes += span * position_bytes) {
+        // Beyond the last position the tables hold zeros, and any codes will do.
+        const std::byte* planes[span];
+        WASTE_UNROLL for (std::size_t i = 0; i < span; ++i) {
+          planes[i] = done + i < positions ? codes + i * position_bytes : codes;
+        }
+        for (std::size_t at = 0; at < position_bytes; at += block_rows, table += 2, ahead += span * block_rows) {
+          prefetch_stream<span * block_rows>(ahead);
+          __m512i rows[4];
+          interleave(planes, at, rows);
+          WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) {
+            add_stage(rows[v], table[0], low[v], high[v]);
+            add_stage(Ints::shift_right16<4>(rows[v]), table[1], low[v], high[v]);
+          }
         }
       }
+      const auto bias = static_cast<std::int32_t>(128 * spans * span * format_.stages);
+      const __m512 scale = Simd::splat(*scales++);
+      WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) {
+        totals[v] = Simd::fma(Ints::to_floats(Ints::total(low[v] + (high[v] - bias) * 256)), scale, totals[v]);
+      }
     }
-    const auto bias = static_cast<std::int32_t>(128 * round_up(piece.positions, span) * format_.stages);
-    WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) {
-      const __m512i products = Ints::total(low[v] + (high[v] - bias) * 256);
-      generic::add_to_totals<Simd>(Ints::to_floats(products), piece.scale, piece.totals + v * Ints::lanes);
-    }
+    WASTE_UNROLL for (std::size_t v = 0; v < 4; ++v) Simd::store(run.totals + v * Ints::lanes, totals[v]);
   }
 };
 
