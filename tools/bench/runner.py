@@ -19,8 +19,6 @@ from bench.models import BenchmarkError, Model
 PROJECT = Path(__file__).resolve().parents[2]
 PEER_STATISTICS = re.compile(r"\[(\d+) tokens, [\d.]+ s, ([\d.]+) tok/s \| experts (\d+) hit / (\d+) miss")
 
-NO_PREFETCH = ("--prefetch-distance=0",)
-
 T = TypeVar("T")
 
 
@@ -154,24 +152,23 @@ class Runner:
         return file
 
     def _run(self, program: tuple[object, ...], job: Job, *more: object) -> Finished:
-        """Runs that differ only in their budget use the same experts, so any of them can write the list."""
         arguments: tuple[object, ...] = job.all_arguments
         if isinstance(program[0], Path) and "--draft" not in arguments:
             arguments += self.without_drafts(program[0])
-        learnt = ("learnt", program, job.model, tuple(word for word in job.arguments if word not in NO_PREFETCH))
 
         if job.warm and job.model.published_as:
             container, more = self.cold(job.model), (*more, "--usage", self.every_expert(job.model))
         elif job.warm:
-            if learnt not in self._results:
-                self._run(program, replace(job, warm=False), "--learn")
-            container = self._results[learnt]
+            container = self.once(("learnt", program, job), lambda: self._learn(program, job.model, arguments))
         else:
             container = self.link(job.model)
-        finished = self.execute(*program, "run", container, *arguments, *more)
-        if "--learn" in more:
-            self._results[learnt] = container
-        return finished
+        return self.execute(*program, "run", container, *arguments, *more)
+
+    def _learn(self, program: tuple[object, ...], model: Model, arguments: tuple[object, ...]) -> Path:
+        """The list names only what stayed cached, so one from a smaller budget would leave the warm run half cold."""
+        container = self.link(model)
+        self.execute(*program, "run", container, *arguments, "--learn")
+        return container
 
     def text(self, job: Job) -> bytes:
         return self.once(("text", job), lambda: self._run((self.binary,), job).output)
@@ -181,8 +178,7 @@ class Runner:
 
         def run() -> dict[str, Any]:
             file = self.scratch / "stats.json"
-            learn = () if job.warm else ("--learn",)
-            finished = self._run((self.baseline if baseline else self.binary,), job, "--stats-json", file, *learn)
+            finished = self._run((self.baseline if baseline else self.binary,), job, "--stats-json", file)
             stats: dict[str, Any] = json.loads(file.read_text())
             return stats | {
                 "seconds": stats["prefill_s"] + stats["decode_s"],

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -13,7 +13,7 @@ from bench.clients import one_and_four
 from bench.models import FEW_EXPERTS, GIB, GRANITE, K3_SLICE, LINEAR, MANY_EXPERTS, NIBBLE, BenchmarkError, Model
 from bench.noise_state import write_noise_state
 from bench.pressure import squeeze
-from bench.runner import NO_PREFETCH, Job, Runner
+from bench.runner import Job, Runner
 from bench.slices import SLICES
 from bench.stall import CONTEXT, PROMPT_TOKENS, stalls
 from bench.targets import ESTIMATE, SAME_TEXT
@@ -24,6 +24,7 @@ T = TypeVar("T")
 CAPITAL = "The capital of France is"
 PARSER = "Write a C function that parses a JSON array of integers and explain its edge cases."
 SAMPLED = ("--temp", "1", "--seed", "1")
+NO_PREFETCH = ("--prefetch-distance=0",)
 PREFILL_TOKENS = 512
 
 WARM = Job(LINEAR, (CAPITAL, "-n", "32"), "12G", warm=True)
@@ -50,7 +51,7 @@ class Workloads:
     compute_from: str
     peer_prefill_tokens: int
     routing: Path | None
-    only_targets: bool  # leaves out the runs that no target needs, and takes each compute time once
+    only_targets: bool  # leaves out the runs that no target needs
 
     def warm(self, job: Job) -> Figures:
         run = self.runner.ours(job)
@@ -90,7 +91,8 @@ class Workloads:
 
     def balanced(self, job: Job) -> Figures:
         """The serial run reads just what is demanded, so it also shows how well the limit was chosen."""
-        limit = round(self._demanded_bytes(job) / self._compute_s(job))
+        compute_s = yield from self._compute_s(job)
+        limit = round(self._demanded_bytes(job) / compute_s)
         limited = job.plus("--io-limit", str(limit))
         run, serial = self.runner.ours(limited), self.runner.ours(limited.plus("--serial"))
         yield "--io-limit, GiB/s", limit / GIB
@@ -277,7 +279,8 @@ class Workloads:
         """Of the whole run, prompt included."""
         limits = self._limits(job.model)
         run = self.runner.ours(job)
-        seconds, compute_s = run["seconds"], self._compute_s(job)
+        seconds = run["seconds"]
+        compute_s = yield from self._compute_s(job)
         # The limit is a short probe, which a noisy disk can make slower than the run itself.
         own_rate = run["bytes_read"] / run["stages"]["fetch"]["busy_s"]
         disk_s = self._demanded_bytes(job) / max(limits["disk_bytes_per_s"], own_rate)
@@ -289,16 +292,15 @@ class Workloads:
         if run["decode_tokens"]:
             yield "of which taken by a virtual machine's host while generating, s", run["stolen_s"]
         yield "disk time, s", disk_s
-        yield f"compute time ({self.compute_from}), s", compute_s
         yield f"overlap ({self.compute_from})", seconds / max(disk_s, compute_s)
 
     def _demanded_bytes(self, job: Job) -> int:
         return int(self.runner.ours(job.plus(*NO_PREFETCH), any_pair=True)["bytes_read"])
 
-    def _compute_s(self, job: Job) -> float:
-        """Waiting is taken off the cached run too, since RAM may not hold every expert."""
+    def _compute_s(self, job: Job) -> Generator[tuple[str, float], None, float]:
+        """Where RAM cannot hold every expert, the cached run's waiting is taken off too, but not its work on reads."""
         if self.compute_from == "serial":
-            run = self.runner.ours(job.plus("--serial"), any_pair=self.only_targets)
+            run = self.runner.ours(job.plus("--serial"))
         else:
             is_capped = job.arguments[-2] == "--cache"
             roomy = (
@@ -306,8 +308,11 @@ class Workloads:
                 if is_capped
                 else replace(job, budget=self._roomy_budget(job.model))
             )
-            run = self.runner.ours(replace(roomy, warm=True), any_pair=self.only_targets)
-        return float(run["seconds"] - run["io_wait_s"])
+            run = self.runner.ours(replace(roomy, warm=True))
+            yield "experts that the cached run read, should be 0", run["experts_missed"] + run["experts_prefetched"]
+        compute_s = float(run["seconds"] - run["io_wait_s"])
+        yield f"compute time ({self.compute_from}), s", compute_s
+        return compute_s
 
     def _roomy_budget(self, model: Model) -> str:
         automatic = self.runner.once(("budget", model), lambda: self.runner.ask("plan", model, "--no-estimate"))
