@@ -26,6 +26,9 @@ using pipeline::Clock;
 
 constexpr std::array<std::size_t, 5> trial_depths{2, 4, 8, 16, 32};
 constexpr std::size_t most_bytes_in_flight = 128 * mib;
+/// Reads go round this much memory, as a run's go round its cache. Where the processor moves the bytes, as it does for
+/// an encrypted or virtual drive, a few buffers that stay in its own caches would fill a third faster.
+constexpr std::size_t ring_bytes = 96 * mib;
 /// A greater depth delays demands, so it must earn its place.
 constexpr double deeper_must_gain = 1.05;
 /// Several times as long as the slowest clocks take to read.
@@ -47,20 +50,15 @@ class RandomReads final : io::ReadHandler {
 
   /// Ends early once as much has been read as the files hold.
   DiskRate measure(std::size_t depth, double seconds) {
-    // On huge pages, as the cache's slots are: a read into scattered small pages can take twice as long.
-    if (buffers_.size() < depth * record_bytes_) {
-      buffers_ = io::Memory(round_up(depth * record_bytes_, io::huge_page_bytes), io::Memory::Pages::huge);
-      std::ranges::fill(buffers_.bytes(), std::byte{});
-    }
+    make_buffers(std::max<std::uint64_t>(depth, std::min<std::uint64_t>(records_, ring_bytes / record_bytes_)));
     std::vector<io::Read> reads(depth);
     const auto start = Clock::now();
     deadline_ = start + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
     completed_ = 0;
     in_flight_ = depth;
-    for (std::size_t i = 0; i < depth; ++i) {
-      reads[i].buffer = buffers_.bytes().subspan(i * record_bytes_, record_bytes_);
-      reads[i].handler = this;
-      submit_anywhere(reads[i]);
+    for (io::Read& read : reads) {
+      read.handler = this;
+      submit_anywhere(read);
     }
     const double lost_s = keep_cores_busy();
     for (const io::Read& read : reads) {
@@ -76,6 +74,18 @@ class RandomReads final : io::ReadHandler {
   static PipelineOptions for_every_depth(PipelineOptions options) {
     options.io_depth = options.io_threads = trial_depths.back();
     return options;
+  }
+
+  /// On huge pages, as the cache's slots are: a read into scattered small pages can take twice as long.
+  void make_buffers(std::size_t count) {
+    if (memory_.size() < count * record_bytes_) {
+      memory_ = io::Memory(round_up(count * record_bytes_, io::huge_page_bytes), io::Memory::Pages::huge);
+      std::ranges::fill(memory_.bytes(), std::byte{});
+    }
+    free_buffers_.clear();
+    for (std::size_t i = 0; i < count; ++i) {
+      free_buffers_.push_back(memory_.bytes().subspan(i * record_bytes_, record_bytes_));
+    }
   }
 
   /// Until the last read is over. Returns the time for which the average thread was kept from running.
@@ -100,6 +110,9 @@ class RandomReads final : io::ReadHandler {
   void submit_anywhere(io::Read& read) {
     {
       const std::lock_guard lock(mutex_);
+      if (!read.buffer.empty()) free_buffers_.push_back(read.buffer);
+      read.buffer = free_buffers_.front();
+      free_buffers_.pop_front();
       read.source = &files_[random_() % files_.size()];
       read.offset = random_() % std::max<std::uint64_t>(1, read.source->size() / record_bytes_) * record_bytes_;
       read.needed_bytes = std::min<std::uint64_t>(record_bytes_, read.source->size());
@@ -118,8 +131,9 @@ class RandomReads final : io::ReadHandler {
   const std::deque<io::File>& files_;
   std::size_t record_bytes_;
   std::uint64_t records_ = 0;
-  io::Memory buffers_;
+  io::Memory memory_;
   std::mutex mutex_;
+  std::deque<std::span<std::byte>> free_buffers_;   ///< the longest unused first
   std::mt19937_64 random_{std::random_device()()};  ///< new each time, or the drive's own cache would serve a rerun
   Clock::time_point deadline_;
   std::atomic<std::uint64_t> completed_ = 0;

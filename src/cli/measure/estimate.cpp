@@ -28,6 +28,11 @@ double unhidden_share(const PipelineOptions& options) {
   return options.prefetch_distance == 0 ? 0.7 : 0.2;
 }
 
+/// The bytes of experts that generation reads for each that it needs: with real routing, one hint in nine is wrong.
+double read_per_missed(const PipelineOptions& options) {
+  return options.serial || options.prefetch_distance == 0 ? 1 : 1.08;
+}
+
 double overlapped(double compute_s, double disk_s, double unhidden) {
   return std::max(compute_s, disk_s) + unhidden * std::min(compute_s, disk_s);
 }
@@ -88,7 +93,8 @@ Estimate estimate_speed(const ModelInfo& info, const MemoryPlan& memory, const C
   cache.serve(short_prompt_tokens);
   const double held_before = cache.held;
   Estimate estimate{.hit_rate = expected_hit_rate(capacity, model, locality), .compute_s = costs.token_s};
-  estimate.read_bytes = cache.serve(estimated_reply_tokens) * token / estimated_reply_tokens + streamed;
+  const double missed_bytes = cache.serve(estimated_reply_tokens) * token / estimated_reply_tokens;
+  estimate.read_bytes = missed_bytes * read_per_missed(options) + streamed;
   estimate.disk_s = disk_s(estimate.read_bytes);
   const double fresh_bytes = (cache.held - held_before) * token / estimated_reply_tokens;
   const double busy_s = costs.token_s + estimate.read_bytes * costs.read_byte_s + fresh_bytes * costs.fresh_byte_s;

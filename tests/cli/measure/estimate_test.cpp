@@ -28,7 +28,18 @@ TEST_CASE("the estimate counts missed experts and the streamed trunk") {
   CHECK(rate({.prefetch_distance = 0}) > 1.0 / 5);
   CHECK(rate({}) > rate({.prefetch_distance = 0}));
   CHECK(rate({}) <= 1.0 / 4);
-  CHECK(estimate_speed(info, memory, {.token_s = 1, .read_byte_s = 0.01}, 0, {}).tokens_per_s == Approx(1.0 / 5));
+  const Costs costly_reads{.token_s = 1, .read_byte_s = 0.01};
+  CHECK(estimate_speed(info, memory, costly_reads, 0, {.prefetch_distance = 0}).tokens_per_s == Approx(1.0 / 5));
+}
+
+TEST_CASE("wrong hints add to the experts that are read, and not to the streamed trunk") {
+  const MemoryPlan memory{.streamed_trunk_bytes = 300, .token_expert_bytes = 100};
+  const auto read_bytes = [&](const PipelineOptions& options) {
+    return estimate_speed({.expert_bytes = 3200}, memory, {.token_s = 1}, 100, options).read_bytes;
+  };
+  CHECK(read_bytes({.serial = true}) == Approx(400));
+  CHECK(read_bytes({.prefetch_distance = 0}) == Approx(400));
+  CHECK(read_bytes({}) == Approx(408));
 }
 
 TEST_CASE("a first reply pays for filling the cache, but reads no expert twice where all fit") {
