@@ -289,6 +289,7 @@ class Workloads:
         yield "bytes read / without prefetch", run["bytes_read"] / self._demanded_bytes(job)
         yield "time, s", seconds
         yield "of which waiting for reads, s", run["io_wait_s"]
+        yield "of which on new pages, checks and tables, s", run["stages"]["decode"]["busy_s"] / run["threads"]
         if run["decode_tokens"]:
             yield "of which taken by a virtual machine's host while generating, s", run["stolen_s"]
         yield "disk time, s", disk_s
