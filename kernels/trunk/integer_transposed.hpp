@@ -26,7 +26,8 @@ class IntegerTransposed {
       float sums[fields][lanes];
       std::memcpy(sums, strip, sizeof sums);
       for (std::size_t lane = 0; lane < lanes; ++lane) {
-        WASTE_UNROLL for (std::size_t field = 0; field < fields; ++field) strip[lane * fields + field] = sums[field][lane];
+        WASTE_UNROLL for (std::size_t field = 0; field < fields; ++field) strip[lane * fields + field] =
+            sums[field][lane];
       }
     }
   }
