@@ -92,7 +92,10 @@ void EntryBooks::prepare(const ExpertFormat& format, std::span<const float> code
 
 BlockMatvec::BlockMatvec(const ExpertFormat& format, std::size_t table_chunk_bytes,
                          std::size_t (*place_of)(std::size_t), WidenScales widen_scales)
-    : format_(format), table_chunk_bytes_(table_chunk_bytes), widen_scales_(widen_scales) {
+    : format_(format),
+      table_chunk_bytes_(table_chunk_bytes),
+      piece_bytes_(chunk_positions * CellLayout(format, chunk_cols).position_stride),
+      widen_scales_(widen_scales) {
   for (std::size_t row = 0; row < block_rows; ++row) places_[row] = static_cast<std::uint8_t>(place_of(row));
 }
 
@@ -102,10 +105,9 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
   const CellLayout cells(format_, w.cols);
   const Chunked layout(w.cols, table_chunk_bytes_);
   const std::size_t positions = w.cols / position_cols;
-  const std::size_t piece_bytes = chunk_positions * cells.position_stride;
   // RAM is fastest read in order, a block at a time. That pays unless the tables outweigh the codes or the cache.
   constexpr std::size_t cached_table_bytes = std::size_t{192} << 10;
-  const bool in_order = table_chunk_bytes_ <= piece_bytes && tables.size() * layout.bytes() <= cached_table_bytes;
+  const bool in_order = table_chunk_bytes_ <= piece_bytes_ && tables.size() * layout.bytes() <= cached_table_bytes;
   const std::size_t group_rows = in_order ? block_rows : most_rows;
   const bool in_one_run = in_order && tables.size() == 1;
   const std::size_t step_positions = in_one_run ? positions : chunk_positions;
@@ -122,12 +124,12 @@ void BlockMatvec::multiply(const ExpertMatrix& w, RowRange range, const std::byt
     for (std::size_t chunk = 0; chunk * step_positions < positions; ++chunk) {
       // In a group, each block prefetches its next piece, and at its end the start of its counterpart in the next
       // group.
-      std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes : blocks * cells.block_stride;
-      if (in_order) next = chunk * piece_bytes + stream_ahead_bytes * 3 / 4;
+      std::size_t next = chunk + 1 < layout.chunks ? (chunk + 1) * piece_bytes_ : blocks * cells.block_stride;
+      if (in_order) next = chunk * piece_bytes_ + stream_ahead_bytes * 3 / 4;
       for (std::size_t block = 0; block < blocks; ++block) {
         const std::byte* codes = group + block * cells.block_stride;
         for (std::size_t t = 0; t < tables.size(); ++t) {
-          pieces[t] = {.codes = codes + chunk * piece_bytes,
+          pieces[t] = {.codes = codes + chunk * piece_bytes_,
                        .ahead = codes + next,
                        .positions = std::min(step_positions, positions - chunk * step_positions),
                        .books = books + BooksHeader::bytes,
@@ -155,14 +157,13 @@ void BlockMatvec::add_pieces(std::span<const Piece> pieces) const {
 }
 
 void BlockMatvec::add_run(const Piece& run, const float* scales) const {
-  const std::size_t piece_bytes = chunk_positions * CellLayout(format_, chunk_cols).position_stride;
   Piece piece = run;
   for (std::size_t done = 0; done < run.positions; done += chunk_positions) {
     piece.positions = std::min(chunk_positions, run.positions - done);
     piece.scale = *scales++;
     add_piece(piece);
-    piece.codes += piece_bytes;
-    piece.ahead += piece_bytes;
+    piece.codes += piece_bytes_;
+    piece.ahead += piece_bytes_;
     piece.table += table_chunk_bytes_;
   }
 }

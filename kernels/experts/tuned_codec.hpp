@@ -96,6 +96,7 @@ class BlockMatvec : public Matvec {
   std::size_t table_chunk_bytes_;
 
  private:
+  std::size_t piece_bytes_;  ///< of codes
   std::array<std::uint8_t, block_rows> places_{};
   WidenScales widen_scales_;
 };
