@@ -30,6 +30,7 @@ TEST_CASE("the estimate counts missed experts and the streamed trunk") {
   CHECK(rate({}) <= 1.0 / 4);
   const Costs costly_reads{.token_s = 1, .read_byte_s = 0.01};
   CHECK(estimate_speed(info, memory, costly_reads, 0, {.prefetch_distance = 0}).tokens_per_s == Approx(1.0 / 5));
+  CHECK(estimate_speed(info, memory, costly_reads, 0, {}).tokens_per_s == Approx(1.0 / 5.08));
 }
 
 TEST_CASE("wrong hints add to the experts that are read, and not to the streamed trunk") {
